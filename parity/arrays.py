@@ -1,0 +1,27 @@
+"""Type aliases for tensors, and their content hash. Workers import this module too."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Tensors = dict[str, Array]
+Shape = tuple[int, ...]
+
+
+def digest(*parts: object) -> str:
+    """Hash JSON-like values that may hold arrays."""
+
+    def plain(value: object) -> object:
+        if isinstance(value, np.ndarray):
+            content = hashlib.sha256(value.tobytes()).hexdigest()
+            return [value.dtype.name, value.shape, content]
+        raise TypeError(f"cannot hash a {type(value).__name__}")
+
+    text = json.dumps(parts, sort_keys=True, default=plain)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Reading the files that people type, and saying where they are wrong."""

@@ -1,0 +1,97 @@
+"""The base of every schema, and field types that accept the spellings people use."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from parity import names
+from parity.errors import InputError, unknown
+
+_T = TypeVar("_T")
+
+
+class Model(BaseModel):
+    """An immutable schema that refuses unknown keys and names the nearest known one."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read(cls, data: Any) -> Any:
+        data = cls.expand(data)
+        if isinstance(data, dict) and cls.model_config["extra"] == "forbid":
+            for key in data:
+                if key not in cls.model_fields:
+                    raise InputError(unknown("key", key, cls.model_fields), (key,))
+        return data
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        """Turn a shorthand into the full mapping."""
+        return data
+
+
+def first_error(error: ValidationError) -> InputError:
+    """Reduce pydantic's report to its first cause, with the keys that lead to it."""
+    detail = error.errors(include_url=False)[0]
+    at = tuple(key for key in detail["loc"] if key != "[key]")
+    cause = detail.get("ctx", {}).get("error")
+    if isinstance(cause, InputError):
+        return InputError(str(cause), at + cause.at)
+    if detail["type"] == "missing":
+        return InputError(f"{at[-1]!r} is required", at[:-1])
+    wanted = detail["msg"].removeprefix("Input ").removeprefix("Value error, ")
+    if detail["type"] in ("model_type", "dict_type"):
+        wanted = "should be a mapping of keys to values"
+    elif detail["type"] == "tuple_type":
+        wanted = "should be a list"
+    wanted = wanted.replace("Tuple", "the list").replace(" after validation", "")
+    return InputError(f"{wanted}; got {detail['input']!r:.80}", at)
+
+
+def one_of(kind: str, valid: Sequence[str]) -> BeforeValidator:
+    """Accept a name from ``valid`` in any letter case."""
+    return BeforeValidator(partial(names.choose, kind, valid=valid))
+
+
+def _no_bool(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise InputError(f"should be a number; got {str(value).lower()}")
+    return value
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise InputError("should not be empty")
+    return text.strip()
+
+
+Int = Annotated[int, BeforeValidator(_no_bool)]
+Positive = Annotated[Int, Field(gt=0)]
+Natural = Annotated[Int, Field(ge=0)]
+Real = Annotated[float, BeforeValidator(_no_bool), Field(allow_inf_nan=False)]
+NonNegative = Annotated[Real, Field(ge=0)]
+Text = Annotated[str, AfterValidator(_not_blank)]
+Many = Annotated[tuple[_T, ...], BeforeValidator(_listed)]
+"""A list, or its only member written alone."""
+
+FrameworkField = Annotated[names.FrameworkName, one_of("framework", names.FRAMEWORKS)]
+TargetField = Annotated[names.TargetName, one_of("target", names.TARGETS)]
+PrecisionField = Annotated[names.Precision, one_of("precision", names.PRECISIONS)]
+StageField = Annotated[names.Stage, one_of("stage", names.STAGES)]

@@ -1,0 +1,49 @@
+"""Reading named tensors from npz and safetensors files, and fetching them from Hugging Face."""
+
+from __future__ import annotations
+
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from parity.arrays import Tensors
+from parity.errors import InputError, UnavailableError
+
+
+def read_tensors(path: Path) -> Tensors:
+    """Every tensor in the file, by name. Pickled content is refused."""
+    from safetensors import SafetensorError
+    from safetensors.numpy import load_file
+
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    try:
+        if path.suffix.lower() == ".safetensors":
+            import ml_dtypes  # noqa: F401  # teaches NumPy the name bfloat16
+
+            return load_file(path)
+        if not zipfile.is_zipfile(path):
+            raise InputError(f"{path} is not an npz file; write one with numpy.savez")
+        with np.load(path, allow_pickle=False) as archive:
+            tensors = {name: archive[name] for name in archive.files}
+    except InputError:
+        raise
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error, SafetensorError) as e:
+        raise InputError(f"cannot read tensors from {path}: {e}") from None
+    for name, value in tensors.items():
+        if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
+            raise InputError(f"{name!r} in {path} is not an array of numbers")
+    return {name: v.astype(v.dtype.newbyteorder("="), copy=False) for name, v in tensors.items()}
+
+
+def download(repo: str, file: str, revision: str | None) -> Path:
+    """The file's place in the Hugging Face cache, which is filled if need be."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(repo, file, revision=revision))
+    except Exception as error:  # the hub raises its own, its HTTP client's and the system's
+        cause = str(error).strip().partition("\n")[0]
+        raise UnavailableError(f"cannot get {file} from Hugging Face's {repo}: {cause}") from None

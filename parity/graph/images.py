@@ -1,0 +1,73 @@
+"""Turning image files into input tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from parity.arrays import Array, Shape
+from parity.documents.model import Many, Model, Real, one_of
+from parity.errors import InputError
+
+_FITS = ("stretch", "crop", "letterbox")
+_FILTERS = ("nearest", "bilinear", "bicubic")
+
+
+class Preprocess(Model):
+    """How pixels of 0 to 255 become values: fit to size, then (pixel * scale - mean) / std."""
+
+    resize: Annotated[Literal["stretch", "crop", "letterbox"], one_of("resize", _FITS)] = "stretch"
+    crop: Annotated[Real, Field(gt=0, le=1)] = 1.0
+    fill: Annotated[int, Field(ge=0, le=255)] = 128
+    filter: Annotated[Literal["nearest", "bilinear", "bicubic"], one_of("filter", _FILTERS)] = (
+        "bilinear"
+    )
+    channels: Annotated[Literal["rgb", "bgr"], one_of("channel order", ("rgb", "bgr"))] = "rgb"
+    scale: Real = 1 / 255
+    mean: Many[Real] = (0.0,)
+    std: Many[Annotated[Real, Field(gt=0)]] = (1.0,)
+
+    def check(self, shape: Shape, layout: str) -> tuple[int, int, int]:
+        """Return channels, height and width, after checking that images can fill this shape."""
+        if len(shape) != 4:
+            raise InputError(f"images need an input with 4 axes, not shape {list(shape)}")
+        channels, high, wide = (shape[layout.index(axis)] for axis in "CHW")
+        if channels not in (1, 3):
+            raise InputError(f"images have 1 or 3 channels, but {layout} {list(shape)} has not")
+        if {len(self.mean), len(self.std)} - {1, channels}:
+            raise InputError(f"mean and std should each have 1 or {channels} values")
+        return channels, high, wide
+
+    def batch(self, paths: Sequence[Path], shape: Shape, layout: str) -> Array:
+        """A tensor of this shape. The images repeat if they are fewer than its rows."""
+        channels, high, wide = self.check(shape, layout)
+        loaded = [self._pixels(path, channels, (wide, high)) for path in paths[: shape[0]]]
+        pixels = np.stack([loaded[row % len(loaded)] for row in range(shape[0])])
+        values = (pixels * self.scale - np.array(self.mean)) / np.array(self.std)
+        return np.asarray(values.transpose(["NHWC".index(axis) for axis in layout]))
+
+    def _pixels(self, path: Path, channels: int, size: tuple[int, int]) -> Array:
+        from PIL import Image, ImageOps
+
+        try:
+            with Image.open(path) as file:
+                image = ImageOps.exif_transpose(file)
+                if image.mode.startswith("I;16"):  # converting would clip these at 255
+                    image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+                image = image.convert("RGB" if channels == 3 else "L")
+        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise InputError(f"cannot read the image {path}: {cause}") from None
+        method = Image.Resampling[self.filter.upper()]
+        if self.resize == "crop":
+            image = ImageOps.fit(image, size, method, bleed=(1 - self.crop) / 2)
+        elif self.resize == "letterbox":
+            image = ImageOps.pad(image, size, method, color=(self.fill,) * channels)
+        else:
+            image = image.resize(size, method)
+        pixels = np.asarray(image).reshape(size[1], size[0], channels)
+        return pixels[..., ::-1] if self.channels == "bgr" else pixels

@@ -1,0 +1,52 @@
+"""The ops. Defining a subclass of :class:`Op` with an ``op`` name registers it."""
+
+from parity.graph.ops.base import OPS, Op
+from parity.graph.ops.convolution import Conv2d, Conv2dTranspose, DepthwiseConv2d
+from parity.graph.ops.elementwise import (
+    Add,
+    Identity,
+    LeakyRelu,
+    Multiply,
+    Relu,
+    Sigmoid,
+    Softmax,
+    Subtract,
+    Tanh,
+)
+from parity.graph.ops.linear import BatchNorm, BiasAdd, Dense, MatMul
+from parity.graph.ops.movement import Concat, Flatten, Gather, Pad, Reshape, Squeeze, Transpose
+from parity.graph.ops.pooling import AvgPool, GlobalAvgPool, MaxPool
+from parity.graph.ops.ranking import ArgMax, TopK
+
+__all__ = [
+    "OPS",
+    "Add",
+    "ArgMax",
+    "AvgPool",
+    "BatchNorm",
+    "BiasAdd",
+    "Concat",
+    "Conv2d",
+    "Conv2dTranspose",
+    "Dense",
+    "DepthwiseConv2d",
+    "Flatten",
+    "Gather",
+    "GlobalAvgPool",
+    "Identity",
+    "LeakyRelu",
+    "MatMul",
+    "MaxPool",
+    "Multiply",
+    "Op",
+    "Pad",
+    "Relu",
+    "Reshape",
+    "Sigmoid",
+    "Softmax",
+    "Squeeze",
+    "Subtract",
+    "Tanh",
+    "TopK",
+    "Transpose",
+]

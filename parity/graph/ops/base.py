@@ -1,0 +1,96 @@
+"""What every op defines: attributes, a shape rule, weights and a float64 reference."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from parity.arrays import Array, Shape, Tensors
+from parity.documents.model import Model
+from parity.errors import InputError
+
+OPS: dict[str, type[Op]] = {}
+
+
+@dataclass(frozen=True)
+class Spec:
+    """The shape and dtype of a tensor."""
+
+    shape: Shape
+    dtype: str = "float32"
+
+
+@dataclass(frozen=True)
+class WeightSpec:
+    """A weight's shape, and one letter for each of its axes."""
+
+    shape: Shape
+    axes: str = "C"
+
+
+class Op(Model):
+    """One operation. A subclass's fields are its attributes in a case file."""
+
+    op: ClassVar[str]
+    arity: ClassVar[int | None] = 1
+    """The number of inputs; None stands for two or more."""
+    integers: ClassVar[bool] = False
+    """Whether integer inputs are allowed."""
+    layout: ClassVar[Literal["channels", "pointwise", "axes"]] = "axes"
+    """How the op treats 4-D tensors.
+
+    ``channels``: it is defined here for NCHW, and callers transpose as needed. ``pointwise``: any
+    layout will do. ``axes``: its attributes count axes as the case lays them out.
+    """
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if "op" in vars(cls):
+            OPS[cls.op] = cls
+
+    def infer(self, inputs: Sequence[Spec]) -> Spec:
+        """The output's shape and dtype. Raises InputError for inputs that the op cannot take."""
+        return inputs[0]
+
+    def weights(self, inputs: Sequence[Spec]) -> dict[str, WeightSpec]:
+        """The weights that the op needs."""
+        return {}
+
+    def seed(self, specs: dict[str, WeightSpec], random: np.random.RandomState) -> Tensors:
+        """Weights that keep activations near unit size and differ from every default."""
+        values = {}
+        for name, spec in specs.items():
+            fan_in = np.prod(
+                [n for n, axis in zip(spec.shape, spec.axes, strict=True) if axis != "O"]
+            )
+            spread = 0.5 if name == "bias" else 1 / np.sqrt(fan_in)
+            values[name] = random.standard_normal(spec.shape) * spread
+        return values
+
+    def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
+        """The reference result. Floating-point arguments arrive as float64."""
+        raise NotImplementedError
+
+
+def need_rank(spec: Spec, *ranks: int) -> Shape:
+    """Return the shape, after checking that it has one of the given ranks."""
+    if len(spec.shape) not in ranks:
+        wanted = " or ".join(map(str, ranks))
+        raise InputError(f"needs an input with {wanted} axes, but it has {len(spec.shape)}")
+    return spec.shape
+
+
+def need_axis(spec: Spec, axis: int) -> int:
+    """Return the axis counted from zero, after checking that the tensor has it."""
+    rank = len(spec.shape)
+    if not -rank <= axis < rank:
+        raise InputError(f"axis {axis} is out of range for shape {list(spec.shape)}")
+    return axis % rank
+
+
+def per_channel(values: Array, like: Array) -> Array:
+    """Shape a vector so that it broadcasts along axis 1 of ``like``."""
+    return values.reshape(-1, *[1] * (like.ndim - 2))

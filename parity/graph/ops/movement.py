@@ -1,0 +1,155 @@
+"""Ops that move values without computing on them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from parity.arrays import Array, Tensors
+from parity.documents.model import Int, Many, Natural, Real, one_of
+from parity.errors import InputError
+from parity.graph.ops.base import Op, Spec, need_axis, need_rank
+
+
+class _Reshaping(Op):
+    integers: ClassVar = True
+
+    def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
+        return inputs[0].reshape(self.infer([Spec(inputs[0].shape)]).shape)
+
+
+class Reshape(_Reshaping):
+    """A new shape, in which 0 keeps the input's size on that axis and -1 takes the rest."""
+
+    op: ClassVar = "reshape"
+
+    shape: Annotated[Many[Annotated[Int, Field(ge=-1)]], Field(min_length=1)]
+
+    def infer(self, inputs: Sequence[Spec]) -> Spec:
+        old = inputs[0].shape
+        refusal = InputError(f"cannot reshape {list(old)} to {list(self.shape)}")
+        if self.shape.count(-1) > 1 or 0 in self.shape[len(old) :]:
+            raise refusal
+        sizes = [size or old[axis] for axis, size in enumerate(self.shape)]
+        rest = math.prod(old) // abs(math.prod(sizes))
+        new = tuple(rest if size == -1 else size for size in sizes)
+        if math.prod(new) != math.prod(old):
+            raise refusal
+        return Spec(new, inputs[0].dtype)
+
+
+class Flatten(_Reshaping):
+    """Merges every axis but the first."""
+
+    op: ClassVar = "flatten"
+
+    def infer(self, inputs: Sequence[Spec]) -> Spec:
+        batch, *rest = need_rank(inputs[0], 2, 3, 4, 5)
+        return Spec((batch, math.prod(rest)), inputs[0].dtype)
+
+
+class Squeeze(_Reshaping):
+    """Drops the given axes, or with none given every axis of size 1."""
+
+    op: ClassVar = "squeeze"
+
+    axes: Annotated[Many[Int], Field(min_length=1)] | None = None
+
+    def infer(self, inputs: Sequence[Spec]) -> Spec:
+        shape = inputs[0].shape
+        ones = {axis for axis, size in enumerate(shape) if size == 1}
+        dropped = ones if self.axes is None else {need_axis(inputs[0], a) for a in self.axes}
+        if dropped - ones:
+            raise InputError(f"axis {min(dropped - ones)} of shape {list(shape)} is not of size 1")
+        if len(dropped) == len(shape):
+            raise InputError(f"would leave no axis of shape {list(shape)}")
+        kept = tuple(size for axis, size in enumerate(shape) if axis not in dropped)
+        return Spec(kept, inputs[0].dtype)
+
+
+class Transpose(Op):
+    """Puts the axes in the given order."""
+
+    op: ClassVar = "transpose"
+    integers: ClassVar = True
+
+    order: tuple[Natural, ...]
+
+    def infer(self, inputs: Sequence[Spec]) -> Spec:
+        shape = inputs[0].shape
+        if sorted(self.order) != list(range(len(shape))):
+            raise InputError(f"{list(self.order)} is no order of {len(shape)} axes")
+        return Spec(tuple(shape[axis] for axis in self.order), inputs[0].dtype)
+
+    def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
+        return inputs[0].transpose(self.order)
+
+
+class Concat(Op):
+    """Joins its inputs along an axis."""
+
+    op: ClassVar = "concat"
+    arity: ClassVar = None
+    integers: ClassVar = True
+
+    axis: Int
+
+    def infer(self, inputs: Sequence[Spec]) -> Spec:
+        axis = need_axis(inputs[0], self.axis)
+        others = {(len(s.shape), s.shape[:axis], s.shape[axis + 1 :], s.dtype) for s in inputs}
+        if len(others) > 1:
+            found = ", ".join(f"{spec.dtype} {list(spec.shape)}" for spec in inputs)
+            raise InputError(f"cannot join {found} along axis {self.axis}")
+        _, before, after, dtype = others.pop()
+        return Spec((*before, sum(spec.shape[axis] for spec in inputs), *after), dtype)
+
+    def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
+        return np.concatenate(inputs, self.axis)
+
+
+class Gather(Op):
+    """Picks the given positions along an axis."""
+
+    op: ClassVar = "gather"
+    integers: ClassVar = True
+
+    indices: Annotated[Many[Natural], Field(min_length=1)]
+    axis: Int = 0
+
+    def infer(self, inputs: Sequence[Spec]) -> Spec:
+        shape, axis = inputs[0].shape, need_axis(inputs[0], self.axis)
+        if max(self.indices) >= shape[axis]:
+            raise InputError(f"index {max(self.indices)} is beyond an axis of size {shape[axis]}")
+        return Spec((*shape[:axis], len(self.indices), *shape[axis + 1 :]), inputs[0].dtype)
+
+    def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
+        return np.take(inputs[0], self.indices, self.axis)
+
+
+class Pad(Op):
+    """Extends height and width by [top, bottom, left, right]."""
+
+    op: ClassVar = "pad"
+    layout: ClassVar = "channels"
+
+    pads: tuple[Natural, Natural, Natural, Natural]
+    mode: Annotated[Literal["constant", "reflect"], one_of("mode", ("constant", "reflect"))] = (
+        "constant"
+    )
+    value: Real = 0.0
+
+    def infer(self, inputs: Sequence[Spec]) -> Spec:
+        batch, channels, high, wide = need_rank(inputs[0], 4)
+        if self.mode == "reflect" and (max(self.pads[:2]) >= high or max(self.pads[2:]) >= wide):
+            raise InputError(f"cannot reflect {list(self.pads)} on an input of {high}x{wide}")
+        return Spec((batch, channels, high + sum(self.pads[:2]), wide + sum(self.pads[2:])))
+
+    def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
+        widths = [(0, 0), (0, 0), self.pads[:2], self.pads[2:]]
+        if self.mode == "reflect":
+            return np.pad(inputs[0], widths, "reflect")
+        return np.pad(inputs[0], widths, constant_values=np.float32(self.value))

@@ -1,0 +1,45 @@
+"""Ops whose results are positions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from parity.arrays import Array, Tensors
+from parity.documents.model import Int, Positive
+from parity.errors import InputError
+from parity.graph.ops.base import Op, Spec, need_axis, need_rank
+
+
+class ArgMax(Op):
+    """The position of the largest value along an axis, as int32."""
+
+    op: ClassVar = "argmax"
+
+    axis: Int = -1
+
+    def infer(self, inputs: Sequence[Spec]) -> Spec:
+        shape, axis = need_rank(inputs[0], 2, 3, 4), need_axis(inputs[0], self.axis)
+        return Spec(shape[:axis] + shape[axis + 1 :], "int32")
+
+    def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
+        return np.asarray(inputs[0].argmax(self.axis), np.int32)
+
+
+class TopK(Op):
+    """The positions of the k largest values along the last axis, largest first, as int32."""
+
+    op: ClassVar = "top_k"
+
+    k: Positive
+
+    def infer(self, inputs: Sequence[Spec]) -> Spec:
+        *leading, last = inputs[0].shape
+        if self.k > last:
+            raise InputError(f"k is {self.k}, but the last axis has size {last}")
+        return Spec((*leading, self.k), "int32")
+
+    def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
+        return np.argsort(-inputs[0], kind="stable")[..., : self.k].astype(np.int32)

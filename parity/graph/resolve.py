@@ -1,0 +1,122 @@
+"""Giving the variables values, which yields concrete ops and shapes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from parity.arrays import Tensors
+from parity.documents.model import first_error
+from parity.errors import InputError, KeyPath, unknown
+from parity.graph.flatten import FlatGraph, FlatNode
+from parity.graph.ops.base import Op, Spec, WeightSpec
+from parity.graph.schema import GraphSpec
+from parity.graph.vary import Binding, describe, substitute
+
+MAX_ELEMENTS = 2**28
+
+TO_NCHW = (0, 3, 1, 2)
+TO_NHWC = (0, 2, 3, 1)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One node with concrete attributes."""
+
+    node: FlatNode
+    op: Op
+    operands: tuple[Spec, ...]
+    """The inputs as the op's definition sees them: NCHW if it works on channels."""
+    weights: Mapping[str, WeightSpec]
+    transposed: bool
+    """Whether the case's tensors are NHWC where the op's definition is NCHW."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A graph in which every attribute and shape is known."""
+
+    spec: GraphSpec
+    steps: tuple[Step, ...]
+    tensors: Mapping[str, Spec]
+    outputs: tuple[str, ...]
+
+    def feeds(self, seed: int) -> Tensors:
+        """The input tensors that this seed gives."""
+        spec = self.spec
+        return {
+            name: entry.values(
+                name, self.tensors[name].shape, seed=seed, layout=spec.layout, folder=spec.folder
+            )
+            for name, entry in spec.inputs.items()
+        }
+
+
+def resolve(flat: FlatGraph, binding: Binding) -> Graph:
+    """Apply every shape rule. Raises InputError if the binding makes a shape impossible."""
+    tensors: dict[str, Spec] = {}
+    steps = []
+    where = f" (with {describe(binding)})" if binding else ""
+    at: KeyPath = ()
+    try:
+        for name, entry in flat.spec.inputs.items():
+            at = ("inputs", name)
+            shape = tuple(substitute(entry.shape, binding))
+            if not all(type(size) is int and size > 0 for size in shape):
+                raise InputError(f"sizes should be positive integers; got {list(shape)}")
+            if entry.image:
+                entry.image.check(shape, flat.spec.layout)
+            tensors[name] = _bounded(Spec(shape, entry.dtype))
+        for node in flat.nodes:
+            at = node.at
+            step, tensors[node.name] = _step(node, tensors, binding, flat.spec.layout)
+            steps.append(step)
+    except InputError as error:
+        raise InputError(f"{error}{where}", at + error.at) from None
+    return Graph(flat.spec, tuple(steps), tensors, flat.outputs)
+
+
+def _step(
+    node: FlatNode, tensors: Mapping[str, Spec], binding: Binding, layout: str
+) -> tuple[Step, Spec]:
+    op = _op(node, binding)
+    operands = tuple(tensors[name] for name in node.inputs)
+    transposed = op.layout == "channels" and layout == "NHWC" and len(operands[0].shape) == 4
+    if transposed:
+        operands = tuple(_permuted(spec, TO_NCHW) for spec in operands)
+    try:
+        for spec in operands:
+            if spec.dtype != "float32" and not op.integers:
+                raise InputError(f"needs float32 inputs, not {spec.dtype}")
+        result = _bounded(op.infer(operands))
+        weights = op.weights(operands)
+        for weight in weights.values():
+            _bounded(Spec(weight.shape))
+    except InputError as error:
+        raise InputError(f"{op.op} {node.label!r}: {error}") from None
+    step = Step(node, op, operands, weights, transposed)
+    return step, _permuted(result, TO_NHWC) if transposed else result
+
+
+def _op(node: FlatNode, binding: Binding) -> Op:
+    attributes = {key: substitute(value, binding) for key, value in node.attributes.items()}
+    try:
+        return node.op.model_validate(attributes)
+    except ValidationError as error:
+        cause, detail = first_error(error), error.errors()[0]
+        if detail["type"].endswith("_parsing") and str(detail["input"]).isidentifier():
+            raise InputError(unknown("variable", detail["input"], binding), cause.at) from None
+        raise cause from None
+
+
+def _permuted(spec: Spec, order: tuple[int, ...]) -> Spec:
+    return Spec(tuple(spec.shape[axis] for axis in order), spec.dtype)
+
+
+def _bounded(spec: Spec) -> Spec:
+    if math.prod(spec.shape) > MAX_ELEMENTS:
+        raise InputError(f"shape {list(spec.shape)} is above the limit of {MAX_ELEMENTS:,} values")
+    return spec

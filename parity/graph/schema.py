@@ -1,0 +1,138 @@
+"""A graph as it is written: nodes, blocks, inputs and where the weights come from."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
+
+from parity.documents.model import Int, Many, Model, Positive, one_of
+from parity.errors import InputError
+from parity.graph.inputs import Input
+from parity.graph.ops import Op
+from parity.graph.vary import Vary
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.]*", text):
+        raise InputError(
+            f"{text!r} is no valid name: use letters, digits, _ and ., starting with a letter"
+        )
+    return text
+
+
+Name = Annotated[str, AfterValidator(_name)]
+
+
+class Weight(Model):
+    """One given weight: inline ``values``, or the tensor ``key`` of a ``file``.
+
+    ``axes`` says in which order its axes are stored, such as ``HWIO``; axes left out have size 1.
+    """
+
+    values: Any = None
+    file: str | None = None
+    key: str | None = None
+    axes: str | None = None
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        if isinstance(data, list | tuple):
+            return {"values": data}
+        if isinstance(data, dict) and hasattr(data.get("values"), "tolist"):
+            return {**data, "values": data["values"].tolist()}
+        return data
+
+    @model_validator(mode="after")
+    def _check(self) -> Weight:
+        if (self.values is None) == (self.file is None and self.key is None):
+            raise InputError("give either values, or a file and key")
+        return self
+
+
+class WeightFile(Model):
+    """A file that holds the graph's weights, each under ``<node name>.<weight name>``."""
+
+    file: str
+    huggingface: str | None = None
+    revision: str | None = None
+    rename: Mapping[str, str] = {}
+    partial: bool = False
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        return {"file": data} if isinstance(data, str) else data
+
+
+class Node(Model):
+    """One use of an op or of a block. Every other key is an attribute or a parameter."""
+
+    model_config = ConfigDict(extra="allow")
+
+    op: str | None = None
+    block: str | None = None
+    name: Name | None = None
+    inputs: Many[str] | None = None
+    repeat: Positive = 1
+    weights: Mapping[str, Weight] = {}
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        return _written(data) if isinstance(data, Op) else data
+
+    @model_validator(mode="after")
+    def _check(self) -> Node:
+        if (self.op is None) == (self.block is None):
+            raise InputError("a node needs either an op or a block")
+        if self.block and self.weights:
+            raise InputError("give weights on the block's own nodes, or in a file", ("weights",))
+        return self
+
+    @classmethod
+    def of(
+        cls,
+        op: Op,
+        *,
+        name: str | None = None,
+        inputs: Sequence[str] | None = None,
+        weights: Mapping[str, Weight] | None = None,
+        varied: Mapping[str, str] | None = None,
+    ) -> Node:
+        """A node from a typed op. ``varied`` maps attributes to variables or block parameters."""
+        wiring = {"name": name, "inputs": inputs, "weights": weights or {}}
+        return cls.model_validate({**_written(op), **wiring, **(varied or {})})
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """The op's attributes, or the block's arguments."""
+        return self.model_extra or {}
+
+
+def _written(op: Op) -> dict[str, Any]:
+    return {"op": op.op, **{key: value for key, value in op if key in op.model_fields_set}}
+
+
+class Block(Model):
+    """A reusable run of nodes. A parameter whose default is null must be given."""
+
+    inputs: Annotated[Many[Name], Field(min_length=1)] = ("x",)
+    params: Mapping[Name, Any] = {}
+    graph: Annotated[tuple[Node, ...], Field(min_length=1)]
+
+
+class GraphSpec(Model):
+    """The part of a case that says what is computed."""
+
+    layout: Annotated[Literal["NCHW", "NHWC"], one_of("layout", ("NCHW", "NHWC"))] = "NCHW"
+    vary: Mapping[Name, Vary] = {}
+    inputs: Annotated[Mapping[Name, Input], Field(min_length=1)]
+    blocks: Mapping[Name, Block] = {}
+    graph: Annotated[tuple[Node, ...], Field(min_length=1)]
+    outputs: Annotated[Many[str], Field(min_length=1)] | None = None
+    weights: WeightFile | None = None
+    seed: Int = 0
+    folder: Path = Field(default=Path(), exclude=True)
+    """Where relative paths start."""

@@ -1,0 +1,48 @@
+"""The fixed vocabulary: frameworks, targets, precisions, stages and verdicts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeVar, get_args
+
+from parity.errors import InputError, unknown
+
+FrameworkName = Literal["tensorflow", "mxnet", "paddle"]
+TargetName = Literal["onnxruntime", "tensorrt"]
+Precision = Literal["fp32", "tf32", "fp16", "bf16", "int8", "fp8"]
+Stage = Literal["native", "export", "convert", "build", "engine"]
+Method = Literal["max", "percentile", "entropy"]
+"""How calibration picks a range."""
+Verdict = Literal[
+    "pass", "mismatch", "error", "fallback", "known", "built", "unsupported", "skipped"
+]
+
+FRAMEWORKS: tuple[FrameworkName, ...] = get_args(FrameworkName)
+TARGETS: tuple[TargetName, ...] = get_args(TargetName)
+PRECISIONS: tuple[Precision, ...] = get_args(Precision)
+STAGES: tuple[Stage, ...] = get_args(Stage)
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+QUANTISED: tuple[Precision, ...] = ("int8", "fp8")
+
+_ALIASES: Mapping[str, str] = {
+    "float32": "fp32",
+    "float16": "fp16",
+    "half": "fp16",
+    "bfloat16": "bf16",
+    "float8": "fp8",
+    "tf": "tensorflow",
+    "paddlepaddle": "paddle",
+    "trt": "tensorrt",
+    "ort": "onnxruntime",
+}
+
+_Name = TypeVar("_Name", bound=str)
+
+
+def choose(kind: str, text: object, valid: Sequence[_Name]) -> _Name:
+    """Return the member of ``valid`` that ``text`` spells, in any letter case or by an alias."""
+    folded = str(text).strip().lower()
+    for name in valid:
+        if name.lower() in (folded, _ALIASES.get(folded)):
+            return name
+    raise InputError(unknown(kind, text, valid))
