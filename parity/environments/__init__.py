@@ -1,0 +1,1 @@
+"""Isolated Python environments, and the worker processes that run in them."""

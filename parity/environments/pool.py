@@ -1,0 +1,80 @@
+"""One worker for each environment that a process uses."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from parity.arrays import digest
+from parity.environments.gpu import Gpu
+from parity.environments.provision import Progress, provide
+from parity.environments.specs import EnvironmentSpec, complete
+from parity.environments.worker import Worker, WorkerError
+from parity.errors import ParityError, SetupError, UnavailableError
+
+
+@dataclass(frozen=True)
+class Environment:
+    """A running environment, and the versions that were observed in it."""
+
+    worker: Worker
+    versions: Mapping[str, str]
+
+
+class Pool:
+    """Starts workers on demand. An environment that fails to come up is not tried again."""
+
+    def __init__(self, *, gpu: Gpu | None, threads: int, timeout: float, progress: Progress):
+        self.gpu = gpu
+        self.threads = threads
+        self._timeout = timeout
+        self._progress = progress
+        self._known: dict[str, Environment | ParityError] = {}
+
+    def get(self, role: str, given: EnvironmentSpec | None, module: str) -> Environment:
+        """The role's environment, with the worker-side ``module`` imported."""
+        spec = complete(role, given, self.gpu)
+        key = digest(module, spec.model_dump(mode="json"))
+        if key not in self._known:
+            try:
+                self._known[key] = self._open(role, spec, module)
+            except (SetupError, UnavailableError) as error:
+                self._known[key] = error
+        found = self._known[key]
+        if isinstance(found, ParityError):
+            raise found.with_traceback(None)
+        return found
+
+    def close(self) -> None:
+        """Stop every worker."""
+        for found in self._known.values():
+            if isinstance(found, Environment):
+                found.worker.stop()
+
+    def _open(self, role: str, spec: EnvironmentSpec, module: str) -> Environment:
+        python = provide(spec, self._progress)
+        worker = Worker(role, python, self._variables(spec, python), timeout=self._timeout)
+        try:
+            versions = worker.call("parity.environments.inventory:inventory", module=module)
+        except (WorkerError, OSError) as error:
+            worker.stop()
+            raise SetupError(f"the {role} environment does not import: {error}") from None
+        return Environment(worker, versions)
+
+    def _variables(self, spec: EnvironmentSpec, python: Path) -> dict[str, str]:
+        env = dict(os.environ)
+        if spec.interpreter != sys.executable:  # the harness's packages must not leak in
+            env.pop("PYTHONPATH", None)
+            env.pop("PYTHONHOME", None)
+        for name in ("OMP", "OPENBLAS", "MKL"):
+            env[f"{name}_NUM_THREADS"] = str(self.threads)
+        env.setdefault("CUDA_MODULE_LOADING", "LAZY")
+        env["CUDA_VISIBLE_DEVICES"] = self.gpu.uuid if self.gpu else ""
+        libraries = sorted(python.parent.parent.glob("lib/python*/site-packages/nvidia/*/lib"))
+        if libraries:
+            paths = [*map(str, libraries), env.get("LD_LIBRARY_PATH", "")]
+            env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, paths))
+        return env | dict(spec.env)

@@ -1,0 +1,45 @@
+# The pinned environments. A role (a framework or a target) uses the preset of its own name,
+# except `tensorrt`, whose default depends on the GPU, and `onnxruntime`, which runs on the
+# harness's own Python.
+
+tensorflow:
+  python: "3.11"
+  packages: [tensorflow-cpu==2.22.0, tf2onnx==1.17.0, onnx==1.24.0, numpy==2.4.6]
+
+mxnet:  # does not import on Python 3.12 or NumPy 2; the installed onnx sets the opset (17)
+  python: "3.10"
+  packages: [mxnet==1.9.1, numpy==1.23.5, onnx==1.12.0, protobuf==3.20.1]
+
+paddle:  # paddle2onnx has no wheel for Python 3.13
+  python: "3.11"
+  packages: [paddlepaddle==3.3.1, paddle2onnx==2.1.0, onnx==1.17.0, numpy==2.4.6, setuptools]
+
+onnxruntime:
+  python: "3.11"
+  packages: [onnxruntime==1.32.0, numpy==2.4.6]
+
+tensorrt-11:  # CUDA 13: driver 580 or later
+  python: "3.11"
+  packages: [tensorrt-cu13==11.4.0.106, cuda-bindings==13.*, numpy==2.4.6]
+
+tensorrt-11-cuda12:
+  python: "3.11"
+  packages: [tensorrt-cu12==11.4.0.106, cuda-bindings==12.*, numpy==2.4.6]
+
+tensorrt-10:
+  python: "3.11"
+  packages: [tensorrt-cu12==10.16.1.11, cuda-bindings==12.*, numpy==2.4.6]
+
+tensorrt-8.5:
+  python: "3.10"
+  packages:
+    - tensorrt==8.5.3.1
+    - nvidia-cublas-cu11==11.11.3.6
+    - nvidia-cudnn-cu11==8.7.0.84
+    - nvidia-cuda-runtime-cu11==11.8.89
+    - cuda-bindings==12.*
+    - numpy==1.23.5
+
+tensorrt-rtx:  # 1.7 refuses to load engines on Hopper
+  python: "3.11"
+  packages: [tensorrt-rtx==1.6.1.120, cuda-bindings==13.*, numpy==2.4.6]

@@ -1,0 +1,129 @@
+"""Making environments with uv, once, however many processes ask."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from parity.arrays import digest
+from parity.environments.specs import EnvironmentSpec
+from parity.errors import SetupError, UnavailableError
+
+Progress = Callable[[str], None]
+
+_READY = "parity-ready"
+
+
+def cache_folder() -> Path:
+    """Where environments and other state that can be made again are kept."""
+    return Path(os.environ.get("PARITY_CACHE") or user_cache_path("parity")).absolute()
+
+
+def scratch_folder(run: str) -> Path:
+    """Where the processes of one run share exports. Whoever began the run removes it."""
+    return Path(tempfile.gettempdir(), f"parity-{run}")
+
+
+def location(spec: EnvironmentSpec) -> Path:
+    """The folder of a pinned environment. Other pins give another folder."""
+    return cache_folder() / "envs" / f"{spec.preset}-{digest(spec.python, sorted(spec.packages))}"
+
+
+def interpreter(spec: EnvironmentSpec) -> Path:
+    """The environment's Python, whether or not it exists yet."""
+    return Path(spec.interpreter) if spec.interpreter else location(spec) / "bin" / "python"
+
+
+def is_ready(spec: EnvironmentSpec) -> bool:
+    """Whether the environment can be used without installing anything."""
+    finished = spec.interpreter is not None or (location(spec) / _READY).exists()
+    return finished and interpreter(spec).is_file() and os.access(interpreter(spec), os.X_OK)
+
+
+def provide(spec: EnvironmentSpec, progress: Progress) -> Path:
+    """Return the environment's Python, making the environment first if need be."""
+    if spec.interpreter and not is_ready(spec):
+        raise SetupError(f"there is no Python interpreter at {spec.interpreter}")
+    if not is_ready(spec):
+        folder = location(spec)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not is_ready(spec):
+                _make(spec, folder, progress)
+    return interpreter(spec)
+
+
+def _make(spec: EnvironmentSpec, folder: Path, progress: Progress) -> None:
+    started = time.monotonic()
+    progress(f"making the {spec.preset} environment, once: {' '.join(spec.packages)}")
+    shutil.rmtree(folder, ignore_errors=True)  # what an interrupted install left
+
+    def report(line: str) -> None:
+        progress(f"{spec.preset}: {line}")
+
+    python = find_python(str(spec.python)) or spec.python
+    if failure := _uv(["venv", "--quiet", "--no-project", f"--python={python}", folder], report):
+        raise UnavailableError(
+            f"{spec.preset} needs Python {spec.python}, which is not installed and could not be "
+            f"downloaded. Install it, or name an interpreter in parity.yaml.\n{failure}"
+        )
+    # Without bytecode TensorFlow takes four times as long to import, on every start.
+    install: list[str | Path] = ["pip", "install", "--compile-bytecode", f"--python={folder}"]
+    if failure := _uv([*install, "--", *spec.packages], report):
+        shutil.rmtree(folder, ignore_errors=True)
+        raise SetupError(f"{' '.join(spec.packages)} does not install:\n{failure}")
+    (folder / _READY).write_text(spec.model_dump_json())
+    report(f"ready after {time.monotonic() - started:.0f} s")
+
+
+def _uv(arguments: list[str | Path], report: Progress) -> str | None:
+    """Run uv, passing its milestones on. Returns the end of its output if it fails."""
+    from uv import find_uv_bin
+
+    lines = []
+    with subprocess.Popen(
+        [find_uv_bin(), "--color=never", *arguments],
+        cwd=cache_folder(),  # away from the user's project, whose uv settings are not for us
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    ) as process:
+        for line in process.stdout or ():
+            lines.append(line.rstrip())
+            if line.startswith(("Resolved", "Downloading", "Installed")):
+                report(line.strip())
+    if process.returncode == 0:
+        return None
+    return "\n".join(lines[-15:]) or f"uv exited with status {process.returncode}"
+
+
+def find_python(version: str) -> Path | None:
+    """An installed interpreter of this minor version. uv sees only pyenv's active one."""
+    for candidate in _candidates(version):
+        probe = "import sys; print('%d.%d' % sys.version_info[:2])"
+        try:
+            answer = subprocess.run([candidate, "-c", probe], capture_output=True, text=True)
+        except OSError:
+            continue
+        if answer.stdout.strip() == version:
+            return candidate
+    return None
+
+
+def _candidates(version: str) -> Iterator[Path]:
+    name = f"python{version}"
+    yield Path(sys.base_prefix, "bin", name)
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    yield from sorted(pyenv.glob(f"versions/{version}*/bin/{name}"), reverse=True)
+    yield from (Path(entry, name) for entry in os.get_exec_path())

@@ -1,0 +1,73 @@
+"""A worker's main loop. It is run as a script, by whichever Python the environment has."""
+
+from __future__ import annotations
+
+import ctypes
+import faulthandler
+import importlib
+import importlib.util
+import signal
+import socket
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+_PR_SET_PDEATHSIG = 1
+
+
+def _import_parity() -> None:
+    """Load this package alone: its parent folder may hold the harness's own NumPy."""
+    here = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
+    spec = importlib.util.spec_from_file_location("parity", here.parent / "__init__.py")
+    assert spec is not None
+    assert spec.loader is not None
+    sys.modules["parity"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["parity"])
+
+
+def _answer(request: dict[str, Any], objects: dict[int, Any]) -> Any:
+    for key in request["dropped"]:
+        objects.pop(key, None)
+    if "method" in request:
+        return getattr(objects[request["object"]], request["method"])(**request["arguments"])
+    module, _, name = request["function"].partition(":")
+    result = getattr(importlib.import_module(module), name)(**request["arguments"])
+    if "object" not in request:
+        return result
+    objects[request["object"]] = result
+    return None
+
+
+def main() -> None:
+    """Answer requests on the socket whose descriptor is the first argument, until it closes."""
+    faulthandler.enable()
+    if sys.platform == "linux":  # die with the harness, even when stuck in native code
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    _import_parity()
+    from parity.environments import wire
+    from parity.errors import ParityError, UnsupportedError
+
+    connection = socket.socket(fileno=int(sys.argv[1]))
+    connection.setblocking(True)
+    objects: dict[int, Any] = {}
+    while True:
+        try:
+            request = wire.receive(connection)
+        except (EOFError, ConnectionError):
+            return
+        try:
+            reply = {"result": _answer(request, objects)}
+        except UnsupportedError as error:
+            reply = {"unsupported": str(error)}
+        except ParityError as error:
+            reply = {"error": str(error)}
+        except (Exception, SystemExit) as error:
+            traceback.print_exc(limit=-3)
+            reply = {"error": f"{type(error).__name__}: {error}"}
+        wire.send(connection, reply)
+
+
+if __name__ == "__main__":
+    main()

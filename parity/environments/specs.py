@@ -1,0 +1,120 @@
+"""What an environment is made of, and which one each role uses."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from pydantic import AfterValidator, BeforeValidator, model_validator
+
+from parity.documents.model import Many, Model
+from parity.documents.yaml import Document
+from parity.environments.gpu import Gpu
+from parity.errors import InputError, unknown
+from parity.names import FRAMEWORKS, TARGETS
+
+ROLES = (*FRAMEWORKS, *TARGETS)
+
+
+def _requirement(text: str) -> str:
+    try:
+        return str(Requirement(text))
+    except InvalidRequirement:
+        raise InputError(f"{text!r} is no requirement such as tensorflow-cpu==2.21.0") from None
+
+
+def _minor_version(value: Any) -> Any:
+    text = "3.10" if value == 3.1 else str(value)  # YAML reads an unquoted 3.10 as 3.1
+    if not re.fullmatch(r"3\.[1-9]\d", text):
+        raise InputError(f"should be a Python version from 3.10 on, such as 3.11; got {value!r}")
+    return text
+
+
+class EnvironmentSpec(Model):
+    """Pins for uv to install, on top of a preset or alone, or an ``interpreter`` that exists."""
+
+    preset: str | None = None
+    python: Annotated[str, BeforeValidator(_minor_version)] | None = None
+    packages: Many[Annotated[str, AfterValidator(_requirement)]] = ()
+    interpreter: str | None = None
+    env: Mapping[str, Annotated[str, BeforeValidator(str)]] = {}
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        if not isinstance(data, str):
+            return data
+        if "==" in data:
+            return {"packages": re.split(r"[\s,]+", data.strip())}
+        return {"interpreter": data} if "/" in data else {"preset": data}
+
+    @model_validator(mode="after")
+    def _check(self) -> EnvironmentSpec:
+        if self.interpreter and (self.preset or self.python or self.packages):
+            raise InputError("an interpreter is used as it is: it takes no preset, python or pins")
+        if self.preset and self.preset not in presets():
+            raise InputError(unknown("preset", self.preset, presets()), ("preset",))
+        return self
+
+    def anchored(self, folder: Path) -> EnvironmentSpec:
+        """The same, with a relative interpreter path taken from ``folder``."""
+        if self.interpreter is None:
+            return self
+        path = (folder / Path(self.interpreter).expanduser()).absolute()
+        return self.model_copy(update={"interpreter": str(path)})
+
+
+@cache
+def presets() -> dict[str, EnvironmentSpec]:
+    """The shipped environments, by name."""
+    data = Document(Path(__file__).with_name("presets.yaml")).data
+    return {name: EnvironmentSpec.model_validate(entry) for name, entry in data.items()}
+
+
+def default_tensorrt(gpu: Gpu | None) -> str:
+    """The newest preset that supports this GPU and driver; TensorRT-RTX builds without one."""
+    if gpu is None:
+        return "tensorrt-rtx"
+    if tuple(map(int, gpu.capability.split("."))) < (7, 5):
+        return "tensorrt-8.5"
+    return "tensorrt-11" if int(gpu.driver.split(".")[0]) >= 580 else "tensorrt-11-cuda12"
+
+
+def complete(role: str, given: EnvironmentSpec | None, gpu: Gpu | None) -> EnvironmentSpec:
+    """Fill in what ``given`` leaves to the role's preset. Its pins replace the preset's."""
+    if given is None and role == "onnxruntime":
+        return EnvironmentSpec(interpreter=sys.executable)
+    given = given or EnvironmentSpec()
+    if given.interpreter:
+        return given
+    pins = {_project(text): text for text in given.packages}
+    name = given.preset or (_tensorrt_for(pins, gpu) if role == "tensorrt" else role)
+    base = presets()[name]
+    merged = {_project(text): text for text in base.packages} | pins
+    return EnvironmentSpec(
+        preset=name,
+        python=given.python or base.python,
+        packages=tuple(merged.values()),
+        env={**base.env, **given.env},
+    )
+
+
+def _tensorrt_for(pins: Mapping[str, str], gpu: Gpu | None) -> str:
+    """The preset that holds the pinned kind of TensorRT."""
+    if "tensorrt-rtx" in pins:
+        return "tensorrt-rtx"
+    if "tensorrt" not in pins:
+        return default_tensorrt(gpu)
+    if "==8." in pins["tensorrt"]:
+        return "tensorrt-8.5"
+    return "tensorrt-10" if "-cu12" in pins["tensorrt"] else "tensorrt-11"
+
+
+def _project(requirement: str) -> str:
+    """One name for all builds of a project, so that ``tensorflow`` replaces ``tensorflow-cpu``."""
+    return re.sub(r"-(cpu|gpu|cu\d+)$", "", canonicalize_name(Requirement(requirement).name))

@@ -1,0 +1,51 @@
+"""Runs in a worker: walking a plan with a framework's table of lowerings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
+from typing import Any, Protocol
+
+from parity.arrays import Tensors
+from parity.errors import UnsupportedError
+
+Plan = Mapping[str, Any]
+"""The JSON form of a graph that ``parity.frameworks.plan`` writes."""
+
+Lowering = Callable[..., Any]
+"""Takes a node (its attributes and weights, as fields) and its inputs; returns a tensor."""
+
+
+class NativeModel(Protocol):
+    """What a framework's module calls ``Model``. It is made from ``plan`` and ``weights``."""
+
+    def run(self, feeds: Tensors) -> Tensors:
+        """Compute the outputs natively."""
+
+    def export(self, folder: str, opset: int | None) -> dict[str, dict[str, str]]:
+        """Save the model and ``model.onnx``; return the ONNX names of its inputs and outputs."""
+
+
+DEFAULT_OPSET = 17
+
+
+def evaluate(
+    plan: Plan,
+    table: Mapping[str, Lowering],
+    inputs: Mapping[str, Any],
+    weights: Mapping[str, Mapping[str, Any]],
+) -> dict[str, Any]:
+    """Apply each node's lowering in turn, and return the output tensors by name."""
+    values = dict(inputs)
+    for node in plan["nodes"]:
+        if node["op"] not in table:
+            raise UnsupportedError(f"{plan['framework']} has no {node['op']}")
+        fields = {**node["attributes"], "bias": None, **weights.get(node["name"], {})}
+        operands = [values[name] for name in node["inputs"]]
+        values[node["name"]] = table[node["op"]](SimpleNamespace(**fields), *operands)
+    return {name: values[tensor] for name, tensor in plan["outputs"].items()}
+
+
+def symmetric(pads: list[int]) -> bool:
+    """Whether top equals bottom and left equals right."""
+    return pads[0] == pads[1] and pads[2] == pads[3]

@@ -1,0 +1,102 @@
+"""Turning a resolved graph into the plan from which a framework builds its model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from parity.frameworks.lowering import Plan
+from parity.graph.ops.windows import Windowed
+from parity.graph.resolve import TO_NCHW, TO_NHWC, Graph, Step
+from parity.graph.vary import Binding, substitute
+from parity.names import FrameworkName
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What the harness must know of a framework before it talks to its worker."""
+
+    layout: str
+    """The layout in which it both runs and exports convolutions."""
+    has_same_padding: bool = True
+
+
+TRAITS: dict[FrameworkName, Traits] = {
+    "tensorflow": Traits("NHWC"),
+    "mxnet": Traits("NCHW", has_same_padding=False),
+    "paddle": Traits("NCHW"),
+}
+
+
+def make_plan(graph: Graph, framework: FrameworkName, opened: Binding) -> Plan:
+    """The graph in the framework's layout. Sizes named in ``opened`` are left open.
+
+    ``opened`` gives each an example value, for exporters that trace shapes.
+
+    A plan holds everything that a model depends on, apart from the weights' values. So two
+    bindings with equal plans can share one model, one export and one engine.
+    """
+    traits = TRAITS[framework]
+    writer = _Writer(graph, traits)
+    for step in graph.steps:
+        writer.add(step)
+    inputs = {}
+    for name, entry in graph.spec.inputs.items():
+        sizes = zip(entry.shape, graph.tensors[name].shape, strict=True)
+        shape = [written if written in opened else size for written, size in sizes]
+        inputs[name] = {
+            "shape": substitute(shape, dict.fromkeys(opened)),
+            "example": substitute(shape, opened),
+            "dtype": entry.dtype,
+        }
+    outputs = {name: writer.tensor(name, turned=False) for name in graph.outputs}
+    return {"framework": framework, "inputs": inputs, "nodes": writer.nodes, "outputs": outputs}
+
+
+class _Writer:
+    """Adds a transpose only where an op needs a tensor in the layout that it is not in."""
+
+    def __init__(self, graph: Graph, traits: Traits) -> None:
+        self._graph = graph
+        self._traits = traits
+        self._names = {(name, False): name for name in graph.spec.inputs}
+        self.nodes: list[dict[str, Any]] = []
+
+    def tensor(self, name: str, *, turned: bool) -> str:
+        """The tensor in the case's layout, or if ``turned`` in the other one."""
+        if (name, turned) not in self._names:
+            to_nhwc = (self._graph.spec.layout == "NHWC") != turned
+            self._names[name, turned] = f"_{len(self.nodes)}"
+            self.nodes.append(
+                {
+                    "op": "transpose",
+                    "name": self._names[name, turned],
+                    "inputs": [self._names[name, not turned]],
+                    "attributes": {"order": list(TO_NHWC if to_nhwc else TO_NCHW)},
+                }
+            )
+        return self._names[name, turned]
+
+    def add(self, step: Step) -> None:
+        """Append one node."""
+        op, node = step.op, step.node
+        turned = all(len(spec.shape) == 4 for spec in step.operands) and (
+            (op.layout == "channels" and self._graph.spec.layout != self._traits.layout)
+            or (op.layout == "pointwise" and any((n, True) in self._names for n in node.inputs))
+        )
+        attributes = dict(op) | {"rank": len(step.operands[0].shape)}
+        if isinstance(op, Windowed) and not self._traits.has_same_padding:
+            attributes["padding"] = op.pads(step.operands[0].shape[2:])
+        if step.weights and op.layout == "channels":
+            attributes["channels"] = step.operands[0].shape[1]
+        inputs = [self.tensor(name, turned=turned) for name in node.inputs]
+        self._names[node.name, turned] = node.name
+        self.nodes.append(
+            {
+                "op": op.op,
+                "name": node.name,
+                "inputs": inputs,
+                "attributes": attributes,
+                "weights": {name: spec.shape for name, spec in step.weights.items()},
+            }
+        )
