@@ -1,0 +1,1 @@
+"""Precisions, tolerances and metrics: deciding whether two results agree."""

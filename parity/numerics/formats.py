@@ -1,0 +1,56 @@
+"""Rounding float32 values to narrower formats."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from parity.arrays import Array
+
+
+@dataclass(frozen=True)
+class Format:
+    """A floating-point format."""
+
+    bits: int
+    """Significant bits, the implicit one included."""
+    largest: float = float(np.finfo(np.float32).max)
+    smallest_normal: float = 0.0
+
+    @property
+    def noise(self) -> float:
+        """The root-mean-square relative error of one rounding to nearest."""
+        return 0.43 * 2.0**-self.bits
+
+    def round(self, values: Array, *, truncate: bool = False, shift: float = 1.0) -> Array:
+        """Round to nearest even, or towards zero. Nothing overflows.
+
+        A ``shift`` stretches the grid of representable values. The errors keep their size but are
+        drawn anew, as they are when a runtime folds a scale into the weights.
+        """
+        scaled = np.array(values, np.float32, ndmin=1)
+        scaled *= np.float32(shift)
+        word, dropped = scaled.view(np.uint32), 24 - self.bits
+        if dropped:
+            small = np.abs(scaled) < self.smallest_normal
+            step = np.float32(self.smallest_normal * 2.0 ** (1 - self.bits))
+            subnormal = (np.trunc if truncate else np.rint)(scaled[small] / step) * step
+            if not truncate:
+                word += ((word >> dropped) & 1) + np.uint32((1 << dropped - 1) - 1)
+            word &= np.uint32(0xFFFFFFFF >> dropped << dropped)
+            scaled[small] = subnormal
+        scaled /= np.float32(shift)
+        return np.where(np.isfinite(values), scaled.reshape(values.shape), values)
+
+    def cast(self, values: Array) -> Array:
+        """Round to nearest, with infinity for whatever is too large."""
+        rounded = self.round(values)
+        return np.where(np.abs(rounded) > self.largest, np.copysign(np.inf, rounded), rounded)
+
+
+FP32 = Format(24)
+TF32 = Format(11)
+FP16 = Format(11, 65504.0, 2.0**-14)
+BF16 = Format(8)
+FP8 = Format(4, 448.0, 2.0**-6)

@@ -1,0 +1,71 @@
+"""Measures of the distance between two tensors."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from parity.arrays import Array
+from parity.documents.model import Model
+
+_LARGEST = 1e300  # stands for infinity, which strict JSON cannot hold
+
+
+class Metrics(Model):
+    """How far one output was from the wanted one, over the elements that are finite in both."""
+
+    max_abs: float
+    max_rel: float
+    """The largest error relative to its element, among elements that are not zero."""
+    relative_l2: float
+    cosine: float
+    used: float
+    """The share of the tolerance that was used. Above 1 is a mismatch."""
+    top_k: float | None = None
+    """The share of the wanted top k that is also in the top k that was got."""
+    loss: float | None = None
+    """For a quantised engine, its relative L2 distance from the native result."""
+
+    def worst(self, other: Metrics) -> Metrics:
+        """The worse of the two, field by field."""
+        merged = {}
+        for key, value in self:
+            both = [v for v in (value, getattr(other, key)) if v is not None]
+            merged[key] = (min if key in ("cosine", "top_k") else max)(both, default=None)
+        return self.model_copy(update=merged)
+
+
+def rms(values: Array) -> float:
+    """The root of the mean square; 0 for no values."""
+    return float(np.sqrt(np.mean(np.square(values, dtype=np.float64)))) if values.size else 0.0
+
+
+def peak(values: Array) -> float:
+    """The largest magnitude; 0 for no values."""
+    return float(np.max(np.abs(values), initial=0))
+
+
+def ratio(part: float, whole: float) -> float:
+    """``part / whole``, where nothing of nothing is 0 and the result is always finite."""
+    if part == 0:
+        return 0.0
+    return min(part / whole, _LARGEST) if whole else _LARGEST
+
+
+def measure(got: Array, want: Array, *, used: float) -> Metrics:
+    """The metrics of two flat float64 arrays of finite values."""
+    error = np.abs(got - want)
+    nonzero = want != 0
+    norms = rms(got) * rms(want)
+    return Metrics(
+        max_abs=peak(error),
+        max_rel=min(peak(error[nonzero] / want[nonzero]), _LARGEST),
+        relative_l2=ratio(rms(error), rms(want)),
+        cosine=min(float(np.mean(got * want)) / norms, 1.0) if norms else float(not error.any()),
+        used=min(used, _LARGEST),
+    )
+
+
+def top_k_agreement(got: Array, want: Array, k: int) -> float:
+    """The share of each row's k largest positions that the two have in common."""
+    ours, theirs = (np.argsort(-x.astype(float), kind="stable")[..., :k] for x in (got, want))
+    return float((ours[..., None] == theirs[..., None, :]).any(axis=-1).mean())

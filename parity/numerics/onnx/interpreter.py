@@ -1,0 +1,148 @@
+"""Running an ONNX graph one node at a time, so that a caller can step in between nodes.
+
+ONNX Runtime computes each node in float32. Narrow floats are held as float32 values that have
+been rounded, so graphs that are typed fp16, bf16 or fp8 run although the CPU has no such kernels.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from parity.arrays import Array, Tensors
+from parity.errors import ParityError
+from parity.numerics.formats import BF16, FP8, FP16
+from parity.numerics.onnx.network import QUANTISERS, Network, attribute, reads
+
+Operands = list[Any]
+Compute = Callable[[Operands], Operands]
+Hook = Callable[[NodeProto, Operands, Compute], Operands]
+"""Called in place of each node that depends on the inputs. Operands follow ``reads(node)``."""
+
+NARROW = {int(TensorProto.FLOAT16): FP16, int(TensorProto.BFLOAT16): BF16}
+_NEWEST_IR = 10
+
+
+class EmulationError(ParityError):
+    """The graph cannot be run on the CPU."""
+
+
+def is_float(value: object) -> bool:
+    """Whether this is a float32 tensor."""
+    return isinstance(value, np.ndarray) and value.dtype == np.float32
+
+
+def widen(value: Array) -> Array:
+    """Narrow floats as float32; anything else as it is."""
+    narrow = "float" in value.dtype.name and value.dtype.itemsize < 4
+    return value.astype(np.float32) if narrow else value
+
+
+class Interpreter:
+    """Runs one network any number of times."""
+
+    def __init__(self, network: Network, *, threads: int = 1) -> None:
+        self.network = network
+        self.threads = threads
+        self._sessions: dict[tuple[str, ...], onnxruntime.InferenceSession] = {}
+        self.constants: dict[str, Any] = {
+            entry.name: widen(numpy_helper.to_array(entry))
+            for entry in network.model.graph.initializer
+        }
+        self._nodes: list[tuple[NodeProto, list[str]]] = []
+        for node in network.nodes:
+            names = reads(node)
+            if node.op_type in QUANTISERS or not all(name in self.constants for name in names):
+                self._nodes.append((node, names))
+            else:
+                results = self._compute(node, names, [self.constants[name] for name in names])
+                self.constants.update(zip(filter(None, node.output), results, strict=True))
+        self._last_use = {name: node for node, names in self._nodes for name in names}
+
+    def run(self, feeds: Tensors, hook: Hook | None = None, watch: Collection[str] = ()) -> Tensors:
+        """The outputs and the watched tensors."""
+        wanted = {*self.network.outputs, *watch}
+        values = self.constants | {name: widen(value) for name, value in feeds.items()}
+        for node, names in self._nodes:
+            compute = partial(self._compute, node, names)
+            operands = [values[name] for name in names]
+            with np.errstate(all="ignore"):
+                results = hook(node, operands, compute) if hook else compute(operands)
+            values.update(zip(filter(None, node.output), results, strict=True))
+            for name in names:
+                if self._last_use[name] is node and name not in wanted:
+                    del values[name]
+        return {name: values[name] for name in (*self.network.outputs, *watch)}
+
+    def _compute(self, node: NodeProto, names: list[str], operands: Operands) -> Operands:
+        if node.op_type in QUANTISERS:
+            named = dict(zip(names, operands, strict=True))
+            return [_quantiser(node, *(named[name] for name in node.input if name))]
+        if node.op_type == "Constant" and node.attribute[0].name == "value":
+            return [widen(numpy_helper.to_array(node.attribute[0].t))]
+        if node.op_type == "Cast" and attribute(node, "to", 0) in NARROW:
+            return [NARROW[attribute(node, "to", 0)].cast(operands[0].astype(np.float32))]
+        try:
+            session = self._session(node, names, operands)
+            results = session.run(None, dict(zip(names, operands, strict=True)))
+        except Exception as error:  # ONNX Runtime's errors share no base but this
+            name = node.name or node.output[0]
+            raise EmulationError(f"cannot run {node.op_type} {name!r}: {error}") from None
+        return [widen(r) if isinstance(r, np.ndarray) else r for r in results]
+
+    def _session(
+        self, node: NodeProto, names: list[str], operands: Operands
+    ) -> onnxruntime.InferenceSession:
+        key = tuple(node.output)
+        if key not in self._sessions:
+            inputs = [_described(name, value) for name, value in zip(names, operands, strict=True)]
+            outputs = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
+            source = self.network.model
+            model = helper.make_model(
+                helper.make_graph([node], "node", inputs, outputs),
+                opset_imports=source.opset_import,
+                ir_version=min(source.ir_version, _NEWEST_IR),
+                functions=source.functions,
+            )
+            options = onnxruntime.SessionOptions()
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+            options.intra_op_num_threads = self.threads if node.op_type == "Conv" else 1
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+            options.enable_cpu_mem_arena = False
+            options.log_severity_level = 4
+            self._sessions[key] = onnxruntime.InferenceSession(
+                model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+            )
+        return self._sessions[key]
+
+
+def _described(name: str, value: Any) -> Any:
+    if isinstance(value, list):
+        kind = helper.np_dtype_to_tensor_dtype(value[0].dtype) if value else TensorProto.FLOAT
+        return helper.make_tensor_sequence_value_info(name, kind, None)
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), None)
+
+
+def _quantiser(node: NodeProto, x: Array, scale: Array, zero: Array | None = None) -> Array:
+    if zero is None:
+        declared = attribute(node, "output_dtype", TensorProto.UINT8)
+        zero = widen(np.zeros((), helper.tensor_dtype_to_np_dtype(declared)))
+    if attribute(node, "block_size", 0) or "V" in (zero.dtype.kind, x.dtype.kind):
+        raise EmulationError(
+            f"cannot run {node.name!r}: blocked and 4-bit formats are not modelled"
+        )
+    along = [1] * x.ndim
+    if scale.size > 1:
+        along[attribute(node, "axis", 1)] = -1
+    scale, offset = scale.reshape(along), zero.reshape(along if zero.size > 1 else ())
+    if node.op_type == "DequantizeLinear":
+        return np.asarray((x.astype(np.float32) - offset.astype(np.float32)) * scale)
+    if is_float(zero):
+        return FP8.round(np.clip(x / scale, -FP8.largest, FP8.largest))
+    limits = np.iinfo(zero.dtype)
+    return np.asarray(np.clip(np.rint(x / scale) + offset, limits.min, limits.max), zero.dtype)

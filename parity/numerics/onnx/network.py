@@ -1,0 +1,157 @@
+"""An ONNX model, with the facts about its graph that conversion and emulation share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper
+
+from parity.errors import InputError
+
+PRODUCTS = frozenset({"Conv", "ConvTranspose", "Gemm", "MatMul"})
+"""The ops that run on tensor cores."""
+
+MOVEMENT = frozenset(
+    {"Cast", "Concat", "Dropout", "Expand", "Flatten", "Gather", "Identity", "Pad", "Reshape"}
+    | {"Slice", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze", "Shape", "Size"}
+)
+"""The ops that do no arithmetic."""
+
+QUANTISERS = frozenset({"QuantizeLinear", "DequantizeLinear"})
+
+# From this operand on, an op's floats are settings and not data, so they keep full precision.
+_FIRST_SETTING = dict.fromkeys(("Resize", "Upsample", "Pow", "Dropout", *QUANTISERS), 1) | {
+    "NonMaxSuppression": 2,
+    "Range": 0,
+}
+
+
+def is_data(node: NodeProto, position: int) -> bool:
+    """Whether this operand is held in the precision that the graph runs in."""
+    return position < _FIRST_SETTING.get(node.op_type, len(node.input))
+
+
+def attribute(node: NodeProto, name: str, default: int) -> int:
+    """An integer attribute."""
+    return next((entry.i for entry in node.attribute if entry.name == name), default)
+
+
+def subgraphs(node: NodeProto) -> Iterator[onnx.GraphProto]:
+    """The bodies of an If, Loop or Scan."""
+    return (entry.g for entry in node.attribute if entry.HasField("g"))
+
+
+def reads(node: NodeProto) -> list[str]:
+    """Every tensor that the node needs, with those that its bodies take from outside."""
+    names = [name for name in node.input if name]
+    for body in subgraphs(node):
+        own = {entry.name for entry in (*body.input, *body.initializer)}
+        own.update(name for inner in body.node for name in inner.output)
+        used = [name for inner in body.node for name in reads(inner)]
+        names += [name for name in used + [out.name for out in body.output] if name not in own]
+    return list(dict.fromkeys(names))
+
+
+class Network:
+    """A model that is read and never changed."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self.model = model
+        self.outputs = [entry.name for entry in model.graph.output]
+        stored = {entry.name for entry in model.graph.initializer}
+        self.inputs: dict[str, ValueInfoProto] = {
+            entry.name: entry for entry in model.graph.input if entry.name not in stored
+        }
+        self.producers = {name: node for node in model.graph.node for name in node.output if name}
+        self.nodes = self._sorted(stored)
+
+    @classmethod
+    def load(cls, path: Path) -> Network:
+        """Read a model and its external data."""
+        try:
+            model = onnx.load(path, format="protobuf")
+        except OSError as error:
+            raise InputError(f"{path}: cannot read it: {error.strerror or error}") from None
+        except (DecodeError, ValueError, onnx.checker.ValidationError) as error:
+            raise InputError(f"{path} is not a whole ONNX model: {error}") from None
+        if not model.graph.output or not model.opset_import:
+            raise InputError(f"{path} is not an ONNX model: it has no graph or no opset")
+        return cls(model)
+
+    def _sorted(self, stored: set[str]) -> list[NodeProto]:
+        """The nodes that the outputs need, in an order in which they can run."""
+        needs: dict[str, list[str]] = {}
+        pending = list(self.outputs)
+        while pending:
+            name = pending.pop()
+            if name in needs or name in stored or name in self.inputs:
+                continue
+            if name not in self.producers:
+                raise InputError(f"the ONNX graph reads {name!r}, which nothing computes")
+            needs[name] = reads(self.producers[name])
+            pending += needs[name]
+        try:
+            order = [name for name in TopologicalSorter(needs).static_order() if name in needs]
+        except CycleError:
+            raise InputError("the ONNX graph has a cycle") from None
+        return list({id(self.producers[n]): self.producers[n] for n in order}.values())
+
+    @cached_property
+    def live(self) -> frozenset[str]:
+        """The tensors that depend on the inputs' values, and not just on their shapes."""
+        found = set(self.inputs)
+        for node in self.nodes:
+            if node.op_type not in ("Shape", "Size") and found.intersection(reads(node)):
+                found.update(node.output)
+        return frozenset(found - {""})
+
+    def is_live(self, node: NodeProto) -> bool:
+        """Whether the node works on the inputs' values."""
+        return not self.live.isdisjoint(node.output)
+
+    @cached_property
+    def types(self) -> dict[str, int]:
+        """The element type of each tensor, as far as ONNX can infer it."""
+        graph = onnx.shape_inference.infer_shapes(self.model).graph
+        described = (*graph.input, *graph.value_info, *graph.output)
+        return {entry.name: entry.type.tensor_type.elem_type for entry in described} | {
+            entry.name: entry.data_type for entry in graph.initializer
+        }
+
+    @cached_property
+    def arithmetic(self) -> frozenset[str]:
+        """The kinds of op that compute on floating-point data."""
+        floats = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16, 0)
+        return frozenset(
+            node.op_type
+            for node in self.nodes
+            if self.is_live(node) and any(self.types.get(n, 0) in floats for n in reads(node))
+        ).difference(MOVEMENT)
+
+    @property
+    def opset(self) -> int:
+        """The version of the standard operator set."""
+        versions = (e.version for e in self.model.opset_import if e.domain in ("", "ai.onnx"))
+        return int(max(versions, default=0))
+
+    def rebuilt(self, nodes: list[NodeProto], added: list[TensorProto]) -> Network:
+        """A network with the same inputs and outputs, other nodes, and the weights they read."""
+        read = {name for node in nodes for name in reads(node)}.union(self.outputs)
+        graph = self.model.graph
+        weights = [entry for entry in (*graph.initializer, *added) if entry.name in read]
+        model = helper.make_model(
+            helper.make_graph(nodes, graph.name, [*self.inputs.values()], graph.output, weights),
+            opset_imports=self.model.opset_import,
+            ir_version=max(self.model.ir_version, 4),
+            functions=self.model.functions,
+        )
+        return Network(model)
+
+    def pruned(self) -> Network:
+        """The same network without the nodes and weights that no output needs."""
+        return self.rebuilt(self.nodes, [])

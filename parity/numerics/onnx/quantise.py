@@ -1,0 +1,147 @@
+"""Putting QuantizeLinear and DequantizeLinear pairs into a graph, as TensorRT wants them.
+
+Quantisation is symmetric: one scale for each activation, and one for each output channel of a
+weight. Biases stay in float32.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+import ml_dtypes
+import numpy as np
+from onnx import NodeProto, TensorProto, helper, numpy_helper, version_converter
+
+from parity.arrays import Array
+from parity.errors import UnsupportedError
+from parity.names import Precision
+from parity.numerics.onnx.interpreter import Interpreter
+from parity.numerics.onnx.network import PRODUCTS, Network, attribute
+
+_CODES = {"int8": (np.int8, 127.0, 13), "fp8": (ml_dtypes.float8_e4m3fn, 448.0, 19)}
+"""For each precision: its type, its largest code, and the first opset that can express it."""
+
+
+def products(network: Network) -> list[NodeProto]:
+    """The nodes that can run quantised."""
+    return [
+        node
+        for node in network.nodes
+        if node.op_type in PRODUCTS
+        and network.is_live(node)
+        and network.types.get(node.input[0], TensorProto.FLOAT) == TensorProto.FLOAT
+    ]
+
+
+def activations(source: Interpreter) -> list[str]:
+    """The computed operands of those nodes, which need calibrating."""
+    operands = (name for node in products(source.network) for name in node.input[:2])
+    return [name for name in dict.fromkeys(operands) if name not in source.constants]
+
+
+def quantise(source: Interpreter, precision: Precision, ranges: Mapping[str, float]) -> Network:
+    """Quantise both operands of every product, given each activation's range."""
+    largest, opset = _CODES[precision][1:]
+    writer = _Writer(source, precision, {name: r / largest for name, r in ranges.items()})
+    quantised = {node.output[0] for node in products(source.network)}
+    for node in source.network.nodes:
+        writer.add(node, operands=node.output[0] in quantised)
+    return _upgraded(writer.finish(), opset)
+
+
+def simulate_implicit(
+    source: Interpreter,
+    scales: Mapping[str, float],
+    *,
+    layers: Collection[str],
+    stored: Collection[str],
+) -> Network:
+    """What TensorRT's implicit quantisation computes, as an explicit graph.
+
+    ``layers`` are the names of the layers that ran in int8, each of which joins the names of the
+    nodes fused into it. ``stored`` are the tensors that were written as int8.
+    """
+    fused = {name for layer in layers for name in layer.split(" + ")}
+    nodes = {node.output[0] for node in products(source.network) if node.name in fused}
+    writer = _Writer(source, "int8", scales)
+    for node in source.network.nodes:
+        writer.add(node, operands=node.output[0] in nodes, stored=stored)
+    return writer.finish()
+
+
+class _Writer:
+    def __init__(self, source: Interpreter, precision: Precision, scales: Mapping[str, float]):
+        self._source = source
+        self._code, self._largest, _ = _CODES[precision]
+        self._scales = scales
+        self._done: dict[tuple[str, int | None], str] = {}
+        self._nodes: list[NodeProto] = []
+        self._weights: list[TensorProto] = []
+
+    def add(self, original: NodeProto, *, operands: bool, stored: Collection[str] = ()) -> None:
+        node = NodeProto()
+        node.CopyFrom(original)
+        for index, name in enumerate(original.input):
+            if operands and index < 2 and name in self._source.constants:
+                node.input[index] = self._weight(name, _channel_axis(node, index))
+            elif name in self._scales and (name in stored or (operands and index < 2)):
+                node.input[index] = self._pair(name, name, np.array(self._scales[name]), None)
+        if operands and "Conv" in node.op_type and node.input[1] != original.input[1]:
+            self._state_kernel(node, original.input[1])
+        self._nodes.append(node)
+
+    def finish(self) -> Network:
+        return self._source.network.rebuilt(self._nodes, self._weights).pruned()
+
+    def _state_kernel(self, node: NodeProto, weight: str) -> None:
+        """TensorRT 8 cannot see the kernel's shape through a quantiser."""
+        stated = any(entry.name == "kernel_shape" for entry in node.attribute)
+        if not stated and weight in self._source.constants:
+            shape = self._source.constants[weight].shape[2:]
+            node.attribute.append(helper.make_attribute("kernel_shape", shape))
+
+    def _weight(self, name: str, axis: int | None) -> str:
+        values = self._source.constants[name]
+        axis = None if axis is None or values.ndim < 2 else axis % values.ndim
+        if (name, axis) not in self._done:
+            others = tuple(other for other in range(values.ndim) if other != axis)
+            copy = f"{name}/{axis}/weight"  # TensorRT wants an initializer, not a computed value
+            self._weights.append(numpy_helper.from_array(values, copy))
+            self._pair(name, copy, np.abs(values).max(axis=others) / self._largest, axis)
+        return self._done[name, axis]
+
+    def _pair(self, name: str, tensor: str, scale: Array, axis: int | None) -> str:
+        if (name, axis) not in self._done:
+            scale = np.asarray(np.where(scale > 0, scale, 1.0), np.float32)
+            settings = [f"{tensor}/scale", f"{tensor}/zero"]
+            self._weights.append(numpy_helper.from_array(scale, settings[0]))
+            zero = np.zeros(scale.shape, self._code)
+            self._weights.append(numpy_helper.from_array(zero, settings[1]))
+            for op in ("QuantizeLinear", "DequantizeLinear"):
+                result = f"{tensor}/{op}"
+                self._nodes.append(
+                    helper.make_node(op, [tensor, *settings], [result], result, axis=axis)
+                )
+                tensor = result
+            self._done[name, axis] = tensor
+        return self._done[name, axis]
+
+
+def _channel_axis(node: NodeProto, operand: int) -> int | None:
+    """The axis of a weight along which the output's channels lie."""
+    if operand == 0:
+        return None
+    if node.op_type == "Gemm":
+        return 0 if attribute(node, "transB", 0) else 1
+    return {"Conv": 0, "ConvTranspose": 1, "MatMul": -1}[node.op_type]
+
+
+def _upgraded(network: Network, opset: int) -> Network:
+    if network.opset >= opset:
+        return network
+    try:
+        model = version_converter.convert_version(network.model, opset)
+    except (RuntimeError, version_converter.ConvertError) as error:
+        raise UnsupportedError(f"this needs opset {opset}; export at that: {error}") from None
+    model.ir_version = max(model.ir_version, 9)
+    return Network(model)
