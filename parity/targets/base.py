@@ -1,0 +1,93 @@
+"""What the checking layer needs from a target."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from parity.arrays import Shape, Tensors
+from parity.documents.model import Model
+from parity.names import Precision
+
+
+class Runtime(Model):
+    """The runtime and device that a worker reported."""
+
+    package: str
+    version: str
+    device: str | None
+    """None if the runtime can only build here."""
+    validated: bool
+    """Whether parity's own suite has been run on this release."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to build."""
+
+    onnx: Path
+    folder: Path
+    precision: Precision
+    profile: Mapping[str, tuple[Shape, Shape, Shape]]
+    """The smallest, usual and largest shape of each input."""
+    constrain: bool = True
+    calibration: Sequence[Tensors] = ()
+    """Batches for the runtime's own calibrator. Empty unless that is to be used."""
+    entropy: bool = False
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One layer that computes, as the runtime describes it."""
+
+    name: str
+    precisions: frozenset[Precision]
+    """What it may have run in, as far as the runtime tells. Empty if it tells nothing."""
+    product: bool
+    """Whether it is known to be a convolution or a matrix product."""
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What a runtime tells about an engine."""
+
+    layers: Sequence[Layer]
+    int8_tensors: frozenset[str] = frozenset()
+    scales: Mapping[str, float] = field(default_factory=dict)
+    """The scale of each tensor, if the runtime's calibrator chose them."""
+
+
+class Engine(Protocol):
+    """A model that a target has built."""
+
+    def run(self, feeds: Tensors) -> Tensors:
+        """Compute the outputs, by name."""
+
+    def inspect(self) -> Inspection:
+        """Describe the layers."""
+
+    def reloaded(self) -> Engine | None:
+        """The engine as read back from its file, or None if it has no file."""
+
+    def close(self) -> None:
+        """Free the engine."""
+
+
+class Target(Protocol):
+    """A runtime in its environment."""
+
+    runtime: Runtime
+    versions: Mapping[str, str]
+    ignores_tf32_flag: bool
+    """Whether float32 products may run in TF32 although that was turned off."""
+
+    def check(self, precision: Precision, *, calibrator: bool) -> None:
+        """Raise UnsupportedError if the runtime or its device lacks this."""
+
+    def needs_types(self, precision: Precision) -> bool:
+        """Whether the precision must be written into the graph, there being no flag for it."""
+
+    def build(self, request: Request) -> Engine:
+        """Parse and build. This needs no device if the runtime's builder needs none."""

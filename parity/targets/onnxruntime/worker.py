@@ -1,0 +1,32 @@
+"""Runs in a worker: ONNX Runtime on the CPU."""
+
+from __future__ import annotations
+
+import os
+
+import onnxruntime
+
+from parity.arrays import Tensors
+
+
+def versions() -> dict[str, str]:
+    """The version that was imported."""
+    return {"onnxruntime": onnxruntime.__version__}
+
+
+class Session:
+    """A model loaded with the default optimisations, as users run it."""
+
+    def __init__(self, path: str) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "0"))
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(
+            path, options, providers=["CPUExecutionProvider"]
+        )
+
+    def run(self, feeds: Tensors) -> Tensors:
+        """Compute every output."""
+        names = [output.name for output in self._session.get_outputs()]
+        return dict(zip(names, self._session.run(names, feeds), strict=True))

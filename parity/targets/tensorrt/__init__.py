@@ -1,0 +1,1 @@
+"""The ``tensorrt`` target: TensorRT 8.5 to 11, and TensorRT-RTX."""

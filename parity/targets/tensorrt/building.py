@@ -1,0 +1,106 @@
+"""Runs in a worker: parsing ONNX and building an engine."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from parity.arrays import Tensors
+from parity.errors import ParityError
+from parity.targets.tensorrt.library import builder, require, trt
+
+_PRODUCTS = ("CONVOLUTION", "DECONVOLUTION", "MATRIX_MULTIPLY", "FULLY_CONNECTED")
+_ARITHMETIC = (*_PRODUCTS, "ACTIVATION", "POOLING", "SCALE", "SOFTMAX", "ELEMENTWISE", "REDUCE")
+_FLAG_TYPES = {"fp16": "HALF", "bf16": "BF16", "int8": "INT8"}
+
+_timings: list[bytes] = [b""]
+"""Kernel timings from this process's earlier builds, which make a similar build fast."""
+
+
+def build(
+    *,
+    onnx: str,
+    folder: str,
+    precision: str,
+    profile: dict[str, list[list[int]]],
+    typed: bool,
+    constrain: bool,
+    calibration: list[Tensors],
+    entropy: bool,
+) -> Any:
+    """Return the serialised engine. A calibrator's cache is left in ``folder``."""
+    kinds = trt.NetworkDefinitionCreationFlag
+    kind = kinds.STRONGLY_TYPED if typed else getattr(kinds, "EXPLICIT_BATCH", None)
+    network = builder().create_network(0 if kind is None else 1 << int(kind))
+    parser = trt.OnnxParser(network, builder().logger)
+    if not parser.parse_from_file(onnx):
+        errors = (str(parser.get_error(index)) for index in range(parser.num_errors))
+        raise ParityError("TensorRT's parser refuses the model: " + "\n".join(errors))
+
+    config = builder().create_builder_config()
+    config.profiling_verbosity = trt.ProfilingVerbosity.DETAILED
+    (config.set_flag if precision == "tf32" else config.clear_flag)(trt.BuilderFlag.TF32)
+    _leave_out_libraries(config)
+    inputs = [network.get_input(index) for index in range(network.num_inputs)]
+    if any(-1 in tuple(tensor.shape) for tensor in inputs):
+        config.add_optimization_profile(_profile(inputs, profile))
+        if calibration:
+            shapes = {name: [list(value.shape)] * 3 for name, value in calibration[0].items()}
+            config.set_calibration_profile(_profile(inputs, shapes))
+    if not typed:
+        _set_flags(network, config, precision, constrain and (precision != "int8" or calibration))
+    calibrator = None
+    if calibration:
+        from parity.targets.tensorrt.calibrator import make_calibrator
+
+        cache = Path(folder, "calibration.cache")
+        config.int8_calibrator = calibrator = make_calibrator(calibration, cache, entropy=entropy)
+    timings = None if typed else config.create_timing_cache(_timings[0])
+    if timings is not None:
+        config.set_timing_cache(timings, False)
+
+    plan = builder().build_serialized_network(network, config)
+    if calibrator is not None and calibrator.failure:  # TensorRT swallows a callback's exception
+        raise calibrator.failure
+    require(plan, "TensorRT's builder fails")
+    if timings is not None:
+        _timings[0] = bytes(memoryview(config.get_timing_cache().serialize()))
+    return plan
+
+
+def _profile(inputs: list[Any], shapes: dict[str, list[list[int]]]) -> Any:
+    profile = builder().create_optimization_profile()
+    for tensor in inputs:
+        profile.set_shape(tensor.name, *shapes[tensor.name])
+    return profile
+
+
+def _leave_out_libraries(config: Any) -> None:
+    """Use TensorRT's own kernels only, as it does by default from release 10 on."""
+    if not trt.__version__.startswith("8."):
+        return
+    sources = config.get_tactic_sources()
+    for name in ("CUDNN", "CUBLAS", "CUBLAS_LT"):
+        sources &= ~(1 << int(getattr(trt.TacticSource, name)))
+    config.set_tactic_sources(sources)
+
+
+def _set_flags(network: Any, config: Any, precision: str, constrain: object) -> None:
+    """A flag only permits a precision, so each layer that computes is also asked for it."""
+    ends = [network.get_input(index) for index in range(network.num_inputs)]
+    ends += [network.get_output(index) for index in range(network.num_outputs)]
+    for tensor in ends:
+        if tensor.dtype == trt.DataType.INT8 and trt.__version__.startswith("8."):
+            tensor.dynamic_range = (-127.0, 127.0)  # a scale of 1: plain integers
+            config.set_flag(trt.BuilderFlag.INT8)
+    if precision not in _FLAG_TYPES:
+        return
+    config.set_flag(getattr(trt.BuilderFlag, precision.upper()))
+    if not constrain:
+        return
+    config.set_flag(trt.BuilderFlag.PREFER_PRECISION_CONSTRAINTS)
+    for layer in map(network.get_layer, range(network.num_layers)):
+        computes = layer.type.name in (_PRODUCTS if precision == "int8" else _ARITHMETIC)
+        result = layer.get_output(0)
+        if computes and result.dtype == trt.DataType.FLOAT and not result.is_shape_tensor:
+            layer.precision = getattr(trt.DataType, _FLAG_TYPES[precision])

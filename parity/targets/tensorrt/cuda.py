@@ -1,0 +1,90 @@
+"""Runs in a worker: device memory and a stream, through the CUDA driver API."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from cuda.bindings import driver
+
+from parity.arrays import Array
+from parity.errors import ParityError
+
+
+def _checked(reply: tuple[Any, ...]) -> Any:
+    status, *values = reply
+    if status != driver.CUresult.CUDA_SUCCESS:
+        raise ParityError(f"CUDA reports {status.name}")
+    return values[0] if values else None
+
+
+@cache
+def device() -> dict[str, Any]:
+    """Make the first visible GPU current, and describe it."""
+    _checked(driver.cuInit(0))
+    handle = _checked(driver.cuDeviceGet(0))
+    _checked(driver.cuCtxSetCurrent(_checked(driver.cuDevicePrimaryCtxRetain(handle))))
+    kinds = driver.CUdevice_attribute
+    parts = (
+        kinds.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+        kinds.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+    )
+    return {
+        "name": _checked(driver.cuDeviceGetName(256, handle)).split(b"\0")[0].decode(),
+        "capability": [_checked(driver.cuDeviceGetAttribute(part, handle)) for part in parts],
+    }
+
+
+@cache
+def stream() -> int:
+    """The stream on which engines run."""
+    device()
+    return int(_checked(driver.cuStreamCreate(0)))
+
+
+def synchronise() -> None:
+    """Wait for all work, and raise if any of it failed."""
+    _checked(driver.cuCtxSynchronize())
+
+
+def healthy() -> bool:
+    """Whether the context still works. After some errors, every later call fails."""
+    return bool(driver.cuCtxSynchronize()[0] == driver.CUresult.CUDA_SUCCESS)
+
+
+class Buffer:
+    """Device memory that grows on demand, and is freed with the object."""
+
+    def __init__(self) -> None:
+        self.address = 0
+        self._size = 0
+
+    def __del__(self) -> None:
+        if self.address:
+            driver.cuMemFree(self.address)
+
+    def reserve(self, size: int) -> None:
+        """Make room for ``size`` bytes. What was there may be lost."""
+        if size > self._size or not self.address:
+            old, self.address, self._size = self.address, 0, 0
+            if old:
+                _checked(driver.cuMemFree(old))
+            self.address, self._size = int(_checked(driver.cuMemAlloc(max(size, 1)))), size
+
+    def fill(self, size: int, byte: int) -> None:
+        """Set the first ``size`` bytes."""
+        self.reserve(size)
+        _checked(driver.cuMemsetD8(self.address, byte, size))
+
+    def upload(self, array: Array) -> None:
+        """Copy an array in."""
+        array = np.ascontiguousarray(array)
+        self.reserve(array.nbytes)
+        _checked(driver.cuMemcpyHtoD(self.address, array.ctypes.data, array.nbytes))
+
+    def download(self, size: int) -> Array:
+        """Copy the first ``size`` bytes out."""
+        array = np.empty(size, np.uint8)
+        _checked(driver.cuMemcpyDtoH(array.ctypes.data, self.address, size))
+        return array

@@ -1,0 +1,67 @@
+"""Reading precisions from the engine inspector, and scales from a calibration cache."""
+
+from __future__ import annotations
+
+import json
+import re
+import struct
+from typing import Any
+
+from parity.names import Precision
+from parity.targets.base import Inspection, Layer
+
+_TYPES: dict[Precision, str] = {
+    "fp8": r"fp8|e4m3",
+    "int8": r"int8",
+    "bf16": r"bf16|bfloat16",
+    "fp16": r"fp16|half",
+    "fp32": r"fp32|float",
+}
+_IDLE = re.compile(
+    r"reformat|noop|shuffle|constant|shape|concat|slice|gather|padding|signal|wait|cast|copy", re.I
+)
+_PRODUCT = re.compile(r"conv|gemm|matrix|fullyconnected|correlation", re.I)
+
+
+def read_inspection(report: str, calibration_cache: str) -> Inspection:
+    """What TensorRT's own words say. A report that cannot be read says nothing."""
+    try:
+        entries = json.loads(report, strict=False)["Layers"]
+    except (ValueError, KeyError):
+        entries = ["engine"]
+    entries = [entry if isinstance(entry, dict) else {"Name": entry} for entry in entries]
+    layers = [_layer(entry) for entry in entries if not _IDLE.search(entry.get("LayerType", ""))]
+    int8 = frozenset(
+        tensor["Name"]
+        for entry in entries
+        for tensor in entry.get("Outputs", ())
+        if _type(tensor) == "int8"
+    )
+    return Inspection(layers, int8, _scales(calibration_cache))
+
+
+def _type(tensor: dict[str, Any]) -> Precision | None:
+    """Release 11 has a Datatype field; earlier ones describe format and type in one."""
+    text = tensor.get("Datatype") or tensor.get("Format/Datatype") or ""
+    return next((name for name, words in _TYPES.items() if re.search(words, text, re.I)), None)
+
+
+def _layer(entry: dict[str, Any]) -> Layer:
+    kind = entry.get("LayerType", "")
+    product = bool(_PRODUCT.search(kind))
+    first = next(filter(None, map(_type, entry.get("Inputs", ()))), None)
+    precisions: set[Precision] = {first} if first and kind != "Myelin" else set()
+    if precisions == {"fp32"} and product:
+        tactic = entry.get("TacticName", "")
+        precisions = {"tf32"} if "tf32" in tactic else {"fp32", "tf32"}
+    return Layer(entry.get("Name", ""), frozenset(precisions), product)
+
+
+def _scales(cache: str) -> dict[str, float]:
+    """After a header, each line is a tensor's name and its scale as big-endian float32 in hex."""
+    pairs = (line.rpartition(": ") for line in cache.splitlines()[1:])
+    return {
+        name: struct.unpack(">f", bytes.fromhex(bits.strip().zfill(8)))[0]
+        for name, _, bits in pairs
+        if name
+    }

@@ -1,0 +1,47 @@
+"""Runs in a worker: whichever TensorRT the environment has, and its log."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from functools import cache
+from typing import Any
+
+from parity.errors import ParityError
+
+RTX = importlib.util.find_spec("tensorrt_rtx") is not None
+trt: Any = importlib.import_module("tensorrt_rtx" if RTX else "tensorrt")
+
+
+class _Logger(trt.ILogger):  # type: ignore[misc]
+    """Keeps the errors, and prints warnings too so that they outlive a crash."""
+
+    def __init__(self) -> None:
+        trt.ILogger.__init__(self)
+        self.errors: list[str] = []
+
+    def log(self, severity: Any, message: str) -> None:
+        if int(severity) <= int(trt.ILogger.Severity.ERROR):
+            self.errors.append(message)
+        if int(severity) <= int(trt.ILogger.Severity.WARNING):
+            print(f"[TensorRT {severity.name.lower()}] {message}", file=sys.stderr)
+
+
+LOGGER = _Logger()
+
+
+@cache
+def builder() -> Any:
+    """The process's builder. Creating one takes seconds in some releases."""
+    if hasattr(trt, "init_libnvinfer_plugins"):
+        trt.init_libnvinfer_plugins(LOGGER, "")
+    return trt.Builder(LOGGER)
+
+
+def require(result: Any, failure: str) -> Any:
+    """Return ``result``, unless it is the None or False by which TensorRT reports failure."""
+    if result is None or result is False:
+        cause = f": {LOGGER.errors[0].strip()}" if LOGGER.errors else ""
+        raise ParityError(failure + cause)
+    return result

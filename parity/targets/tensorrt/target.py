@@ -1,0 +1,148 @@
+"""The harness's side of TensorRT."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from parity.arrays import Tensors
+from parity.environments.pool import Pool
+from parity.environments.specs import EnvironmentSpec
+from parity.environments.worker import Remote, Worker, WorkerError
+from parity.errors import SetupError, UnavailableError, UnsupportedError
+from parity.names import Precision
+from parity.targets.base import Inspection, Request, Runtime
+from parity.targets.tensorrt.inspection import read_inspection
+
+_MODULE = "parity.targets.tensorrt.worker"
+
+VALIDATED = {"tensorrt": ("8.5.3.",), "tensorrt-rtx": ("1.6.",)}
+"""The releases on which the shipped suite has run engines."""
+
+# For each precision, TensorRT's name for its type and the first GPUs that compute in it.
+_NEEDS = {
+    "fp32": ("FLOAT", (0, 0)),
+    "tf32": ("FLOAT", (8, 0)),
+    "fp16": ("HALF", (5, 3)),
+    "bf16": ("BF16", (8, 0)),
+    "int8": ("INT8", (6, 1)),
+    "fp8": ("FP8", (8, 9)),
+}
+
+
+class TensorRT:
+    """One installed TensorRT or TensorRT-RTX."""
+
+    def __init__(self, pool: Pool, spec: EnvironmentSpec | None) -> None:
+        environment = pool.get("tensorrt", spec, _MODULE)
+        self._worker = environment.worker
+        self.versions = environment.versions
+        try:
+            self._offers = self._worker.call(f"{_MODULE}:describe", gpu=pool.gpu is not None)
+        except WorkerError as error:
+            raise SetupError(f"the driver lists a GPU that CUDA cannot use: {error}") from None
+        package, device = self._offers["package"], self._offers["device"]
+        version = self.versions[package]
+        self.runtime = Runtime(
+            package=package,
+            version=version,
+            device=device and device["name"],
+            validated=version.startswith(VALIDATED[package]),
+        )
+        self.ignores_tf32_flag = package == "tensorrt-rtx"
+        self._title = f"{package} {version}"
+        if device is None and package != "tensorrt-rtx":
+            raise UnavailableError(f"{self._title} needs a GPU even to build, and there is none")
+
+    def check(self, precision: Precision, *, calibrator: bool) -> None:
+        """Refuse what this release or this GPU lacks."""
+        kind, capability = _NEEDS[precision]
+        old = self.runtime.package == "tensorrt" and self.runtime.version.startswith("8.")
+        if kind not in self._offers["types"] or (old and precision == "fp8"):
+            raise UnsupportedError(f"{self._title} has no {precision}")
+        if calibrator and not self._offers["calibrator"]:
+            raise UnsupportedError(f"{self._title} has no INT8 calibrator")
+        device = self._offers["device"]
+        if device and tuple(device["capability"]) < capability:
+            raise UnsupportedError(
+                "{} has compute capability {}.{}, and {} needs {}.{}".format(
+                    device["name"], *device["capability"], precision, *capability
+                )
+            )
+
+    def needs_types(self, precision: Precision) -> bool:
+        """Releases up to 10 have flags, which are used for all but fp8."""
+        return "FP16" not in self._offers["flags"] or precision == "fp8"
+
+    def build(self, request: Request) -> Engine:
+        """Parse and build. TensorRT-RTX does so without a GPU."""
+        path, gpu = request.folder / "model.engine", self.runtime.device is not None
+        with _recovering(self._worker) if gpu else contextlib.nullcontext():
+            self._worker.call(
+                f"{_MODULE}:build",
+                path=str(path),
+                gpu=gpu,
+                onnx=str(request.onnx),
+                folder=str(request.folder),
+                precision=request.precision,
+                profile=dict(request.profile),
+                typed=self.needs_types(request.precision),
+                constrain=request.constrain,
+                calibration=list(request.calibration),
+                entropy=request.entropy,
+            )
+        return Engine(self._worker, path)
+
+
+class Engine:
+    """A built engine, which is loaded when it is first used."""
+
+    def __init__(self, worker: Worker, path: Path) -> None:
+        self._worker = worker
+        self._path = path
+        self._remote: Remote | None = None
+
+    def _loaded(self) -> Remote:
+        if self._remote is None:
+            self._remote = self._worker.create(f"{_MODULE}:Engine", path=str(self._path))
+        return self._remote
+
+    def run(self, feeds: Tensors) -> Tensors:
+        """Compute the outputs on the GPU."""
+        with _recovering(self._worker):
+            outputs: Tensors = self._loaded().call("run", feeds=feeds)
+        return outputs
+
+    def inspect(self) -> Inspection:
+        """Read the engine inspector, whose report is saved beside the engine."""
+        with _recovering(self._worker):
+            report = self._loaded().call("describe")
+        self._path.with_name("layers.json").write_text(report, encoding="utf-8")
+        cache = self._path.with_name("calibration.cache")
+        return read_inspection(report, cache.read_text("utf-8") if cache.exists() else "")
+
+    def reloaded(self) -> Engine:
+        """A second copy, which is read from the file."""
+        self._loaded()
+        return Engine(self._worker, self._path)
+
+    def close(self) -> None:
+        """Free the engine and its buffers."""
+        if self._remote is not None:
+            self._remote.close()
+
+
+@contextlib.contextmanager
+def _recovering(worker: Worker) -> Iterator[None]:
+    """Replace the worker if a failure has poisoned its CUDA context."""
+    try:
+        yield
+    except WorkerError:
+        try:
+            poisoned = worker.running and not worker.call(f"{_MODULE}:healthy")
+        except WorkerError:
+            poisoned = True
+        if poisoned:
+            worker.stop()
+        raise

@@ -1,0 +1,64 @@
+"""Runs in a worker: the calls that the harness makes on TensorRT."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from parity.arrays import Tensors
+from parity.targets.tensorrt import building, cuda
+from parity.targets.tensorrt.library import LOGGER, RTX, trt
+from parity.targets.tensorrt.running import Executor
+
+_PACKAGE = "tensorrt-rtx" if RTX else "tensorrt"
+
+_fresh: dict[str, Any] = {}
+"""The engine that was built last, as it left the builder, under the path of its file."""
+
+
+def versions() -> dict[str, str]:
+    """The version that was imported."""
+    return {_PACKAGE: trt.__version__}
+
+
+def describe(gpu: bool) -> dict[str, Any]:
+    """What this TensorRT offers, and the device that CUDA gives it."""
+    return {
+        "package": _PACKAGE,
+        "device": cuda.device() if gpu else None,
+        "flags": list(trt.BuilderFlag.__members__),
+        "types": list(trt.DataType.__members__),
+        "calibrator": hasattr(trt, "IInt8MinMaxCalibrator"),
+    }
+
+
+def healthy() -> bool:
+    """Whether this process can still use the GPU."""
+    return cuda.healthy()
+
+
+def build(path: str, gpu: bool, **request: Any) -> None:
+    """Build an engine and save it at ``path``."""
+    LOGGER.errors.clear()
+    _fresh.clear()
+    if gpu:
+        cuda.device()
+    _fresh[path] = building.build(**request)
+    Path(path).write_bytes(memoryview(_fresh[path]))
+
+
+class Engine:
+    """A loaded engine: fresh from the builder the first time, and from its file after that."""
+
+    def __init__(self, path: str) -> None:
+        LOGGER.errors.clear()
+        self._executor = Executor(_fresh.pop(path) if path in _fresh else Path(path).read_bytes())
+
+    def run(self, feeds: Tensors) -> Tensors:
+        """Compute the outputs."""
+        LOGGER.errors.clear()
+        return self._executor.run(feeds)
+
+    def describe(self) -> str:
+        """The engine inspector's JSON."""
+        return self._executor.describe()
