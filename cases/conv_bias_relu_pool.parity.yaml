@@ -1,0 +1,18 @@
+description: A strided convolution, bias, ReLU and max pooling, on varied shapes.
+layout: NHWC
+vary:
+  N: {min: 1, max: 100, example: 100}
+  H: {min: 3, max: 48, example: 24}
+  W: {min: 3, max: 48, example: 24}
+inputs:
+  x: {shape: [N, H, W, 2]}
+graph:
+  - {op: conv2d, filters: 6, kernel: 1, stride: 2, padding: same}
+  - {op: bias_add}
+  - {op: relu}
+  - {op: identity}
+  - {op: max_pool, kernel: 2, stride: 2, name: pooled}
+  - {op: global_avg_pool}
+  - {op: squeeze, axes: [1, 2], name: squeezed}
+outputs: [pooled, squeezed]
+precisions: [fp32, tf32, fp16, bf16, int8, fp8]

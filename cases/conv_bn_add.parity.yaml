@@ -1,0 +1,10 @@
+description: Convolution, batch norm and ReLU, added to a second convolution.
+inputs:
+  x: {shape: [1, 3, 32, 32]}
+graph:
+  - {op: conv2d, filters: 6, kernel: 3}
+  - {op: batch_norm, epsilon: 1e-5}
+  - {op: relu, name: left}
+  - {op: conv2d, filters: 6, kernel: 3, inputs: [x], name: right}
+  - {op: add, inputs: [left, right]}
+precisions: [fp32, tf32, fp16, bf16, int8, fp8]

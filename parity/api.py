@@ -1,0 +1,49 @@
+"""The public Python API. Import these names from ``parity`` itself."""
+
+from parity.checking.calibration import Calibration
+from parity.checking.case import Case, Routes, Variant, load_case
+from parity.checking.checker import Checker
+from parity.checking.judge import CannotJudgeError, assert_explained, judge
+from parity.checking.known import KnownFault
+from parity.checking.result import Result
+from parity.checking.settings import Config, Settings, load_config
+from parity.errors import InputError, ParityError
+from parity.graph import ops
+from parity.graph.inputs import Input, Picture
+from parity.graph.schema import Block, Node, Weight, WeightFile
+from parity.graph.vary import Vary
+from parity.numerics.discrete import OutputRule
+from parity.numerics.tolerances import Bounds, Override
+from parity.reports.record import Record, load_record
+
+__all__ = [
+    "Block",
+    "Bounds",
+    "Calibration",
+    "CannotJudgeError",
+    "Case",
+    "Checker",
+    "Config",
+    "Input",
+    "InputError",
+    "KnownFault",
+    "Node",
+    "OutputRule",
+    "Override",
+    "ParityError",
+    "Picture",
+    "Record",
+    "Result",
+    "Routes",
+    "Settings",
+    "Variant",
+    "Vary",
+    "Weight",
+    "WeightFile",
+    "assert_explained",
+    "judge",
+    "load_case",
+    "load_config",
+    "load_record",
+    "ops",
+]

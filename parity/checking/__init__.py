@@ -1,0 +1,1 @@
+"""Walking a case down the chain: drawing inputs, comparing, shrinking and blaming."""

@@ -1,0 +1,153 @@
+"""Converting an exported graph to a precision, and building an engine from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import onnx
+
+from parity.arrays import Shape, Tensors
+from parity.checking.outcome import StageError, stage
+from parity.errors import UnsupportedError
+from parity.names import QUANTISED, Method, Precision
+from parity.numerics.metrics import rms
+from parity.numerics.onnx import quantise
+from parity.numerics.onnx.calibration import calibrate
+from parity.numerics.onnx.interpreter import Interpreter
+from parity.numerics.onnx.typed import retype
+from parity.targets.base import Engine, Inspection, Request, Target
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to get from a float32 graph to an engine."""
+
+    precision: Precision
+    profile: Mapping[str, tuple[Shape, Shape, Shape]]
+    samples: Callable[[], Sequence[Tensors]] = list
+    """Gives the calibration batches, under the ONNX graph's names."""
+    method: Method = "max"
+    percentile: float = 99.99
+    calibrator: bool = False
+    constrain: bool = True
+
+
+class Build:
+    """One engine and the converted graph that it came from. Each is made when first needed."""
+
+    def __init__(
+        self, source: Interpreter, path: Path, target: Target, recipe: Recipe, folder: Path
+    ) -> None:
+        self.source = source
+        self.target = target
+        self.recipe = recipe
+        self.folder = folder
+        self._path = path
+        self._built: Engine | StageError | None = None
+        self.quantised = recipe.precision in QUANTISED and bool(source.network.arithmetic)
+        if self.quantised and not quantise.products(source.network):
+            raise UnsupportedError("the graph has no convolution or matrix product to quantise")
+        if recipe.calibrator and not self.quantised:
+            raise UnsupportedError("the graph has nothing to calibrate")
+        if recipe.calibrator and recipe.method == "percentile":
+            raise UnsupportedError("TensorRT's calibrator is used with max or entropy only")
+
+    @cached_property
+    def _samples(self) -> Sequence[Tensors]:
+        return self.recipe.samples()
+
+    @cached_property
+    def converted(self) -> Interpreter | None:
+        """The graph that the builder is given, unless that is the export itself."""
+        recipe = self.recipe
+        with stage("convert"):
+            if self.quantised and not recipe.calibrator:
+                ranges = calibrate(
+                    self.source,
+                    quantise.activations(self.source),
+                    self._samples,
+                    method=recipe.method,
+                    percentile=recipe.percentile,
+                )
+                network = quantise.quantise(self.source, recipe.precision, ranges)
+            elif recipe.precision in ("fp16", "bf16") and self.target.needs_types(recipe.precision):
+                if not self.source.network.arithmetic:
+                    return None
+                network = retype(self.source, recipe.precision)
+            else:
+                return None
+            return Interpreter(network, threads=self.source.threads)
+
+    @cached_property
+    def _request(self) -> Request:
+        path, recipe = self._path, self.recipe
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if self.converted is not None:
+            path = self.folder / f"model.{recipe.precision}.onnx"
+            onnx.save(self.converted.network.model, path)
+        return Request(
+            path,
+            self.folder,
+            recipe.precision,
+            recipe.profile,
+            constrain=recipe.constrain,
+            calibration=self._samples if recipe.calibrator else (),
+            entropy=recipe.method == "entropy",
+        )
+
+    @property
+    def engine(self) -> Engine:
+        """The engine. A build that failed is not tried again."""
+        if self._built is None:
+            try:
+                with stage("build"):
+                    self._built = self.target.build(self._request)
+            except StageError as error:
+                self._built = error
+        if isinstance(self._built, StageError):
+            raise self._built.with_traceback(None)
+        return self._built
+
+    def static_engine(self, feeds: Tensors) -> Engine | None:
+        """A second engine, for these shapes alone. None if the first is static already."""
+        profile = {name: (value.shape,) * 3 for name, value in feeds.items()}
+        if profile == self.recipe.profile or self.recipe.calibrator:
+            return None  # a calibrator's second engine may quantise other tensors
+        folder = self.folder / "static"
+        folder.mkdir(exist_ok=True)
+        with stage("build"):
+            return self.target.build(replace(self._request, folder=folder, profile=profile))
+
+    @cached_property
+    def inspection(self) -> Inspection:
+        """What the runtime says about the engine."""
+        with stage("engine"):
+            return self.engine.inspect()
+
+    @cached_property
+    def expected(self) -> Interpreter:
+        """The graph that the engine should compute, up to rounding."""
+        if not self.quantised:
+            return self.source
+        if self.converted is not None:
+            return self.converted
+        network = quantise.simulate_implicit(
+            self.source,
+            self.inspection.scales,
+            layers=[e.name for e in self.inspection.layers if e.precisions == {"int8"}],
+            stored=self.inspection.int8_tensors,
+        )
+        return Interpreter(network, threads=self.source.threads)
+
+    @cached_property
+    def typical(self) -> Mapping[str, float]:
+        """The root-mean-square value of each output, on the first calibration batch."""
+        return {name: rms(value) for name, value in self.source.run(self._samples[0]).items()}
+
+    def close(self) -> None:
+        """Free the engine."""
+        if self._built is not None and not isinstance(self._built, StageError):
+            self._built.close()

@@ -1,0 +1,149 @@
+"""The data on which quantisation is calibrated. It is never the data that is judged."""
+
+from __future__ import annotations
+
+import filecmp
+import os
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Any, get_args
+
+import numpy as np
+from pydantic import Field
+
+from parity.arrays import Array, Tensors
+from parity.documents.model import Positive, Real, one_of
+from parity.documents.text import read_text
+from parity.errors import InputError, UnsupportedError, unknown
+from parity.graph.files import read_tensors
+from parity.graph.images import Preprocess
+from parity.graph.resolve import Graph
+from parity.names import Method
+
+_IMAGE_SUFFIXES = (
+    ".bmp",
+    ".gif",
+    ".jpeg",
+    ".jpg",
+    ".pgm",
+    ".png",
+    ".ppm",
+    ".tif",
+    ".tiff",
+    ".webp",
+)
+_SEEDED_BATCHES = 8
+_MAX_LIST_BYTES = 16 * 1024 * 1024
+
+
+class Calibration(Preprocess):
+    """Where the samples come from, and how ranges are found from them.
+
+    ``data`` is an npz file, a folder of images or a text file that lists images. Without it the
+    samples are seeded. Images are prepared like the input's own, apart from what is set here.
+    """
+
+    data: str | None = None
+    batches: Positive | None = None
+    method: Annotated[Method, one_of("method", get_args(Method))] = "max"
+    percentile: Annotated[Real, Field(gt=0, le=100)] = 99.99
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        return {"data": data} if isinstance(data, str) else data
+
+    def check_source(self, graph: Graph) -> None:
+        """Refuse data that is missing or does not fit, without decoding any image."""
+        if self.data is not None and self._path(graph).suffix.lower() == ".npz":
+            self._from_npz(graph)
+        elif self.data is not None:
+            self._images(graph)
+
+    def samples(self, graph: Graph) -> list[Tensors]:
+        """Batches that have the shapes of the graph's inputs."""
+        if self.data is None:
+            if any(entry.image for entry in graph.spec.inputs.values()):
+                raise UnsupportedError("an image input needs other images under calibration")
+            # Judged inputs have seeds from 0 up.
+            return [graph.feeds(-1 - index) for index in range(self.batches or _SEEDED_BATCHES)]
+        if self._path(graph).suffix.lower() == ".npz":
+            return self._from_npz(graph)
+        name, paths = self._images(graph)
+        own = graph.spec.inputs[name].image
+        options = {key: getattr(own or self, key) for key in Preprocess.model_fields}
+        options |= {key: getattr(self, key) for key in self.model_fields_set & set(options)}
+        shape, preprocess = graph.tensors[name].shape, Preprocess(**options)
+        return [
+            {
+                name: _contiguous(
+                    preprocess.batch([paths[i] for i in rows], shape, graph.spec.layout)
+                )
+            }
+            for rows in self._groups(len(paths), shape[0])
+        ]
+
+    def _path(self, graph: Graph) -> Path:
+        return graph.spec.folder / str(self.data)
+
+    def _groups(self, samples: int, rows: int) -> list[Array]:
+        """The samples of each batch. The last batch is filled up from the start."""
+        starts = range(0, samples, rows)[: self.batches]
+        return [np.arange(start, start + rows) % samples for start in starts]
+
+    def _from_npz(self, graph: Graph) -> list[Tensors]:
+        path = self._path(graph)
+        stored = read_tensors(path)
+        columns = {}
+        for name in graph.spec.inputs:
+            if name not in stored:
+                raise InputError(f"{path}: {unknown('tensor', name, stored)}")
+            values, spec = stored[name], graph.tensors[name]
+            if values.shape[1:] != spec.shape[1:] or not values.ndim or not len(values):
+                raise InputError(
+                    f"{path}: {name!r} has shape {list(values.shape)}, but samples of "
+                    f"{list(spec.shape[1:])} along its first axis are needed"
+                )
+            if not np.isfinite(values).all():
+                raise InputError(f"{path}: {name!r} holds NaN or infinity")
+            groups = self._groups(len(values), spec.shape[0])
+            columns[name] = [values[rows].astype(spec.dtype) for rows in groups]
+        if len({len(batches) for batches in columns.values()}) > 1:
+            raise InputError(f"{path}: the inputs have different numbers of samples")
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def _images(self, graph: Graph) -> tuple[str, list[Path]]:
+        source = self._path(graph)
+        if len(graph.spec.inputs) != 1:
+            raise InputError("images can calibrate only a graph with one input; use an npz file")
+        ((name, entry),) = graph.spec.inputs.items()
+        self.check(graph.tensors[name].shape, graph.spec.layout)
+        if source.is_dir():
+            found = (p for p in source.rglob("[!.]*") if p.suffix.lower() in _IMAGE_SUFFIXES)
+            paths = sorted(found)
+        else:
+            paths = _listed(source)
+        if not paths:
+            raise InputError(f"{source} holds no images")
+        for judged in entry.image.path if entry.image else ():
+            for path in paths:
+                if path.is_file() and filecmp.cmp(path, graph.spec.folder / judged, shallow=False):
+                    raise InputError(f"{path} is the image being judged, so it cannot calibrate")
+        return name, paths
+
+
+def _contiguous(values: Array) -> Array:
+    return np.ascontiguousarray(values, np.float32)
+
+
+def _listed(source: Path) -> list[Path]:
+    """One path on each line, from the list's own folder. Blank lines and # lines are skipped."""
+    paths = []
+    for number, line in enumerate(read_text(source, limit=_MAX_LIST_BYTES).split("\n"), 1):
+        text = line.strip().strip('"')
+        if not text or text.startswith("#"):
+            continue
+        spellings = (source.parent / text, source.parent / PureWindowsPath(text).as_posix())
+        found = next((path for path in spellings if os.path.isfile(path)), None)
+        if found is None:
+            raise InputError(f"{source}:{number}: there is no image {text!r:.200}")
+        paths.append(found)
+    return paths

@@ -1,0 +1,150 @@
+"""A case: a graph, and how it is to be checked."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import Field, StringConstraints, field_validator
+
+from parity.arrays import digest
+from parity.checking.calibration import Calibration
+from parity.checking.known import KnownFault
+from parity.documents.model import (
+    FrameworkField,
+    Int,
+    Many,
+    Model,
+    Positive,
+    PrecisionField,
+    TargetField,
+    Text,
+    one_of,
+)
+from parity.documents.yaml import Document
+from parity.environments.specs import ROLES, EnvironmentSpec
+from parity.errors import InputError, unknown
+from parity.graph import vary
+from parity.graph.flatten import FlatGraph, attribute_variables, flatten
+from parity.graph.resolve import Graph, resolve
+from parity.graph.schema import GraphSpec
+from parity.graph.vary import Binding
+from parity.graph.weights import given_weights
+from parity.names import Method
+from parity.numerics.discrete import OutputRule
+from parity.numerics.tolerances import Overrides
+
+FORMAT = 1
+
+Check = Literal["repeat", "rows", "alone", "reload", "static"]
+Checks = Many[Annotated[Check, one_of("check", get_args(Check))]]
+Environments = Mapping[Annotated[str, one_of("role", ROLES)], EnvironmentSpec]
+VariantName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.]*$")]
+
+
+class Routes(Model):
+    """A choice of frameworks, targets and precisions. What is left out is not narrowed."""
+
+    frameworks: Annotated[Many[FrameworkField], Field(min_length=1)] | None = None
+    targets: Annotated[Many[TargetField], Field(min_length=1)] | None = None
+    precisions: Annotated[Many[PrecisionField], Field(min_length=1)] | None = None
+
+
+class Variant(Routes):
+    """A named set of settings, which adds an item to each route that it applies to."""
+
+    opset: Positive | None = None
+    calibrator: bool = False
+    """Quantise with TensorRT's own INT8 calibrator instead of Q/DQ nodes."""
+    method: Annotated[Method, one_of("method", get_args(Method))] | None = None
+    constrain: bool = True
+    """Where precision comes from flags, also ask each layer for it."""
+    environments: Environments = {}
+
+
+class Versioned(Routes):
+    """What a case and a project's settings have in common."""
+
+    format: Int = FORMAT
+    variants: Mapping[VariantName, Variant] = {}
+    tolerances: Overrides = {}
+    known_faults: tuple[KnownFault, ...] = ()
+    checks: Checks | None = None
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        stated = data.get("format", FORMAT) if isinstance(data, dict) else FORMAT
+        if str(stated) != str(FORMAT):
+            cause = f"this release reads format {FORMAT}, not {stated!r}; a newer one may"
+            raise InputError(cause, ("format",))
+        return data
+
+
+class Case(GraphSpec, Versioned):
+    """One graph to check. docs/cases.md describes every field."""
+
+    description: str = ""
+    compare: Mapping[str, OutputRule] = {}
+    calibration: Calibration = Calibration()
+    allow_fallback: Mapping[PrecisionField, Text] = {}
+    """For each precision at which a fallback is no failure, the reason."""
+
+    @field_validator("description", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> Any:
+        return value if isinstance(value, list | dict) else "" if value is None else str(value)
+
+    @cached_property
+    def flat(self) -> FlatGraph:
+        """The graph with its blocks expanded."""
+        return flatten(self)
+
+    @cached_property
+    def content_hash(self) -> str:
+        """A hash of everything but the description."""
+        return digest(self.model_dump(mode="json", exclude={"description"}, warnings=False))
+
+    def resolve(self, binding: Binding | None = None) -> Graph:
+        """The graph for these values of the variables, by default the example's."""
+        return resolve(self.flat, vary.example(self.vary) if binding is None else binding)
+
+    def verify(self) -> None:
+        """Raise InputError for any mistake that can be seen without running anything."""
+        used = attribute_variables(self.flat)
+        used |= vary.mentioned([entry.shape for entry in self.inputs.values()])
+        graph = self.resolve()
+        for name in self.vary:
+            if name == "seed":
+                raise InputError("seed is taken: it names the values in a replay", ("vary", name))
+            if name not in used:
+                raise InputError(f"nothing uses the variable {name!r}", ("vary", name))
+        given_weights(graph, fetch=False)
+        for corner in vary.corners(self.vary) if self.vary else ():
+            given_weights(self.resolve(corner), fetch=False)
+        for name, entry in self.inputs.items():
+            for path in entry.image.path if entry.image else ():
+                if not (self.folder / path).is_file():
+                    at = ("inputs", name, "image")
+                    raise InputError(f"there is no image {self.folder / path}", at)
+        for name in self.compare:
+            if name not in graph.outputs:
+                raise InputError(unknown("output", name, graph.outputs), ("compare", name))
+        try:
+            self.calibration.check_source(graph)
+        except InputError as error:
+            raise InputError(str(error), ("calibration",)) from None
+
+
+def load_case(path: Path | str) -> Case:
+    """Read and verify a case file. An InputError gives the file, the line and the cause."""
+    document = Document(Path(path))
+    with document.located():
+        if not isinstance(document.data, dict):
+            raise InputError("a case is a mapping with at least inputs and graph")
+        if "folder" in document.data:
+            raise InputError("paths in a case file start at its own folder", ("folder",))
+        case = Case.model_validate({**document.data, "folder": Path(path).absolute().parent})
+        case.verify()
+    return case

@@ -1,0 +1,200 @@
+"""Putting one draw down the chain, and blaming the first link that departs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from parity.arrays import Tensors
+from parity.checking.build import Build
+from parity.checking.case import Check
+from parity.checking.gates import Gates
+from parity.checking.invariants import CLAIMS, Invariants
+from parity.checking.outcome import Outcome, StageError, mismatch, stage
+from parity.checking.subject import Subject
+from parity.checking.witness import export_fault
+from parity.environments.pool import Pool
+from parity.errors import UnsupportedError
+from parity.graph.resolve import Graph
+from parity.names import Precision
+from parity.numerics.compare import Comparison, compare
+from parity.numerics.discrete import OutputRule
+from parity.numerics.onnx.interpreter import EmulationError, Interpreter
+from parity.numerics.tolerances import Override
+from parity.targets.base import Engine
+
+
+@dataclass
+class Chain:
+    """One set of inputs on one route. Each link is computed at most once."""
+
+    pool: Pool
+    subject: Subject
+    make_build: Callable[[], Build]
+    graph: Graph
+    feeds: Tensors
+    overrides: tuple[Mapping[Precision, Override], ...]
+    rules: Mapping[str, OutputRule]
+    checks: Collection[Check]
+    checked: list[Check] = field(default_factory=list, init=False)
+    """The reference-free checks that applied and passed."""
+
+    def build_only(self) -> Outcome:
+        """Go as far as the builder, for a target that has no device."""
+
+        def build() -> Outcome:
+            _ = self.make_build().engine
+            return Outcome("built")
+
+        return self._guarded(build)
+
+    def walk(self, *, held_to: Precision | None = None, trust_export: bool = False) -> Outcome:
+        """The verdict on these inputs.
+
+        The options serve known faults. ``held_to`` applies another precision's tolerance.
+        ``trust_export`` checks the engine against the exported graph and not the native model.
+        """
+        return self._guarded(lambda: self._walk(held_to, trust_export), trust_export)
+
+    @cached_property
+    def native(self) -> Tensors:
+        """The framework's own result."""
+        with stage("native"):
+            return self.subject.native.run(self.feeds)
+
+    @cached_property
+    def got(self) -> Tensors:
+        """The target's result."""
+        return self._run(self.make_build().engine, self.gates.feeds)
+
+    @cached_property
+    def gates(self) -> Gates:
+        """The comparisons for these inputs."""
+        export = self.subject.export
+        return Gates(export.feeds(self.feeds), export.outputs, self.overrides, self.rules)
+
+    @cached_property
+    def _reference(self) -> Tensors:
+        return self.subject.reference(self.graph, self.feeds)
+
+    def _run(self, engine: Engine, feeds: Tensors) -> Tensors:
+        with stage("engine"):
+            return self.subject.export.results(engine.run(feeds))
+
+    def _guarded(self, walk: Callable[[], Outcome], trust_export: bool = False) -> Outcome:
+        """Run ``walk``. If a later link fails, first see whether an earlier one is at fault."""
+        try:
+            outcome = walk()
+        except UnsupportedError as error:
+            return Outcome("unsupported", message=str(error))
+        except StageError as error:
+            outcome = Outcome("error", error.stage, str(error))
+        except EmulationError as error:
+            advice = "no tolerance can be derived; give the case a plain rtol and atol"
+            outcome = Outcome("error", None, f"{advice}, since the emulator {error}")
+        if not outcome.failed or outcome.stage == "native" or trust_export:
+            return outcome
+        try:
+            return self._earlier_fault(outcome) or outcome
+        except StageError as error:
+            return Outcome("error", error.stage, str(error))
+
+    def _earlier_fault(self, later: Outcome) -> Outcome | None:
+        if fault := self._native_fault(None):
+            return fault
+        if later.verdict == "error" and later.stage == "export":
+            return None
+        return export_fault(
+            self.pool,
+            self.subject.export,
+            self.gates.feeds,
+            self.native,
+            self._against_native,
+            compared=later.compared,
+        )
+
+    def _against_native(self, got: Tensors) -> Comparison:
+        try:
+            return self.gates.on_cpu(got, self.native, self.subject.interpreter)
+        except EmulationError:
+            return self.gates.on_cpu(got, self.native, None)
+
+    def _native_fault(self, graph: Interpreter | None) -> Outcome | None:
+        gates = self.gates if graph else Gates({}, {}, self.overrides, self.rules)
+        found = gates.on_cpu(self.native, self._reference, graph)
+        if found.agrees:
+            return None
+        what = "the native result differs from the float64 reference"
+        return mismatch("native", what, found, compared=False)
+
+    def _walk(self, held_to: Precision | None, trust_export: bool) -> Outcome:
+        native, source = self.native, self.subject.interpreter
+        exported = self.gates.emulation(source, "fp32")
+        if not trust_export and (fault := self._native_fault(source)):
+            return fault
+        build, got = self.make_build(), self.got
+        want = exported.outputs if trust_export else native
+        precision = held_to or build.recipe.precision
+        if held_to:
+            found = self.gates.within(got, want, build.expected, held_to)
+        else:
+            found = self.gates.engine(got, want, build)
+        if not found.agrees:
+            return self._blame(found, want, build)
+        if build.quantised and not trust_export:
+            # Both gates start from the export, and the loss ceiling is too wide to check it.
+            plain = self._against_native(exported.outputs)
+            if not plain.agrees:
+                what = "the simulation cannot be trusted: in float32 it differs from native"
+                return mismatch("convert", what, plain, compared=True)
+
+        self.checked.clear()
+        for name, own in Invariants(build, self.gates, got, precision, self._run).check(
+            self.checks
+        ):
+            if not own.agrees:
+                return mismatch("engine", CLAIMS[name], own, compared=True)
+            self.checked.append(name)
+        size = None if build.quantised else self.gates.noise_ratio(got, want, source, precision)
+        return Outcome("pass", metrics=found.metrics, compared=True, noise_ratio=size)
+
+    def _blame(self, found: Comparison, want: Tensors, build: Build) -> Outcome:
+        """Choose between convert and engine. Earlier links get their turn afterwards."""
+        precision, gates = build.recipe.precision, self.gates
+        kind = found.departure and found.departure.kind
+        if build.quantised:
+            simulated = gates.emulation(build.expected, precision)
+            alone = compare(
+                simulated.outputs, simulated.outputs, gates.cpu_tolerance, None, self.rules
+            )
+            if (
+                kind in ("loss", "class")
+                and not gates.loss(simulated.outputs, want, build, alone).agrees
+            ):
+                what = f"{precision} loses too much, also when simulated; check the calibration"
+                return mismatch("convert", what, found, compared=True)
+            what = f"the engine differs from the simulated {precision} graph"
+            return mismatch("engine", what, found, compared=True)
+
+        if kind in ("values", "nonfinite", "ceiling", "class"):
+            overflow = gates.emulation(build.source, precision).overflow()
+            if overflow:
+                what = f"{precision} overflows, which is no fault of a kernel: {overflow}"
+                return mismatch("convert", what, found, compared=True)
+        if kind == "ceiling":
+            what = f"the error is what {precision} explains, but more than its ceiling allows"
+            return mismatch("convert", what, found, compared=True)
+        if build.converted is not None:
+            converted = gates.emulation(build.converted, "fp32").outputs
+            own = gates.within(converted, want, build.source, precision)
+            if not own.agrees and not gates.tolerance(precision).exact:
+                what = f"the graph converted to {precision} differs from the native model"
+                return mismatch("convert", what, own, compared=True)
+        what = "the target's result differs from the native one"
+        outcome = mismatch("engine", what, found, compared=True)
+        coarser = kind == "values" and gates.resembles(self.got, want, build.source, precision)
+        if coarser:
+            note = f"asked {precision}, error matches {coarser}"
+            return replace(outcome, message=f"{outcome.message}\n{note}", resembles=coarser)
+        return outcome

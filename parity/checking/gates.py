@@ -1,0 +1,123 @@
+"""Holding an engine's result against the wanted one: one gate, or two if it is quantised."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from parity.arrays import Tensors
+from parity.checking.build import Build
+from parity.names import Precision
+from parity.numerics.compare import Comparison, Departure, compare
+from parity.numerics.discrete import OutputRule
+from parity.numerics.metrics import ratio, rms
+from parity.numerics.onnx.interpreter import Interpreter
+from parity.numerics.onnx.noise import Emulation
+from parity.numerics.tolerances import Override, Tolerance, tolerance
+
+# A handful of values can be small by chance, so they are measured against at least this many
+# values of typical size.
+_FEW = 16
+
+
+@dataclass
+class Gates:
+    """The comparisons for one set of inputs. Results use the caller's names for the outputs."""
+
+    feeds: Tensors
+    """Under the ONNX graph's names."""
+    names: Mapping[str, str]
+    """The ONNX name of each output."""
+    overrides: tuple[Mapping[Precision, Override], ...] = ()
+    rules: Mapping[str, OutputRule] = field(default_factory=dict)
+    _emulations: dict[tuple[Interpreter, Precision], Emulation] = field(
+        default_factory=dict, init=False
+    )
+
+    def tolerance(self, precision: Precision) -> Tolerance:
+        """The row for this precision, with the project's and the case's overrides."""
+        return tolerance(precision, *self.overrides)
+
+    @property
+    def cpu_tolerance(self) -> Tolerance:
+        """The row for links on the CPU, which cannot be bit-equal to a float64 reference."""
+        row = self.tolerance("fp32")
+        return tolerance("fp32") if row.exact else row
+
+    def emulation(self, graph: Interpreter, precision: Precision) -> Emulation:
+        """These inputs in this graph, at this precision."""
+        if (graph, precision) not in self._emulations:
+            self._emulations[graph, precision] = Emulation(graph, self.feeds, precision, self.names)
+        return self._emulations[graph, precision]
+
+    def on_cpu(self, got: Tensors, want: Tensors, graph: Interpreter | None) -> Comparison:
+        """Compare two float32 results. Without a graph to emulate, only the ceiling applies."""
+        noise = self.emulation(graph, "fp32") if graph else None
+        return compare(got, want, self.cpu_tolerance, noise, self.rules)
+
+    def within(
+        self, got: Tensors, want: Tensors, graph: Interpreter, precision: Precision
+    ) -> Comparison:
+        """Compare two results that may differ by this precision's noise."""
+        noise = self.emulation(graph, precision)
+        return compare(got, want, self.tolerance(precision), noise, self.rules)
+
+    def engine(self, got: Tensors, native: Tensors, build: Build) -> Comparison:
+        """The verdict on an engine's result."""
+        precision = build.recipe.precision
+        if not build.quantised:
+            return self.within(got, native, build.source, precision)
+        simulated = self.emulation(build.expected, precision).outputs
+        first = self.within(got, simulated, build.expected, precision)
+        if not first.agrees:
+            return first
+        return self.loss(got, native, build, first)
+
+    def loss(self, got: Tensors, native: Tensors, build: Build, first: Comparison) -> Comparison:
+        """Add the second gate of a quantised result: its distance from the native one."""
+        ceiling = self.tolerance(build.recipe.precision).loss or 0.0
+        metrics, departure = dict(first.metrics), first.departure
+        for name, want in native.items():
+            if want.dtype.kind != "f" or got[name].shape != want.shape or not want.size:
+                continue
+            finite = np.isfinite(want)
+            typical = build.typical[self.names[name]] * math.sqrt(max(_FEW / want.size, 1))
+            loss = ratio(rms(got[name][finite] - want[finite]), max(rms(want[finite]), typical))
+            if name in metrics and math.isfinite(loss):
+                metrics[name] = metrics[name].model_copy(update={"loss": loss})
+            if not loss <= ceiling and departure is None:
+                message = (
+                    f"is {loss:.1%} (relative L2) from native, above the ceiling of {ceiling:.0%}"
+                )
+                departure = Departure(output=name, kind="loss", message=message)
+        return replace(first, metrics=metrics, departure=departure)
+
+    def noise_ratio(
+        self, got: Tensors, want: Tensors, graph: Interpreter, precision: Precision
+    ) -> float | None:
+        """The error's size over that of this precision's emulation. None if that has none."""
+        ratios = []
+        for name, wanted in want.items():
+            if wanted.dtype.kind == "f" and self.rules.get(name, OutputRule()).order == "fixed":
+                spread = self.emulation(graph, precision).spread(name, 1)
+                with np.errstate(invalid="ignore"):
+                    noise = max((rms(run - spread.plain) for run in spread.runs), default=0.0)
+                    error = rms(got[name] - wanted)
+                if noise > 0 and math.isfinite(noise + error):
+                    ratios.append(error / noise)
+        return max(ratios, default=None)
+
+    def resembles(
+        self, got: Tensors, want: Tensors, graph: Interpreter, asked: Precision
+    ) -> Precision | None:
+        """The first precision coarser than the one asked for that explains the error."""
+        coarser: tuple[Precision, ...] = ("fp32", "tf32", "fp16", "bf16")
+        for precision in coarser[coarser.index(asked) + 1 :] if asked in coarser else ():
+            noise = self.emulation(graph, precision)
+            if compare(got, want, tolerance(precision), noise, self.rules).agrees:
+                size = self.noise_ratio(got, want, graph, precision)
+                return precision if size is not None and size > 0.05 else None
+        return None

@@ -1,0 +1,72 @@
+"""Expanding a case into items: one for each framework, target, precision and variant."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from parity.checking.case import Case, Variant
+from parity.checking.settings import Settings, anchored
+from parity.names import FRAMEWORKS, TARGETS, FrameworkName, Precision, TargetName
+
+_BUILT_IN: Mapping[str, Variant] = {
+    "": Variant(),
+    "calibrator": Variant(calibrator=True),
+}
+
+_Name = TypeVar("_Name", bound=str)
+
+
+@dataclass(frozen=True)
+class Item:
+    """One case on one route."""
+
+    case_id: str
+    case: Case
+    framework: FrameworkName
+    target: TargetName
+    precision: Precision
+    variant: str = ""
+    options: Variant = _BUILT_IN[""]
+
+    @property
+    def route(self) -> str:
+        """Such as ``paddle-tensorrt-fp16``."""
+        return "-".join(filter(None, (self.framework, self.target, self.precision, self.variant)))
+
+
+def items_of(case: Case, case_id: str, settings: Settings) -> Iterator[Item]:
+    """The case's items that the settings select. Those of one framework are adjacent."""
+    config, chosen = settings.config, settings.selection
+    frameworks = _narrowed(case.frameworks, chosen.frameworks, config.frameworks, FRAMEWORKS)
+    targets = _narrowed(case.targets, chosen.targets, config.targets, TARGETS)
+    precisions = _narrowed(
+        case.precisions, chosen.precisions, config.precisions, settings.profile.precisions
+    )
+    own = {name: anchored(variant, case.folder) for name, variant in case.variants.items()}
+    variants = {**_BUILT_IN, **config.variants, **own}
+    for framework, target, precision, (name, variant) in itertools.product(
+        frameworks, targets, precisions, variants.items()
+    ):
+        asked_for = chosen.targets is not None and chosen.precisions is not None
+        if (
+            framework in (variant.frameworks or frameworks)
+            and target in (variant.targets or targets)
+            and precision in (variant.precisions or precisions)
+            and (not variant.calibrator or (target, precision) == ("tensorrt", "int8"))
+            and (target != "onnxruntime" or precision == "fp32" or asked_for)
+        ):
+            yield Item(case_id, case, framework, target, precision, name, variant)
+
+
+def _narrowed(
+    case: Sequence[_Name] | None,
+    chosen: Sequence[_Name] | None,
+    project: Sequence[_Name] | None,
+    default: Sequence[_Name],
+) -> list[_Name]:
+    """A case's own list is a limit. Options choose within it, and so does the project."""
+    wanted = chosen or project
+    return [name for name in dict.fromkeys(case or wanted or default) if name in (wanted or [name])]

@@ -1,0 +1,178 @@
+"""Judging outputs that were produced elsewhere, against the ONNX model that they came from."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike
+
+from parity.arrays import Array, Tensors, digest
+from parity.checking.gates import Gates
+from parity.checking.result import Failure, Result
+from parity.errors import InputError, ParityError, unknown
+from parity.names import PRECISIONS, QUANTISED, Precision, choose
+from parity.numerics.discrete import OutputRule
+from parity.numerics.onnx.interpreter import EmulationError, Interpreter, widen
+from parity.numerics.onnx.network import Network, attribute
+from parity.numerics.tolerances import Override
+
+
+class CannotJudgeError(ParityError):
+    """It cannot be told whether the precision explains the difference."""
+
+
+def judge(
+    model: onnx.ModelProto | Path | str,
+    inputs: Mapping[str, ArrayLike],
+    outputs: Mapping[str, ArrayLike],
+    *,
+    precision: str,
+    tolerance: Override | None = None,
+    compare: Mapping[str, OutputRule] | None = None,
+) -> Result:
+    """Say whether ``precision`` explains how ``outputs`` differ from what the model computes.
+
+    Raises InputError if the tensors do not belong to the model, and CannotJudgeError if the model
+    cannot be run here, or is said to be quantised but holds no scales.
+    """
+    asked = choose("precision", precision, PRECISIONS)
+    network = Network(model) if isinstance(model, onnx.ModelProto) else Network.load(Path(model))
+    _check_quantisers(network, asked)
+    feeds = _feeds(network, inputs)
+    _same_names("output", outputs, network.outputs)
+    for name in compare or {}:
+        if name not in network.outputs:
+            raise InputError(unknown("output", name, network.outputs))
+    overrides = ({asked: tolerance},) if tolerance else ()
+    gates = Gates(feeds, {name: name for name in network.outputs}, overrides, compare or {})
+    try:
+        graph = Interpreter(network, threads=len(os.sched_getaffinity(0)))
+        emulation = gates.emulation(graph, asked)
+        want = emulation.outputs
+        if not all(isinstance(value, np.ndarray) for value in want.values()):
+            raise CannotJudgeError("the model has an output that is not a tensor")
+        got = {name: _like(np.asarray(outputs[name]), want[name]) for name in want}
+        found = gates.within(got, want, graph, asked)
+        lines = [f"the difference is what {asked} explains"]
+        stage = None
+        if departure := found.departure:
+            lines = [f"{asked} does not explain the difference"]
+            stage = "engine"
+            numeric = departure.kind in ("values", "nonfinite", "ceiling")
+            if numeric and (overflow := emulation.overflow()):
+                lines, stage = (
+                    [f"{asked} overflows, which is no fault of a kernel: {overflow}"],
+                    "convert",
+                )
+            elif departure.kind == "ceiling":
+                lines = [f"the error is what {asked} explains, but more than its ceiling allows"]
+                stage = "convert"
+            lines.append(f"output {departure.output!r}: {departure.message}")
+            if (
+                stage == "engine"
+                and numeric
+                and (coarser := gates.resembles(got, want, graph, asked))
+            ):
+                lines.append(f"asked {asked}, error matches {coarser}")
+    except EmulationError as error:
+        raise CannotJudgeError(f"cannot tell: the emulator {error}") from None
+    shapes = {name: value.shape for name, value in feeds.items()}
+    return Result.model_validate(
+        {
+            "case": network.model.graph.name if isinstance(model, onnx.ModelProto) else str(model),
+            "framework": "onnx",
+            "target": "external",
+            "precision": asked,
+            "verdict": "pass" if found.agrees else "mismatch",
+            "stage": stage,
+            "examples": 1,
+            "case_hash": digest(np.frombuffer(network.model.SerializeToString(), np.uint8)),
+            "inputs_hash": digest(feeds),
+            "message": "\n".join(lines),
+            "tolerance": gates.tolerance(asked),
+            "metrics": found.metrics,
+            "failure": departure
+            and Failure(draw="given", first_draw="given", shapes=shapes, departure=departure),
+        }
+    )
+
+
+def assert_explained(
+    model: onnx.ModelProto | Path | str,
+    inputs: Mapping[str, ArrayLike],
+    outputs: Mapping[str, ArrayLike],
+    *,
+    precision: str,
+    tolerance: Override | None = None,
+    compare: Mapping[str, OutputRule] | None = None,
+) -> None:
+    """Like :func:`judge`, but raise AssertionError if the precision does not explain it."""
+    __tracebackhide__ = True
+    result = judge(
+        model, inputs, outputs, precision=precision, tolerance=tolerance, compare=compare
+    )
+    if result.failed:
+        raise AssertionError(result.message)
+
+
+def _same_names(kind: str, given: Mapping[str, object], wanted: list[str]) -> None:
+    for name in given:
+        if name not in wanted:
+            raise InputError(unknown(kind, name, wanted))
+    for name in wanted:
+        if name not in given:
+            raise InputError(f"the model's {kind} {name!r} is not among the given {kind}s")
+
+
+def _feeds(network: Network, inputs: Mapping[str, ArrayLike]) -> Tensors:
+    _same_names("input", inputs, list(network.inputs))
+    feeds = {}
+    for name, entry in network.inputs.items():
+        value, declared = np.asarray(inputs[name]), entry.type.tensor_type
+        if not declared.elem_type:
+            raise CannotJudgeError(f"the model's input {name!r} is not a tensor")
+        sizes = [axis.dim_value if axis.dim_value > 0 else None for axis in declared.shape.dim]
+        fits = len(sizes) == value.ndim and all(
+            size in (None, actual) for size, actual in zip(sizes, value.shape, strict=True)
+        )
+        if declared.HasField("shape") and not fits:
+            shape = ", ".join(str(size or "any") for size in sizes)
+            raise InputError(
+                f"{name!r} has shape {list(value.shape)}, but the model takes [{shape}]"
+            )
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)
+        feeds[name] = _like(value, widen(np.zeros(0, dtype)))
+        if feeds[name].dtype != widen(np.zeros(0, dtype)).dtype:
+            raise InputError(f"{name!r} is {value.dtype}, but the model takes {dtype}")
+    return feeds
+
+
+def _like(value: Array, model: Array) -> Array:
+    """Undo a change of width, which saving or a runtime's bindings may have made."""
+    value = widen(value)
+    if value.dtype.kind == model.dtype.kind == "f":
+        return value.astype(model.dtype)
+    if value.dtype.kind in "iu" and model.dtype.kind in "iu":
+        changed = value.astype(model.dtype)
+        return changed if np.array_equal(changed, value) else value
+    return value
+
+
+def _check_quantisers(network: Network, precision: Precision) -> None:
+    if precision not in QUANTISED or not network.arithmetic:
+        return
+    kinds = {
+        network.types.get(node.input[0]) or attribute(node, "output_dtype", 0)
+        for node in network.nodes
+        if node.op_type == "DequantizeLinear"
+    }
+    wanted = {onnx.TensorProto.INT8, onnx.TensorProto.UINT8}
+    if kinds.isdisjoint(wanted if precision == "int8" else {onnx.TensorProto.FLOAT8E4M3FN}):
+        raise CannotJudgeError(
+            f"cannot tell: the model has no {precision} QuantizeLinear and DequantizeLinear nodes, "
+            "so the scales that the engine used are not known"
+        )

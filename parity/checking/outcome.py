@@ -1,0 +1,66 @@
+"""What came of putting one draw down the chain."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from parity.environments.worker import WorkerError
+from parity.errors import ParityError
+from parity.names import Precision, Stage, Verdict
+from parity.numerics.compare import Comparison, Departure
+from parity.numerics.metrics import Metrics
+from parity.numerics.onnx.interpreter import EmulationError
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One draw's verdict."""
+
+    verdict: Verdict
+    stage: Stage | None = None
+    message: str = ""
+    metrics: Mapping[str, Metrics] = field(default_factory=dict)
+    departure: Departure | None = None
+    compared: bool = False
+    """Whether the target ran and its result was compared."""
+    noise_ratio: float | None = None
+    """The target's error, over the error of the emulated precision."""
+    resembles: Precision | None = None
+    """A coarser precision that explains a mismatch."""
+
+    @property
+    def failed(self) -> bool:
+        """Whether something is wrong."""
+        return self.verdict in ("mismatch", "error", "fallback")
+
+    @property
+    def max_abs(self) -> float:
+        """The largest error in any output."""
+        return max((entry.max_abs for entry in self.metrics.values()), default=0.0)
+
+
+def mismatch(stage: Stage, what: str, comparison: Comparison, *, compared: bool) -> Outcome:
+    """The outcome for a comparison that has a departure."""
+    found = comparison.departure
+    assert found is not None
+    message = f"{what}\noutput {found.output!r}: {found.message}"
+    return Outcome("mismatch", stage, message, comparison.metrics, found, compared)
+
+
+class StageError(ParityError):
+    """A stage raised, crashed or timed out."""
+
+    def __init__(self, stage: Stage | None, message: str) -> None:
+        super().__init__(message)
+        self.stage = stage
+
+
+@contextmanager
+def stage(name: Stage) -> Iterator[None]:
+    """Blame this stage for a worker's failure."""
+    try:
+        yield
+    except (WorkerError, EmulationError) as error:
+        raise StageError(name, str(error)) from None

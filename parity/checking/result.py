@@ -1,0 +1,72 @@
+"""What is recorded about one item."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from parity.checking.case import Check
+from parity.checking.evidence import Evidence
+from parity.documents.model import Model
+from parity.names import Precision, Stage, Verdict
+from parity.numerics.compare import Departure
+from parity.numerics.metrics import Metrics
+from parity.numerics.tolerances import Tolerance
+from parity.targets.base import Runtime
+
+
+class Failure(Model):
+    """The smallest draw that was found to fail."""
+
+    draw: str
+    shapes: Mapping[str, tuple[int, ...]]
+    first_draw: str
+    """The draw at which it was first seen."""
+    departure: Departure | None = None
+    replay: str | None = None
+    """A shell command that runs this draw again."""
+
+
+class Result(Model):
+    """One item's verdict, and the grounds for it."""
+
+    case: str
+    framework: str
+    target: str
+    precision: Precision
+    variant: str = ""
+    verdict: Verdict
+    stage: Stage | None = None
+    examples: int = 0
+    """How many inputs the target ran and was compared on."""
+    case_hash: str
+    inputs_hash: str | None = None
+    description: str = ""
+    message: str = ""
+    allowed: bool = False
+    """Whether the case allows this fallback."""
+    setup_failed: bool = False
+    """Whether the error is that an environment does not install, import or pass its self-test."""
+    runtime: Runtime | None = None
+    evidence: Evidence | None = None
+    tolerance: Tolerance | None = None
+    metrics: Mapping[str, Metrics] = {}
+    """For each output, the worst over all inputs."""
+    checks: tuple[Check, ...] = ()
+    """The reference-free checks that applied and passed."""
+    failure: Failure | None = None
+    known: tuple[str, ...] = ()
+    """The known faults that showed."""
+    dormant: tuple[str, ...] = ()
+    """The known faults whose condition held, but which did not show."""
+    builds: int = 0
+    seconds: float = 0.0
+
+    @property
+    def route(self) -> str:
+        """Such as ``paddle-tensorrt-fp16``."""
+        return "-".join(filter(None, (self.framework, self.target, self.precision, self.variant)))
+
+    @property
+    def failed(self) -> bool:
+        """Whether this result fails a run."""
+        return self.verdict in ("mismatch", "error", "fallback") and not self.allowed

@@ -1,0 +1,98 @@
+"""A project's settings file, and the options of one run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, ValidationError
+
+from parity.checking.case import Check, Environments, Routes, Variant, Versioned
+from parity.documents.model import Natural, Real, first_error
+from parity.documents.yaml import Document
+from parity.environments.specs import ROLES, EnvironmentSpec
+from parity.errors import InputError
+from parity.names import PRECISIONS, Precision, choose
+
+CONFIG_NAMES = ("parity.yaml", "parity.yml")
+
+
+class Config(Versioned):
+    """The content of ``parity.yaml``."""
+
+    environments: Environments = {}
+    timeout: Annotated[Real, Field(gt=0)] = 900.0
+    """Seconds that one call into a worker may take."""
+    builds: Natural | None = None
+
+    def with_environments(self, choices: Sequence[str]) -> Config:
+        """Apply options of the form ``ROLE=PRESET``, ``ROLE=PATH`` or ``ROLE=PINS``."""
+        chosen = dict(self.environments)
+        for text in choices:
+            role, _, value = text.partition("=")
+            if not value or value.startswith("="):
+                raise InputError(f"{text!r} should be ROLE=PRESET, ROLE=PYTHON or ROLE=PINS")
+            try:
+                spec = EnvironmentSpec.model_validate(value)
+            except ValidationError as error:
+                raise first_error(error) from None
+            chosen[choose("role", role, ROLES)] = spec.anchored(Path.cwd())
+        return self.model_copy(update={"environments": chosen})
+
+
+def load_config(path: Path | None = None, *, start: Path | None = None) -> Config:
+    """Read ``path``, or else the nearest ``parity.yaml`` in or above ``start``."""
+    start = (start or Path.cwd()).absolute()
+    nearby = (folder / name for folder in (start, *start.parents) for name in CONFIG_NAMES)
+    path = path or next((candidate for candidate in nearby if candidate.is_file()), None)
+    if path is None:
+        return Config()
+    document = Document(path)
+    with document.located():
+        config = Config.model_validate({} if document.data is None else document.data)
+    variants = {name: anchored(v, path.parent) for name, v in config.variants.items()}
+    environments = {role: e.anchored(path.parent) for role, e in config.environments.items()}
+    return config.model_copy(update={"environments": environments, "variants": variants})
+
+
+def anchored(variant: Variant, folder: Path) -> Variant:
+    """The variant, with relative interpreter paths taken from ``folder``."""
+    environments = {role: spec.anchored(folder) for role, spec in variant.environments.items()}
+    return variant.model_copy(update={"environments": environments})
+
+
+@dataclass(frozen=True)
+class Profile:
+    """How hard a run looks."""
+
+    examples: int
+    """Draws for each item, beyond its example and corners."""
+    builds: int
+    """Engines that those draws may add, and again that shrinking may add."""
+    precisions: tuple[Precision, ...]
+    checks: tuple[Check, ...]
+    fresh: bool
+    """Whether each run draws under a new seed."""
+
+
+PROFILES: Mapping[str, Profile] = {
+    "quick": Profile(4, 2, ("fp32", "fp16"), ("repeat", "rows", "alone", "reload"), fresh=False),
+    "nightly": Profile(25, 6, PRECISIONS, ("repeat", "rows", "alone", "reload", "static"), True),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything that decides what a run does."""
+
+    config: Config = field(default_factory=Config)
+    selection: Routes = field(default_factory=Routes)
+    profile: Profile = PROFILES["quick"]
+    seed: int = 0
+    examples: int | None = None
+    draw: str | None = None
+    """The one draw to replay, such as ``N=1,H=3,seed=0``."""
+    known_faults: bool = True
+    keep: Path | None = None

@@ -1,0 +1,338 @@
+"""Checking one item: all of its draws, its known faults, and the evidence of its precision."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from parity.arrays import digest
+from parity.checking.build import Build, Recipe
+from parity.checking.case import Check
+from parity.checking.chain import Chain
+from parity.checking.draws import Draw, fixed_draws, random_draws, shrink
+from parity.checking.evidence import Evidence, weigh
+from parity.checking.items import Item
+from parity.checking.known import KnownFault, Situation, shipped_faults
+from parity.checking.outcome import Outcome, StageError
+from parity.checking.result import Failure
+from parity.checking.settings import Settings
+from parity.checking.subject import Subject, open_variables
+from parity.environments.pool import Pool
+from parity.errors import InputError
+from parity.frameworks.lowering import Plan
+from parity.frameworks.plan import make_plan
+from parity.graph.resolve import Graph
+from parity.graph.vary import Binding
+from parity.numerics.metrics import Metrics
+from parity.numerics.tolerances import tolerance
+from parity.targets.base import Target
+
+
+@dataclass(frozen=True)
+class _Seen:
+    draw: Draw
+    key: str
+    """Identifies the build."""
+    outcome: Outcome
+    faults: tuple[KnownFault, ...] = ()
+    """The known faults that excuse the outcome."""
+    expected: tuple[KnownFault, ...] = ()
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome.failed and not self.faults
+
+
+class Trial:
+    """The state of one item while it is checked."""
+
+    def __init__(
+        self,
+        item: Item,
+        settings: Settings,
+        *,
+        pool: Pool,
+        target: Target,
+        versions: dict[str, str],
+        subject_for: Callable[[Graph, Plan], Subject],
+        folder: Path,
+    ) -> None:
+        self._item, self._case = item, item.case
+        self._settings = settings
+        self._pool = pool
+        self._target = target
+        self._versions = versions
+        self._subject_for = subject_for
+        self._folder = folder
+        self._opened = open_variables(item.case, item.framework)
+        self._overrides = (settings.config.tolerances, item.case.tolerances)
+        known = (*item.case.known_faults, *settings.config.known_faults, *shipped_faults())
+        self._known = known if settings.known_faults else ()
+        builds = settings.config.builds
+        self._spare_builds = settings.profile.builds if builds is None else builds
+        self._hashes: list[str] = []
+        self._checked: list[Check] = []
+        self.subjects: dict[str, Subject] = {}
+        self.builds: dict[str, Build] = {}
+
+    def run(self) -> dict[str, Any]:
+        """Check draws until one fails. Returns the fields of the result."""
+        seen: list[_Seen] = []
+        for draw in self._draws():
+            if (found := self._check(draw, first=not seen)) is None:
+                continue
+            seen.append(found)
+            if found.failed:
+                break
+        fields = {
+            "examples": sum(entry.outcome.compared for entry in seen),
+            "inputs_hash": digest(self._hashes),
+            "tolerance": tolerance(self._item.precision, *self._overrides),
+            "checks": tuple(self._checked),
+            "builds": len(self.builds),
+        }
+        evidence = None
+        if not seen[-1].failed:
+            evidence, fallback = self._evidence(seen)
+            seen += [fallback] if fallback else []
+        return fields | {"evidence": evidence} | self._verdict(seen)
+
+    def close(self) -> None:
+        """Free the engines."""
+        for build in self.builds.values():
+            build.close()
+
+    def _plan(self, binding: Binding) -> Plan:
+        return make_plan(self._case.resolve(binding), self._item.framework, self._opened)
+
+    def _possible(self, binding: Binding) -> bool:
+        try:
+            self._case.resolve(binding)
+        except InputError:
+            return False
+        return True
+
+    def _draws(self) -> Iterator[Draw]:
+        settings, variables = self._settings, self._case.vary
+        if settings.draw is not None:
+            yield Draw.parse(settings.draw, variables)
+            return
+        fixed = fixed_draws(variables)
+        yield from fixed
+        count = settings.profile.examples if settings.examples is None else settings.examples
+        cap = len(self.subjects) + self._spare_builds
+        seed = int(digest(settings.seed, self._item.case_id), 16)
+        drawn = random_draws(variables, count, seed=seed, possible=self._possible)
+        for draw, built in zip(drawn, itertools.cycle(fixed)):
+            if len(self.subjects) < cap or digest(self._plan(draw.binding)) in self.subjects:
+                yield draw
+                continue
+            moved = {**built.binding, **{name: draw.binding[name] for name in self._opened}}
+            yield Draw(moved if self._possible(moved) else built.binding, draw.seed)
+
+    def _build(self, key: str, binding: Binding) -> Build:
+        if key not in self.builds:
+            item, case, subject = self._item, self._case, self.subjects[key]
+            ends = [{n: case.vary[n].ends[end] for n in self._opened} for end in (0, 1)]
+            low, usual, high = (
+                case.resolve({**binding, **sizes}) for sizes in (ends[0], self._opened, ends[1])
+            )
+            export = subject.export
+            recipe = Recipe(
+                item.precision,
+                {
+                    theirs: (low.tensors[n].shape, usual.tensors[n].shape, high.tensors[n].shape)
+                    for n, theirs in export.inputs.items()
+                },
+                samples=lambda: [export.feeds(batch) for batch in case.calibration.samples(usual)],
+                method=item.options.method or case.calibration.method,
+                percentile=case.calibration.percentile,
+                calibrator=item.options.calibrator,
+                constrain=item.options.constrain,
+            )
+            folder = self._folder / f"build{len(self.builds)}"
+            self.builds[key] = Build(subject.interpreter, export.path, self._target, recipe, folder)
+        return self.builds[key]
+
+    def _check(self, draw: Draw, *, first: bool = False, shrinking: bool = False) -> _Seen | None:
+        """Put one draw down the chain. None if it would only repeat an earlier one."""
+        graph, plan = self._case.resolve(draw.binding), self._plan(draw.binding)
+        key = digest(plan)
+        runs = self._target.runtime.device is not None
+        if key in self.subjects and not runs and not shrinking:
+            return None
+        if key not in self.subjects:
+            self.subjects[key] = self._subject_for(graph, plan)
+        feeds = graph.feeds(draw.seed)
+        if not shrinking:
+            inputs = digest(key, self.subjects[key].weights_hash, feeds)
+            if inputs in self._hashes:
+                return None
+            self._hashes.append(inputs)
+        checks = (self._case.checks, self._settings.config.checks, self._settings.profile.checks)
+        chain = Chain(
+            self._pool,
+            self.subjects[key],
+            lambda: self._build(key, draw.binding),
+            graph,
+            feeds,
+            self._overrides,
+            self._case.compare,
+            next(listed for listed in checks if listed is not None) if first else (),
+        )
+        expected = self._expected(graph, draw)
+        outcome = chain.walk() if runs else chain.build_only()
+        outcome, faults = self._excuse(chain, outcome, expected)
+        self._checked += chain.checked
+        return _Seen(draw, key, outcome, faults, expected)
+
+    def _expected(self, graph: Graph, draw: Draw) -> tuple[KnownFault, ...]:
+        item = self._item
+        route = (item.framework, item.target, item.precision, item.variant)
+        now = Situation(*route, self._versions, graph, draw.binding)
+        return tuple(fault for fault in self._known if fault.triggered(now))
+
+    def _excuse(
+        self, chain: Chain, outcome: Outcome, expected: tuple[KnownFault, ...]
+    ) -> tuple[Outcome, tuple[KnownFault, ...]]:
+        """Find the known faults behind a failure, and look past each for a new one."""
+        faults: list[KnownFault] = []
+        options: dict[str, Any] = {}
+        current = outcome
+        while current.failed:
+            fault = next((f for f in expected if f not in faults and f.covers(current)), None)
+            if fault is None:
+                return current, ()
+            faults.append(fault)
+            if fault.bound.precision:
+                options["held_to"] = fault.bound.precision
+            elif current.verdict == "mismatch" and fault.stage in ("native", "export"):
+                options["trust_export"] = True
+            else:
+                break
+            if self._target.runtime.device is None:
+                break
+            current = chain.walk(**options)
+        if faults and current.verdict == "pass":
+            shown = current.metrics if "trust_export" not in options else outcome.metrics
+            outcome = replace(outcome, metrics=shown, compared=True)
+        return outcome, tuple(faults)
+
+    def _evidence(self, seen: list[_Seen]) -> tuple[Evidence | None, _Seen | None]:
+        """The weakest evidence of any build, and the failure that it amounts to, if any."""
+        asked, weakest = self._item.precision, None
+        for key, build in self.builds.items():
+            own = [entry for entry in seen if entry.key == key and entry.outcome.compared]
+            if not own:
+                continue
+            sizes = [e.outcome.noise_ratio for e in own if e.outcome.noise_ratio is not None]
+            try:
+                layers = build.inspection.layers
+            except StageError as error:
+                return None, _Seen(own[0].draw, key, Outcome("error", error.stage, str(error)))
+            evidence = weigh(
+                asked,
+                layers,
+                build.source.network.arithmetic,
+                noise_ratio=max(sizes, default=None),
+                may_use_tf32=self._target.ignores_tf32_flag,
+            )
+            coarser = next(filter(None, (entry.outcome.resembles for entry in own)), None)
+            if coarser:  # a known fault, or it would have failed
+                if evidence.ran in (asked, None):
+                    evidence = evidence.model_copy(update={"kind": "inferred", "ran": coarser})
+                return evidence, None
+            if cause := evidence.fallback(asked):
+                outcome = Outcome("fallback", "engine", cause)
+                faults = tuple(fault for fault in own[0].expected if fault.covers(outcome))
+                return evidence, _Seen(own[0].draw, key, outcome, faults[:1])
+            weakest = max(weakest or evidence, evidence, key=lambda e: _DOUBT.index(e.kind))
+        return weakest, None
+
+    def _shrunk(self, failing: _Seen) -> _Seen:
+        cap = len(self.subjects) + self._spare_builds
+        smallest = failing
+
+        def fails(draw: Draw) -> bool:
+            nonlocal smallest
+            if not self._possible(draw.binding):
+                return False
+            if len(self.subjects) >= cap and digest(self._plan(draw.binding)) not in self.subjects:
+                return False
+            found = self._check(draw, shrinking=True)
+            if found is None or not found.failed or _kind(found.outcome) != _kind(failing.outcome):
+                return False
+            smallest = found
+            return True
+
+        # A crash or a hang is too dear to repeat.
+        if self._settings.draw is None and failing.outcome.verdict == "mismatch":
+            shrink(failing.draw, self._case.vary, fails)
+        return smallest
+
+    def _verdict(self, seen: list[_Seen]) -> dict[str, Any]:
+        shown = list(dict.fromkeys(fault.id for entry in seen for fault in entry.faults))
+        metrics: dict[str, Metrics] = {}
+        for entry in seen:
+            for name, own in entry.outcome.metrics.items():
+                metrics[name] = metrics.get(name, own).worst(own)
+        passed = (e for e in seen if e.outcome.verdict in ("pass", "built"))
+        reached = (
+            fault.id
+            for entry in passed
+            for fault in entry.expected
+            if entry.outcome.compared or fault.stage == "build"
+        )
+        dormant = [name for name in dict.fromkeys(reached) if name not in shown]
+        fields: dict[str, Any] = {"metrics": metrics, "known": shown, "dormant": dormant}
+
+        last = seen[-1]
+        excused = next((entry for entry in seen if entry.faults), None)
+        reason = self._case.allow_fallback.get(self._item.precision)
+        allowed = last.outcome.verdict == "fallback" and reason is not None
+        if last.failed and not (allowed and excused):
+            smallest = self._shrunk(last)
+            outcome = smallest.outcome
+            return fields | {
+                "verdict": outcome.verdict,
+                "stage": outcome.stage,
+                "message": f"{outcome.message}\nallowed: {reason}" if allowed else outcome.message,
+                "allowed": allowed,
+                "failure": self._failure(smallest, last.draw),
+            }
+        if excused:
+            reasons = [f"{fault.id}: {fault.reason}" for fault in excused.faults]
+            return fields | {
+                "verdict": "known",
+                "stage": excused.outcome.stage,
+                "message": "\n".join([*reasons, excused.outcome.message]),
+                "failure": self._failure(excused, excused.draw),
+            }
+        lacking = [
+            entry.outcome.message for entry in seen if entry.outcome.verdict == "unsupported"
+        ]
+        if len(lacking) == len(seen):
+            return fields | {"verdict": "unsupported", "message": lacking[0]}
+        if self._target.runtime.device is None:
+            return fields | {"verdict": "built", "message": "built, but there is no GPU to run it"}
+        note = f"{len(lacking)} draws were left out: {lacking[0]}" if lacking else ""
+        return fields | {"verdict": "pass", "message": note}
+
+    def _failure(self, smallest: _Seen, first: Draw) -> Failure:
+        graph = self._case.resolve(smallest.draw.binding)
+        return Failure(
+            draw=str(smallest.draw),
+            shapes={name: graph.tensors[name].shape for name in self._case.inputs},
+            first_draw=str(first),
+            departure=smallest.outcome.departure,
+        )
+
+
+_DOUBT = ("not applicable", "observed", "inferred", "unknown")
+
+
+def _kind(outcome: Outcome) -> tuple[object, ...]:
+    return outcome.verdict, outcome.stage, outcome.departure and outcome.departure.kind

@@ -1,0 +1,77 @@
+"""Deciding whether an export is right, when something after it has gone wrong."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+
+from parity.arrays import Tensors
+from parity.checking.outcome import Outcome, mismatch
+from parity.environments.pool import Pool
+from parity.environments.specs import EnvironmentSpec
+from parity.environments.worker import WorkerError
+from parity.frameworks.native import Export
+from parity.numerics.compare import Comparison, Departure
+from parity.targets.onnxruntime.target import OnnxRuntime
+
+_ARBITER = "parity.checking.arbiter"
+_WHAT = "the exported graph differs from the native model"
+
+
+def export_fault(
+    pool: Pool,
+    export: Export,
+    feeds: Tensors,
+    native: Tensors,
+    against_native: Callable[[Tensors], Comparison],
+    *,
+    compared: bool,
+) -> Outcome | None:
+    """What is wrong with the export, or None if it computes the native result.
+
+    ONNX Runtime is asked first since it is fast. It has faults of its own, so only ONNX's
+    reference evaluator can convict the exporter, and on shapes the opset's formulas overrule both.
+    """
+    arbiter = pool.get("onnx", EnvironmentSpec(interpreter=sys.executable), _ARBITER).worker
+    path = str(export.path)
+    try:
+        shapes = {name: value.shape for name, value in feeds.items()}
+        specified = arbiter.call(f"{_ARBITER}:specified_shapes", path=path, shapes=shapes)
+    except WorkerError:
+        specified = {}
+    for name, want in native.items():
+        shape = specified.get(export.outputs[name], list(want.shape))
+        if shape != list(want.shape):
+            message = f"has shape {shape} by the opset's formulas, wanted {list(want.shape)}"
+            wrong = Comparison(departure=Departure(output=name, kind="shape", message=message))
+            return mismatch("export", _WHAT, wrong, compared=compared)
+
+    witness = _on_onnxruntime(pool, export, feeds)
+    first = None if isinstance(witness, WorkerError) else against_native(witness)
+    if first and first.agrees:
+        return None
+    try:
+        second = against_native(
+            export.results(arbiter.call(f"{_ARBITER}:evaluate", path=path, feeds=feeds))
+        )
+    except WorkerError:
+        if first is None:
+            cause = f"neither ONNX Runtime nor ONNX's reference evaluator runs it: {witness}"
+            return Outcome("error", "export", cause, compared=compared)
+        note = " (on ONNX Runtime; ONNX's reference evaluator cannot run it)"
+        return mismatch("export", _WHAT + note, first, compared=compared)
+    found = second.departure
+    if found is None or (found.kind == "shape" and export.outputs[found.output] in specified):
+        return None
+    return mismatch("export", _WHAT, second, compared=compared)
+
+
+def _on_onnxruntime(pool: Pool, export: Export, feeds: Tensors) -> Tensors | WorkerError:
+    try:
+        session = OnnxRuntime(pool, None).load(export.path)
+        try:
+            return export.results(session.run(feeds))
+        finally:
+            session.close()
+    except WorkerError as error:
+        return error

@@ -1,0 +1,35 @@
+"""The ``parity`` command. Commands import what they need when they run, so help is instant."""
+
+from __future__ import annotations
+
+import sys
+
+import typer
+
+from parity.cli import environments, judge, suite
+from parity.errors import ParityError
+
+app = typer.Typer(
+    help="Does the model still compute the same numbers on TensorRT, and if not, who broke them?",
+    epilog="Exit status: 0 all agree; 1 a mismatch, failure or regression; 2 could not check.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+app.command(context_settings=suite.PYTEST_ARGUMENTS)(suite.run)
+app.command()(judge.judge)
+app.command()(environments.env)
+app.command()(environments.doctor)
+
+
+def main() -> None:
+    """Run the command. Bad input is one line on standard error, and exit status 2."""
+    try:
+        app(prog_name="parity")
+    except (ParityError, OSError) as error:
+        from parity.reports.text import inert
+
+        print(f"parity: {inert(str(error))}", file=sys.stderr)
+        sys.exit(2)

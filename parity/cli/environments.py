@@ -1,0 +1,53 @@
+"""``parity env`` and ``parity doctor``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+ConfigOption = Annotated[
+    Path | None, typer.Option(help="Settings file. The default is the nearest parity.yaml.")
+]
+
+
+def env(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Roles or presets to make; `all` for every role.")
+    ] = None,
+    config: ConfigOption = None,
+) -> None:
+    """List the environments, after making those that are named."""
+    from parity.checking.checker import print_progress
+    from parity.checking.settings import load_config
+    from parity.environments.gpu import visible_gpus
+    from parity.environments.provision import cache_folder, is_ready, provide
+    from parity.environments.specs import ROLES, complete, presets
+    from parity.names import choose
+    from parity.reports.text import table
+
+    chosen, gpu = load_config(config).environments, next(iter(visible_gpus()), None)
+    specs = {str(role): complete(role, chosen.get(role), gpu) for role in ROLES}
+    for name, preset in presets().items():
+        specs.setdefault(name, preset.model_copy(update={"preset": name}))
+    wanted = [choose("environment", name, [*specs, "all"]) for name in names or ()]
+    for name in [*ROLES] if "all" in wanted else wanted:
+        provide(specs[name], print_progress)
+    rows = [["name", "state", "contents"]]
+    for name, spec in specs.items():
+        contents = spec.interpreter or f"Python {spec.python}: {' '.join(spec.packages)}"
+        absent = "missing" if spec.interpreter else "not made"
+        rows.append([name, "ready" if is_ready(spec) else absent, contents])
+    print(*table(rows), f"\nEnvironments are kept in {cache_folder() / 'envs'}", sep="\n")
+
+
+def doctor(config: ConfigOption = None) -> None:
+    """Say what can run on this machine, and how to get the rest. Installs nothing."""
+    from parity.checking.doctor import examine
+    from parity.checking.settings import load_config
+    from parity.reports.text import table
+
+    findings = list(examine(load_config(config)))
+    print(*table([(f.subject, f.state, f.detail) for f in findings]), sep="\n")
+    raise typer.Exit(2 if any(finding.state == "broken" for finding in findings) else 0)

@@ -1,0 +1,61 @@
+"""``parity judge``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from parity.cli.suite import JsonOption
+
+_Names = list[str] | None
+
+
+def judge(
+    model: Annotated[Path, typer.Argument(help="The ONNX model that the engine was built from.")],
+    inputs: Annotated[Path, typer.Option(help="An npz file with the inputs, by tensor name.")],
+    outputs: Annotated[Path, typer.Option(help="An npz file with the outputs that were got.")],
+    precision: Annotated[str, typer.Option(help="fp32, tf32, fp16, bf16, int8 or fp8.")],
+    rtol: Annotated[float | None, typer.Option(help="Use a plain relative bound.")] = None,
+    atol: Annotated[float | None, typer.Option(help="Use a plain absolute bound.")] = None,
+    peer: Annotated[str | None, typer.Option(help="Use another project's rule.")] = None,
+    ties: Annotated[_Names, typer.Option(help="An argmax or top-k output that may tie.")] = None,
+    any_order: Annotated[
+        _Names, typer.Option(help="An output in any order; NAME:COLUMN also names its score.")
+    ] = None,
+    json: JsonOption = None,
+) -> None:
+    """Say whether outputs produced elsewhere are as close as their precision explains."""
+    from pydantic import ValidationError
+
+    from parity.checking.judge import judge
+    from parity.documents.model import first_error
+    from parity.graph.files import read_tensors
+    from parity.numerics.discrete import OutputRule
+    from parity.numerics.tolerances import Override
+    from parity.reports.record import Machine, Record
+    from parity.reports.terminal import metrics_lines
+    from parity.reports.text import inert
+
+    got = read_tensors(outputs)
+    rules = {name: OutputRule(ties=True) for name in ties or ()}
+    chosen = {"rtol": rtol, "atol": atol, "peer": peer}
+    try:
+        for text in any_order or ():
+            name, column = (text, None) if text in got or ":" not in text else text.rsplit(":", 1)
+            rules[name] = OutputRule.model_validate(
+                {"ties": name in (ties or ()), "order": "any", "score": column}
+            )
+        tolerance = None
+        if any(value is not None for value in chosen.values()):
+            tolerance = Override.model_validate({**chosen, "reason": "given on the command line"})
+    except ValidationError as error:
+        raise first_error(error) from None
+    result = judge(
+        model, read_tensors(inputs), got, precision=precision, tolerance=tolerance, compare=rules
+    )
+    print(inert(f"{result.verdict}: {result.message}"), *metrics_lines(result), sep="\n")
+    if json:
+        Record.of([result], Machine.here({})).save(json)
+    raise typer.Exit(int(result.failed))

@@ -1,0 +1,31 @@
+"""``parity run``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+PYTEST_ARGUMENTS = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+JsonOption = Annotated[Path | None, typer.Option("--json", help="Write a run record here.")]
+
+
+class _Failures:
+    """Tells failed items from cases that were refused, for which pytest has one exit status."""
+
+    seen = False
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self.seen |= report.failed
+
+
+def run(context: typer.Context, json: JsonOption = None) -> None:
+    """Run the shipped suite, or the cases named. Other arguments go to pytest."""
+    import pytest
+
+    failures = _Failures()
+    record = [f"--parity-json={json}"] if json else []
+    status = pytest.main(["--parity-suite", *record, *context.args], plugins=[failures])
+    raise typer.Exit(0 if status == 0 else 1 if failures.seen else 2)

@@ -1,0 +1,45 @@
+"""The pytest plugin. Until it meets a case or one of its options, it imports nothing more."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from parity.plugin.options import add_options, suite_folder
+from parity.plugin.recorder import Recorder
+
+_SUFFIXES = (".parity.yaml", ".parity.yml")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add_options(parser)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
+    known = early_config.known_args_namespace
+    if known.parity_suite and not known.file_or_dir:
+        known.file_or_dir = [str(suite_folder())]
+        args += known.file_or_dir
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(Recorder(config), "parity-recorder")
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if not file_path.name.lower().endswith(_SUFFIXES):
+        return None
+    from parity.plugin.nodes import CaseFile
+
+    return CaseFile.from_parent(parent, path=file_path)
+
+
+def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: Any) -> Any:
+    if not name.startswith(("case_", "test_")) or type(obj).__module__ != "parity.checking.case":
+        return None
+    from parity.plugin.nodes import PythonCase
+
+    return PythonCase.of(collector, name, obj)

@@ -1,0 +1,42 @@
+"""The plugin's command-line options."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+import pytest
+
+
+def suite_folder() -> Path:
+    """The shipped cases: inside the package when it is installed, beside it in a checkout."""
+    package = Path(__file__).resolve().parent.parent
+    return package / "cases" if (package / "cases").is_dir() else package.parent / "cases"
+
+
+def _natural(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"should be a whole number; got {text!r}")
+    return int(text)
+
+
+def add_options(parser: pytest.Parser) -> None:
+    """Declare every ``--parity-*`` option."""
+    option = parser.getgroup("parity", "checking models against TensorRT").addoption
+    for name, metavar, text in (
+        ("framework", "NAME", "only this framework: tensorflow, mxnet or paddle"),
+        ("target", "NAME", "only this target: tensorrt or onnxruntime"),
+        ("precision", "NAME", "only this precision: fp32, tf32, fp16, bf16, int8 or fp8"),
+        ("require", "TARGET", "fail unless this target really executed comparisons"),
+        ("env", "ROLE=ENV", "a framework's or target's preset, interpreter path or pins"),
+    ):
+        option(f"--parity-{name}", action="append", metavar=metavar, help=f"{text} (repeatable)")
+    option("--parity-profile", default="quick", metavar="NAME", help="quick (default) or nightly")
+    option("--parity-examples", type=_natural, metavar="N", help="draws beyond example and corners")
+    option("--parity-seed", type=_natural, metavar="N", help="the seed under which to draw")
+    option("--parity-draw", metavar="DRAW", help="check this one draw, such as N=1,H=3,seed=0")
+    option("--parity-config", metavar="PATH", help="settings (default: the nearest parity.yaml)")
+    option("--parity-json", metavar="PATH", help="write the run record")
+    option("--parity-keep", metavar="DIR", help="keep the saved models, ONNX files and engines")
+    option("--parity-no-known-faults", action="store_true", help="let known faults fail")
+    option("--parity-suite", action="store_true", help="with no paths, run the shipped cases")

@@ -1,0 +1,93 @@
+"""Arranging a run's results by case and route, and saying what the run amounts to."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from parity.checking.result import Result
+from parity.names import FRAMEWORKS, PRECISIONS, VERDICTS, Precision
+from parity.reports.record import Record
+from parity.reports.text import count
+
+ALLOWED = "allowed fallback"
+
+
+class Column(NamedTuple):
+    """A route without its framework."""
+
+    target: str
+    precision: Precision
+    variant: str
+
+    @classmethod
+    def of(cls, result: Result) -> Column:
+        """The result's column."""
+        return cls(result.target, result.precision, result.variant)
+
+
+def columns(results: Iterable[Result]) -> list[Column]:
+    """The columns that these results fill, in the order of the precisions."""
+    found = {Column.of(result) for result in results}
+    return sorted(found, key=lambda c: (c.target, PRECISIONS.index(c.precision), c.variant))
+
+
+def frameworks(results: Iterable[Result]) -> list[str]:
+    """The frameworks of these results, in their usual order."""
+    found = {result.framework for result in results}
+    return [*(name for name in FRAMEWORKS if name in found), *sorted(found - set(FRAMEWORKS))]
+
+
+def label(result: Result) -> str:
+    """The verdict, with a fallback that the case allows told apart."""
+    return ALLOWED if result.allowed else result.verdict
+
+
+def short_name(case: str) -> str:
+    """A case's path without its suffix."""
+    return case.removesuffix(".parity.yaml").removesuffix(".parity.yml")
+
+
+def tally(results: Iterable[Result]) -> str:
+    """Such as ``40 pass, 2 known``."""
+    counts = Counter(map(label, results))
+    return ", ".join(f"{counts[name]:,} {name}" for name in (*VERDICTS, ALLOWED) if counts[name])
+
+
+def runtime_lines(record: Record) -> list[str]:
+    """What each runtime really did."""
+    lines = []
+    for runtime in dict.fromkeys(r.runtime for r in record.results if r.runtime):
+        own = [result for result in record.results if result.runtime == runtime]
+        line = f"{runtime.package} {runtime.version}"
+        if runtime.device is None:
+            line += f" built {count(sum(r.builds for r in own if r.verdict == 'built'), 'engine')}"
+        else:
+            compared = count(sum(result.examples for result in own), "comparison")
+            line += f" on {runtime.device}: {compared}"
+            if not runtime.validated:
+                line += "; this release passed its self-test, but parity was not validated on it"
+        lines.append(line)
+    return lines
+
+
+def warnings(record: Record) -> list[str]:
+    """What a reader of a green run must still be told."""
+    results, lines = record.results, []
+    tensorrt = [result for result in results if result.target == "tensorrt"]
+    if tensorrt and not record.executed("tensorrt"):
+        why = "" if record.environment.gpus else ": there is no GPU"
+        lines.append(f"No TensorRT engine ran{why}. TensorRT's numbers were not checked.")
+    unproven = sum(r.evidence is not None and r.evidence.kind == "unknown" for r in results)
+    if unproven:
+        lines.append(f"In {count(unproven, 'item')} it is unknown which precision ran.")
+    skipped = Counter(r.message.partition("\n")[0] for r in results if r.verdict == "skipped")
+    lines += [f"{count(number, 'item')} skipped: {why}" for why, number in skipped.items()]
+    lines += [
+        f"The known fault {name} did not show where it was expected. Has it been fixed?"
+        for name in record.stale_faults()
+    ]
+    if record.partial:
+        lines.append("The run is partial: it ended before every item had its turn.")
+    return lines

@@ -1,0 +1,99 @@
+"""A run, and one failure, as plain text."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from parity.checking.result import Result
+from parity.reports import matrix
+from parity.reports.record import Record
+from parity.reports.text import inert, table
+
+_LETTERS = {
+    "pass": "P",
+    "mismatch": "M",
+    "error": "E",
+    "fallback": "F",
+    matrix.ALLOWED: "A",
+    "known": "K",
+    "built": "B",
+    "unsupported": "U",
+    "skipped": "S",
+}
+
+
+def headline(result: Result) -> str:
+    """The verdict, the blamed stage and the first line of the cause."""
+    blamed = f" at stage {result.stage}" if result.stage else ""
+    cause = result.message.partition("\n")[0]
+    return inert(f"{result.verdict}{blamed}: {cause}" if cause else result.verdict)
+
+
+def explain(result: Result) -> str:
+    """Everything that is needed to understand and replay a result."""
+    lines = [headline(result), *(f"  {line}" for line in result.message.split("\n")[1:])]
+    facts = [("case", result.description.strip())]
+    if failure := result.failure:
+        shapes = ", ".join(f"{name} {list(shape)}" for name, shape in failure.shapes.items())
+        shrunk = f", shrunk from {failure.first_draw}" if failure.first_draw != failure.draw else ""
+        facts.append(("inputs", f"{shapes} ({failure.draw}{shrunk})"))
+    if runtime := result.runtime:
+        device = runtime.device or "no GPU"
+        facts.append(("runtime", f"{runtime.package} {runtime.version} on {device}"))
+    if result.tolerance and result.tolerance.reason:
+        facts.append(("tolerance", f"overridden: {result.tolerance.reason}"))
+    if failure and failure.replay:
+        facts.append(("replay", failure.replay))
+    lines += table([(f"{name}:", text) for name, text in facts if text])
+    return inert("\n".join(lines))
+
+
+def matrix_lines(results: Sequence[Result]) -> list[str]:
+    """One row for each case, and one column for each target and precision."""
+    columns, frameworks = matrix.columns(results), matrix.frameworks(results)
+    cells: dict[str, dict[tuple[matrix.Column, str], str]] = defaultdict(dict)
+    for result in results:
+        cells[result.case][matrix.Column.of(result), result.framework] = matrix.label(result)
+    lettered: set[str] = set()
+
+    def cell(case: str, column: matrix.Column) -> str:
+        labels = [cells[case].get((column, framework)) for framework in frameworks]
+        if len(set(labels)) == 1:
+            return (labels[0] or "").split(" ")[0]
+        lettered.update(filter(None, labels))
+        return " ".join(_LETTERS[label] if label else "." for label in labels)
+
+    targets = [c.target for c in columns]
+    rows = [
+        [
+            "",
+            *("" if target in targets[:index] else target for index, target in enumerate(targets)),
+        ],
+        ["", *(column.precision for column in columns)],
+        ["", *(column.variant for column in columns)],
+        *([matrix.short_name(case), *(cell(case, c) for c in columns)] for case in cells),
+    ]
+    lines = [line for line in table(rows) if line]
+    if lettered:
+        key = ", ".join(f"{letter} {name}" for name, letter in _LETTERS.items() if name in lettered)
+        lines.append(f"Letters are for {', '.join(frameworks)}: {key}.")
+    return lines
+
+
+def summary(record: Record) -> list[str]:
+    """The matrix, what ran, and the counts."""
+    if not record.results:
+        return []
+    ran = map(inert, matrix.runtime_lines(record))
+    return [*matrix_lines(record.results), "", *ran, matrix.tally(record.results)]
+
+
+def metrics_lines(result: Result) -> list[str]:
+    """A table of each output's metrics."""
+    rows = [["output", "max abs", "max rel", "relative L2", "cosine", "tolerance used"]]
+    for name, found in result.metrics.items():
+        errors = (f"{value:.3g}" for value in (found.max_abs, found.max_rel, found.relative_l2))
+        used = f"{found.used:.0%}" if found.used < 1e4 else "over 10,000 times"
+        rows.append([name, *errors, f"{found.cosine:.6f}", used])
+    return table(rows) if result.metrics else []
