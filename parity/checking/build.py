@@ -60,19 +60,23 @@ class Build:
         return self.recipe.samples()
 
     @cached_property
+    def ranges(self) -> Mapping[str, float]:
+        """The calibrated range of each activation that is quantised by Q/DQ nodes."""
+        return calibrate(
+            self.source,
+            quantise.activations(self.source),
+            self._samples,
+            method=self.recipe.method,
+            percentile=self.recipe.percentile,
+        )
+
+    @cached_property
     def converted(self) -> Interpreter | None:
         """The graph that the builder is given, unless that is the export itself."""
         recipe = self.recipe
         with stage("convert"):
             if self.quantised and not recipe.calibrator:
-                ranges = calibrate(
-                    self.source,
-                    quantise.activations(self.source),
-                    self._samples,
-                    method=recipe.method,
-                    percentile=recipe.percentile,
-                )
-                network = quantise.quantise(self.source, recipe.precision, ranges)
+                network = quantise.quantise(self.source, recipe.precision, self.ranges)
             elif recipe.precision in ("fp16", "bf16") and self.target.needs_types(recipe.precision):
                 if not self.source.network.arithmetic:
                     return None

@@ -1,0 +1,199 @@
+"""How many planted faults does each rule catch in real engines, and at how many false alarms?
+
+python -m benchmarks.detection measure OUT.json --precision fp16 --env tensorrt=tensorrt-8.5
+python -m benchmarks.detection score OUT.json [MORE.json ...]
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import typer
+from threadpoolctl import threadpool_limits
+
+from benchmarks.faults import FAULTS, Editor, NotApplicableError
+from benchmarks.scoring import score
+from parity.arrays import Tensors
+from parity.checking.build import Build, Recipe
+from parity.checking.case import load_case
+from parity.checking.checker import Checker
+from parity.checking.gates import Gates
+from parity.checking.outcome import StageError, stage
+from parity.checking.settings import Config, Settings
+from parity.checking.subject import Subject
+from parity.errors import UnsupportedError
+from parity.frameworks.plan import make_plan
+from parity.names import PRECISIONS, QUANTISED, TARGETS, Precision, TargetName, choose
+from parity.numerics.compare import compare
+from parity.numerics.onnx.interpreter import Interpreter
+from parity.numerics.onnx.network import Network
+from parity.numerics.tolerances import Tolerance, table
+
+CASES = Path(__file__).parent.parent / "cases"
+SCALES = (0.05, 1.0, 20.0)
+FAULTY_SEEDS = 2
+CLEAN_SEEDS = 8
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One case at one precision. A quantised engine serves one input scale only."""
+
+    case: Path
+    target: TargetName
+    environments: tuple[str, ...]
+    precision: Precision
+    scales: tuple[float, ...]
+    seed: int
+
+
+@cache
+def _checker(environments: tuple[str, ...]) -> Checker:
+    config = Config().with_environments(environments)
+    return Checker(Settings(config), processes=os.cpu_count() or 1)
+
+
+def _scaled(feeds: Tensors, scale: float) -> Tensors:
+    return {name: value * np.float32(scale) for name, value in feeds.items()}
+
+
+def _peers(got: Tensors, native: Tensors, precision: Precision) -> dict[str, bool]:
+    """Whether each peer raises an alarm. One that lacks the row gets its nearest, fp16 or int8."""
+    alarms = {}
+    for name, rows in table().peers.items():
+        nearest = rows.get("int8" if precision in QUANTISED else "fp16", rows["fp16"])
+        rule = Tolerance(ceiling=rows.get(precision, nearest))
+        alarms[name] = not compare(got, native, rule, None).agrees
+    return alarms
+
+
+class _Bench:
+    def __init__(self, task: Task, folder: Path) -> None:
+        self._task, self._folder = task, folder
+        checker = _checker(task.environments)
+        self._target = checker.target(task.target)
+        self._target.check(task.precision, calibrator=False)
+        graph = load_case(task.case).resolve()
+        plan = make_plan(graph, "mxnet", {})
+        subject = Subject(
+            graph, plan, checker.framework("mxnet"), opset=None, scratch=folder, threads=1
+        )
+        self._export = export = subject.export
+        samples = [export.feeds(_scaled(graph.feeds(-n), task.scales[0])) for n in range(1, 9)]
+        profile = {name: (value.shape,) * 3 for name, value in samples[0].items()}
+        self._recipe = Recipe(task.precision, profile, lambda: samples)
+        self._clean = Build(subject.interpreter, export.path, self._target, self._recipe, folder)
+        self._earlier = subject.interpreter.run(samples[0])
+        self._inputs = []
+        for index in range(CLEAN_SEEDS):
+            for scale in task.scales:
+                feeds = _scaled(graph.feeds(task.seed + index), scale)
+                gates = Gates(export.feeds(feeds), export.outputs)
+                self._inputs.append((scale, gates, subject.native.run(feeds)))
+
+    def rows(self) -> Iterator[Row]:
+        with closing(self._clean):
+            yield from self._run(self._clean, None)
+        for index, (name, plant) in enumerate(FAULTS.items()):
+            editor = Editor(self._clean.source.network, self._earlier)
+            try:
+                plant(editor)
+            except NotApplicableError:
+                continue
+            path = self._folder / f"fault{index}.onnx"
+            onnx.save(editor.model, path)
+            source = Interpreter(Network(editor.model))
+            build = Build(source, path, self._target, self._recipe, self._folder / f"fault{index}")
+            if build.quantised:  # other scales alone would give the fault away
+                build.ranges = {**build.ranges, **self._clean.ranges}
+            with closing(build):
+                yield from self._run(build, name)
+
+    def _run(self, build: Build, fault: str | None) -> Iterator[Row]:
+        task, runtime = self._task, self._target.runtime
+        inputs = self._inputs[: FAULTY_SEEDS * len(task.scales)] if fault else self._inputs
+        for scale, gates, native in inputs:
+            row: Row = {
+                "case": task.case.name,
+                "runtime": f"{runtime.package} {runtime.version} on {runtime.device}",
+                "precision": task.precision,
+                "scale": scale,
+                "fault": fault,
+            }
+            right = gates.emulation(self._clean.source, "fp32").outputs
+            wrong = self._export.results(build.source.run(gates.feeds))
+            if fault and all(np.array_equal(wrong[name], right[name]) for name in right):
+                yield row | {"left_out": "changes no output"}
+                continue
+            try:
+                with stage("engine"):
+                    got = self._export.results(build.engine.run(gates.feeds))
+            except StageError as error:
+                yield row | {"left_out": "does not build or run", "cause": str(error)[:300]}
+                continue
+            found = gates.engine(got, native, self._clean)
+            alarms = {"parity": not found.agrees, **_peers(got, native, task.precision)}
+            used = max((metrics.used for metrics in found.metrics.values()), default=None)
+            cause = found.departure and found.departure.message
+            yield row | {"alarms": alarms, "used": used, "cause": None if fault else cause}
+
+
+def measure_task(task: Task) -> list[Row]:
+    """One row for each run of the clean engine and of each faulty one."""
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+        try:
+            return list(_Bench(task, Path(folder)).rows())
+        except UnsupportedError:
+            return []
+
+
+def _arithmetic_cases() -> list[Path]:
+    """The op and fusion cases whose outputs are all floats."""
+    paths = sorted([*CASES.glob("*.parity.yaml"), *CASES.glob("ops/*.parity.yaml")])
+    graphs = {path: load_case(path).resolve() for path in paths}
+    return [p for p, g in graphs.items() if all(g.tensors[n].dtype == "float32" for n in g.outputs)]
+
+
+def measure(
+    out: Path,
+    precision: list[str] = typer.Option(...),  # noqa: B008
+    env: list[str] = typer.Option([]),  # noqa: B008
+    target: str = "tensorrt",
+    seed: int = 0,
+    processes: int = os.cpu_count() or 1,
+) -> None:
+    """Build and run an engine for each case, precision and fault, and save every verdict."""
+    chosen = [choose("precision", name, PRECISIONS) for name in precision]
+    tasks = [
+        Task(path, choose("target", target, TARGETS), tuple(env), name, scales, seed)
+        for name in chosen
+        for path in _arithmetic_cases()
+        for scales in ([(scale,) for scale in SCALES] if name in QUANTISED else [SCALES])
+    ]
+    rows: list[Row] = []
+    with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
+        for found in pool.map(measure_task, tasks):
+            rows += found
+            out.write_text(json.dumps(rows))
+    score([out])
+
+
+if __name__ == "__main__":
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, help=__doc__)
+    app.command()(measure)
+    app.command()(score)
+    app()
