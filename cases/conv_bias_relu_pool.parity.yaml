@@ -16,3 +16,5 @@ graph:
   - {op: squeeze, axes: [1, 2], name: squeezed}
 outputs: [pooled, squeezed]
 precisions: [fp32, tf32, fp16, bf16, int8, fp8]
+allow_fallback:
+  tf32: Two input channels are too few for tensor cores, and TF32 cannot be forced.

@@ -16,3 +16,5 @@ graph:
   - {op: max_pool, kernel: 2, stride: 2}
   - {op: squeeze}
 precisions: [fp32, tf32, fp16, bf16, int8, fp8]
+allow_fallback:
+  tf32: Two input channels are too few for tensor cores, and TF32 cannot be forced.

@@ -47,7 +47,9 @@ class Build:
         self.folder = folder
         self._path = path
         self._built: Engine | StageError | None = None
-        self.quantised = recipe.precision in QUANTISED and bool(source.network.arithmetic)
+        given = {source.network.types[name] for name in source.network.inputs}
+        already = recipe.precision == "int8" and given == {onnx.TensorProto.INT8}
+        self.quantised = recipe.precision in QUANTISED and not already
         if self.quantised and not quantise.products(source.network):
             raise UnsupportedError("the graph has no convolution or matrix product to quantise")
         if recipe.calibrator and not self.quantised:
@@ -78,8 +80,6 @@ class Build:
             if self.quantised and not recipe.calibrator:
                 network = quantise.quantise(self.source, recipe.precision, self.ranges)
             elif recipe.precision in ("fp16", "bf16") and self.target.needs_types(recipe.precision):
-                if not self.source.network.arithmetic:
-                    return None
                 network = retype(self.source, recipe.precision)
             else:
                 return None

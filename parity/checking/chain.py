@@ -136,10 +136,7 @@ class Chain:
         build, got = self.make_build(), self.got
         want = exported.outputs if trust_export else native
         precision = held_to or build.recipe.precision
-        if held_to:
-            found = self.gates.within(got, want, build.expected, held_to)
-        else:
-            found = self.gates.engine(got, want, build)
+        found = self.gates.engine(got, want, build, held_to)
         if not found.agrees:
             return self._blame(found, want, build)
         if build.quantised and not trust_export:

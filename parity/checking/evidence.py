@@ -52,7 +52,7 @@ def weigh(
         return Evidence(kind="not applicable")
     if asked != "fp32" and any(layer.product for layer in layers):
         # A copy or an activation in fp16 does not make an fp16 engine of fp32 convolutions.
-        deciding = [layer for layer in layers if layer.product or not layer.precisions]
+        deciding = [layer for layer in layers if layer.product is not False]
     else:
         deciding = list(layers)
     counts = dict(Counter("/".join(sorted(e.precisions)) or "unknown" for e in layers))

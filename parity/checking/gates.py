@@ -65,16 +65,16 @@ class Gates:
         noise = self.emulation(graph, precision)
         return compare(got, want, self.tolerance(precision), noise, self.rules)
 
-    def engine(self, got: Tensors, native: Tensors, build: Build) -> Comparison:
-        """The verdict on an engine's result."""
-        precision = build.recipe.precision
+    def engine(
+        self, got: Tensors, native: Tensors, build: Build, held_to: Precision | None = None
+    ) -> Comparison:
+        """The verdict on an engine's result, by its own precision's row or that of ``held_to``."""
+        precision = held_to or build.recipe.precision
         if not build.quantised:
             return self.within(got, native, build.source, precision)
         simulated = self.emulation(build.expected, precision).outputs
         first = self.within(got, simulated, build.expected, precision)
-        if not first.agrees:
-            return first
-        return self.loss(got, native, build, first)
+        return self.loss(got, native, build, first) if first.agrees else first
 
     def loss(self, got: Tensors, native: Tensors, build: Build, first: Comparison) -> Comparison:
         """Add the second gate of a quantised result: its distance from the native one."""

@@ -21,3 +21,31 @@
     precisions: int8
     node: [conv2d, conv2d_transpose, depthwise_conv2d]
   bound: {message: 'CHECK\(dtype == myelinTypeFloat'}
+
+- id: rtx-bf16-transposed-convolution
+  reason: TensorRT-RTX's builder cannot infer the type of a BF16 transposed convolution.
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: build
+  when: {targets: tensorrt, precisions: bf16, node: conv2d_transpose}
+  bound: {message: 'Could not infer output types for operation: +\d+: deconv'}
+
+- id: rtx-bf16-average-pool-is-fp32
+  reason: TensorRT-RTX rounds to BF16 around an average pool, and runs the pool itself in FP32.
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, precisions: bf16, node: avg_pool}
+  bound: {message: layers ran in fp32}
+
+- id: rtx-fp8-transposed-convolution-is-tf32
+  reason: TensorRT-RTX dequantises the operands of an FP8 transposed convolution and runs it in TF32.
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, precisions: fp8, node: conv2d_transpose}
+  bound: {precision: tf32}
+
+- id: rtx-fp8-depthwise-crash
+  reason: TensorRT-RTX builds an FP8 depthwise convolution, and crashes on Hopper when it is run.
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, precisions: fp8, node: depthwise_conv2d}
+  bound: {message: killed by SIGSEGV}

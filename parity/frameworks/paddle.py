@@ -42,6 +42,13 @@ def _batch_norm(n: Any, x: Any) -> Any:
     return functional.batch_norm(x, n.mean, n.variance, n.gamma, n.beta, epsilon=n.epsilon)
 
 
+def _pad(n: Any, x: Any) -> Any:
+    if n.mode == "constant":
+        # Given four amounts, paddle2onnx 2.1 fills with a value that changes from run to run.
+        return functional.pad(x, [0, 0, 0, 0, *n.pads], value=n.value)
+    return functional.pad(x, [*n.pads[2:], *n.pads[:2]], n.mode)
+
+
 def _dense(n: Any, x: Any) -> Any:
     y = paddle.matmul(x, n.weight, transpose_y=True)
     return y if n.bias is None else y + n.bias
@@ -68,7 +75,7 @@ LOWERINGS: dict[str, Lowering] = {
     "matmul": lambda n, a, b: paddle.matmul(a, b),
     "max_pool": lambda n, x: functional.max_pool2d(x, n.kernel, n.stride, _padding(n)),
     "multiply": lambda n, a, b: a * b,
-    "pad": lambda n, x: functional.pad(x, [*n.pads[2:], *n.pads[:2]], n.mode, n.value),
+    "pad": _pad,
     "relu": lambda n, x: functional.relu(x),
     "reshape": lambda n, x: paddle.reshape(x, n.shape),
     "sigmoid": lambda n, x: functional.sigmoid(x),

@@ -45,8 +45,8 @@ class Layer:
     name: str
     precisions: frozenset[Precision]
     """What it may have run in, as far as the runtime tells. Empty if it tells nothing."""
-    product: bool
-    """Whether it is known to be a convolution or a matrix product."""
+    product: bool | None
+    """Whether it is a convolution or a matrix product. None if it may hide one."""
 
 
 @dataclass(frozen=True)

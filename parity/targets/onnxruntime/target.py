@@ -67,7 +67,7 @@ class Session:
 
     def inspect(self) -> Inspection:
         """The provider does not describe its kernels, so the error's size has to tell."""
-        return Inspection([Layer("graph", frozenset(), product=False)])
+        return Inspection([Layer("graph", frozenset(), product=None)])
 
     def reloaded(self) -> None:
         """A session has no saved form."""

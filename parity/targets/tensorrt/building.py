@@ -7,7 +7,7 @@ from typing import Any
 
 from parity.arrays import Tensors
 from parity.errors import ParityError
-from parity.targets.tensorrt.library import builder, require, trt
+from parity.targets.tensorrt.library import LOGGER, builder, require, trt
 
 _PRODUCTS = ("CONVOLUTION", "DECONVOLUTION", "MATRIX_MULTIPLY", "FULLY_CONNECTED")
 _ARITHMETIC = (*_PRODUCTS, "ACTIVATION", "POOLING", "SCALE", "SOFTMAX", "ELEMENTWISE", "REDUCE")
@@ -32,7 +32,7 @@ def build(
     kinds = trt.NetworkDefinitionCreationFlag
     kind = kinds.STRONGLY_TYPED if typed else getattr(kinds, "EXPLICIT_BATCH", None)
     network = builder().create_network(0 if kind is None else 1 << int(kind))
-    parser = trt.OnnxParser(network, builder().logger)
+    parser = trt.OnnxParser(network, LOGGER)
     if not parser.parse_from_file(onnx):
         errors = (str(parser.get_error(index)) for index in range(parser.num_errors))
         raise ParityError("TensorRT's parser refuses the model: " + "\n".join(errors))

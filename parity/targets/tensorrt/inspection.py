@@ -22,6 +22,11 @@ _IDLE = re.compile(
 )
 _PRODUCT = re.compile(r"conv|gemm|matrix|fullyconnected|correlation", re.I)
 
+# A generated kernel is named after the steps that it fuses, such as __myl_CorrMulAddRelu_myl0_1.
+_STEPS = re.compile(r"__myl_([A-Za-z]+)_")
+_MOVING_STEPS = {"Cast", "Conc", "Gath", "Move", "Repl", "Resh", "Slic", "Tran"}
+_PRODUCT_STEPS = {"Corr", "Deco", "Fc", "Gemm"}
+
 
 def read_inspection(report: str, calibration_cache: str) -> Inspection:
     """What TensorRT's own words say. A report that cannot be read says nothing."""
@@ -30,7 +35,7 @@ def read_inspection(report: str, calibration_cache: str) -> Inspection:
     except (ValueError, KeyError):
         entries = ["engine"]
     entries = [entry if isinstance(entry, dict) else {"Name": entry} for entry in entries]
-    layers = [_layer(entry) for entry in entries if not _IDLE.search(entry.get("LayerType", ""))]
+    layers = [layer for entry in entries if (layer := _layer(entry))]
     int8 = frozenset(
         tensor["Name"]
         for entry in entries
@@ -46,15 +51,24 @@ def _type(tensor: dict[str, Any]) -> Precision | None:
     return next((name for name, words in _TYPES.items() if re.search(words, text, re.I)), None)
 
 
-def _layer(entry: dict[str, Any]) -> Layer:
-    kind = entry.get("LayerType", "")
-    product = bool(_PRODUCT.search(kind))
-    first = next(filter(None, map(_type, entry.get("Inputs", ()))), None)
-    precisions: set[Precision] = {first} if first and kind != "Myelin" else set()
-    if precisions == {"fp32"} and product:
+def _layer(entry: dict[str, Any]) -> Layer | None:
+    """None for a layer that does no arithmetic."""
+    name, kind = entry.get("Name", ""), entry.get("LayerType", "")
+    fused = _STEPS.match(name)
+    steps = set(re.findall("[A-Z][a-z]*", fused.group(1))) if fused else set()
+    if _IDLE.search(kind) or (steps and steps <= _MOVING_STEPS):
+        return None
+    product = bool(_PRODUCT.search(kind) or steps & _PRODUCT_STEPS)
+    inputs, outputs = ([*filter(None, map(_type, entry.get(k, ())))] for k in ("Inputs", "Outputs"))
+    precisions: set[Precision] = set(inputs[:1])
+    if kind in ("Myelin", ""):  # a whole subgraph, which may cast inside
+        return Layer(name, frozenset(), None)
+    if "Cast" in steps and precisions == {"fp32"}:
+        precisions = {held for held in outputs[:1] if held in ("fp16", "bf16")}
+    elif product and precisions == {"fp32"}:
         tactic = entry.get("TacticName", "")
         precisions = {"tf32"} if "tf32" in tactic else {"fp32", "tf32"}
-    return Layer(entry.get("Name", ""), frozenset(precisions), product)
+    return Layer(name, frozenset(precisions), product)
 
 
 def _scales(cache: str) -> dict[str, float]:
