@@ -8,3 +8,5 @@ graph:
   - {op: conv2d, filters: 6, kernel: 3, inputs: [x], name: right}
   - {op: add, inputs: [left, right]}
 precisions: [fp32, tf32, fp16, bf16, int8, fp8]
+allow_fallback:
+  tf32: TF32 cannot be forced, and on layers this small the builder often finds FP32 faster.

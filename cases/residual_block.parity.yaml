@@ -12,3 +12,5 @@ graph:
   - {op: add, inputs: [branch, x]}
   - {op: relu}
 precisions: [fp32, tf32, fp16, bf16, int8, fp8]
+allow_fallback:
+  tf32: TF32 cannot be forced, and on layers this small the builder often finds FP32 faster.

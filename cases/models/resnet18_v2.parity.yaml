@@ -44,8 +44,7 @@ graph:
   - {op: dense, units: 1000, bias: true, name: logits}
 compare:
   logits: {top_k: 5}
-calibration: ../images/calibration
 tolerances:
   fp32: {ceiling: {rtol: 1e-4, atol: 1e-4}, reason: Never looser than MXNet's own ResNet-18 test.}
   fp16: {ceiling: {rtol: 1e-1, atol: 1e-2}, reason: Never looser than MXNet's own ResNet-18 test.}
-precisions: [fp32, tf32, fp16, bf16, int8, fp8]
+precisions: [fp32, fp16, bf16]

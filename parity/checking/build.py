@@ -16,6 +16,7 @@ from parity.names import QUANTISED, Method, Precision
 from parity.numerics.metrics import rms
 from parity.numerics.onnx import quantise
 from parity.numerics.onnx.calibration import calibrate
+from parity.numerics.onnx.implicit import simulate_implicit
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.typed import retype
 from parity.targets.base import Engine, Inspection, Request, Target
@@ -33,6 +34,7 @@ class Recipe:
     percentile: float = 99.99
     calibrator: bool = False
     constrain: bool = True
+    family: str | None = None
 
 
 class Build:
@@ -100,6 +102,7 @@ class Build:
             constrain=recipe.constrain,
             calibration=self._samples if recipe.calibrator else (),
             entropy=recipe.method == "entropy",
+            family=recipe.family,
         )
 
     @property
@@ -138,11 +141,13 @@ class Build:
             return self.source
         if self.converted is not None:
             return self.converted
-        network = quantise.simulate_implicit(
+        found = self.inspection
+        network = simulate_implicit(
             self.source,
-            self.inspection.scales,
-            layers=[e.name for e in self.inspection.layers if e.precisions == {"int8"}],
-            stored=self.inspection.int8_tensors,
+            found.scales,
+            int8_layers=[layer.name for layer in found.layers if layer.precisions == {"int8"}],
+            int8_inputs={layer.name: layer.int8_inputs for layer in found.layers},
+            int8_tensors=found.int8_tensors,
         )
         return Interpreter(network, threads=self.source.threads)
 

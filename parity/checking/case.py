@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, StringConstraints, field_validator
+from pydantic import AfterValidator, Field, StringConstraints, field_validator
 
 from parity.arrays import digest
 from parity.checking.calibration import Calibration
@@ -32,7 +32,7 @@ from parity.graph.resolve import Graph, resolve
 from parity.graph.schema import GraphSpec
 from parity.graph.vary import Binding
 from parity.graph.weights import given_weights
-from parity.names import Method
+from parity.names import PRECISIONS, Method, choose
 from parity.numerics.discrete import OutputRule
 from parity.numerics.tolerances import Overrides
 
@@ -82,14 +82,19 @@ class Versioned(Routes):
         return data
 
 
+def _precision_and_variant(text: str) -> str:
+    precision, dash, variant = text.partition("-")
+    return choose("precision", precision, PRECISIONS) + dash + variant
+
+
 class Case(GraphSpec, Versioned):
     """One graph to check. docs/cases.md describes every field."""
 
     description: str = ""
     compare: Mapping[str, OutputRule] = {}
     calibration: Calibration = Calibration()
-    allow_fallback: Mapping[PrecisionField, Text] = {}
-    """For each precision at which a fallback is no failure, the reason."""
+    allow_fallback: Mapping[Annotated[str, AfterValidator(_precision_and_variant)], Text] = {}
+    """Why a fallback is no failure, by precision or by such as ``int8-calibrator``."""
 
     @field_validator("description", mode="before")
     @classmethod
@@ -109,6 +114,10 @@ class Case(GraphSpec, Versioned):
     def resolve(self, binding: Binding | None = None) -> Graph:
         """The graph for these values of the variables, by default the example's."""
         return resolve(self.flat, vary.example(self.vary) if binding is None else binding)
+
+    def fallback_reason(self, precision: str, variant: str) -> str | None:
+        """Why this item may fall back, if it may."""
+        return self.allow_fallback.get(f"{precision}-{variant}", self.allow_fallback.get(precision))
 
     def verify(self) -> None:
         """Raise InputError for any mistake that can be seen without running anything."""

@@ -29,7 +29,7 @@ from parity.checking.trial import Trial
 from parity.documents.text import write_text
 from parity.environments.gpu import visible_gpus
 from parity.environments.pool import Environment, Pool
-from parity.environments.provision import Progress, scratch_folder
+from parity.environments.provision import Progress, cache_folder, scratch_folder
 from parity.environments.specs import EnvironmentSpec
 from parity.errors import ParityError, SetupError, UnavailableError, UnsupportedError
 from parity.frameworks.lowering import Plan
@@ -74,6 +74,7 @@ class Checker:
             gpu=next(iter(visible_gpus()), None),
             threads=max(len(os.sched_getaffinity(0)) // processes, 1),
             timeout=self.settings.config.timeout,
+            cache=self._scratch if self.settings.profile.fresh else cache_folder(),
             progress=progress,
         )
         self._targets: dict[str, Target] = {}

@@ -26,7 +26,9 @@ class Evidence(Model):
     """How many computing layers the runtime reported at each precision."""
 
     def fallback(self, asked: Precision) -> str | None:
-        """What ran instead of the precision that was asked for, if anything did."""
+        """Why this is no pass at the precision that was asked for, if it is none."""
+        if self.kind == "unknown":
+            return f"asked {asked}, but neither the inspector nor the error shows that it ran"
         if self.ran in (None, asked):
             return None
         if self.kind == "inferred":

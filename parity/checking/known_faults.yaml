@@ -49,3 +49,12 @@
   stage: engine
   when: {targets: tensorrt, precisions: fp8, node: depthwise_conv2d}
   bound: {message: killed by SIGSEGV}
+
+- id: tensorrt8-squeeze-axes-not-folded
+  reason: >-
+    paddle2onnx passes a Squeeze's axes through an Identity, and TensorRT 8's parser takes them
+    only from an initializer.
+  versions: tensorrt>=8.5,<8.6
+  stage: build
+  when: {frameworks: paddle, targets: tensorrt, node: {op: pad, has: {mode: reflect}}}
+  bound: {message: Squeeze axes input must be an initializer}

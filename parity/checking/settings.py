@@ -74,7 +74,7 @@ class Profile:
     precisions: tuple[Precision, ...]
     checks: tuple[Check, ...]
     fresh: bool
-    """Whether each run draws under a new seed."""
+    """Whether each run draws under a new seed, and times kernels anew."""
 
 
 PROFILES: Mapping[str, Profile] = {

@@ -152,6 +152,7 @@ class Trial:
                 percentile=case.calibration.percentile,
                 calibrator=item.options.calibrator,
                 constrain=item.options.constrain,
+                family=digest(item.case_id, item.precision, item.variant),
             )
             folder = self._folder / f"build{len(self.builds)}"
             self.builds[key] = Build(subject.interpreter, export.path, self._target, recipe, folder)
@@ -241,10 +242,8 @@ class Trial:
                 may_use_tf32=self._target.ignores_tf32_flag,
             )
             coarser = next(filter(None, (entry.outcome.resembles for entry in own)), None)
-            if coarser:  # a known fault, or it would have failed
-                if evidence.ran in (asked, None):
-                    evidence = evidence.model_copy(update={"kind": "inferred", "ran": coarser})
-                return evidence, None
+            if coarser and evidence.ran in (asked, None):
+                evidence = evidence.model_copy(update={"kind": "inferred", "ran": coarser})
             if cause := evidence.fallback(asked):
                 outcome = Outcome("fallback", "engine", cause)
                 faults = tuple(fault for fault in own[0].expected if fault.covers(outcome))
@@ -291,7 +290,7 @@ class Trial:
 
         last = seen[-1]
         excused = next((entry for entry in seen if entry.faults), None)
-        reason = self._case.allow_fallback.get(self._item.precision)
+        reason = self._case.fallback_reason(self._item.precision, self._item.variant)
         allowed = last.outcome.verdict == "fallback" and reason is not None
         if last.failed and not (allowed and excused):
             smallest = self._shrunk(last)

@@ -27,8 +27,12 @@ class Environment:
 class Pool:
     """Starts workers on demand. An environment that fails to come up is not tried again."""
 
-    def __init__(self, *, gpu: Gpu | None, threads: int, timeout: float, progress: Progress):
+    def __init__(
+        self, *, gpu: Gpu | None, threads: int, timeout: float, cache: Path, progress: Progress
+    ) -> None:
         self.gpu = gpu
+        self.cache = cache
+        """Where runtimes may keep what speeds up later builds."""
         self.threads = threads
         self._timeout = timeout
         self._progress = progress

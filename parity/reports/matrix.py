@@ -79,9 +79,6 @@ def warnings(record: Record) -> list[str]:
     if tensorrt and not record.executed("tensorrt"):
         why = "" if record.environment.gpus else ": there is no GPU"
         lines.append(f"No TensorRT engine ran{why}. TensorRT's numbers were not checked.")
-    unproven = sum(r.evidence is not None and r.evidence.kind == "unknown" for r in results)
-    if unproven:
-        lines.append(f"In {count(unproven, 'item')} it is unknown which precision ran.")
     skipped = Counter(r.message.partition("\n")[0] for r in results if r.verdict == "skipped")
     lines += [f"{count(number, 'item')} skipped: {why}" for why, number in skipped.items()]
     lines += [

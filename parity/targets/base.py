@@ -36,6 +36,8 @@ class Request:
     calibration: Sequence[Tensors] = ()
     """Batches for the runtime's own calibrator. Empty unless that is to be used."""
     entropy: bool = False
+    family: str | None = None
+    """Builds of one family have much the same layers, so the later ones can reuse timings."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Layer:
     """What it may have run in, as far as the runtime tells. Empty if it tells nothing."""
     product: bool | None
     """Whether it is a convolution or a matrix product. None if it may hide one."""
+    int8_inputs: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Inspection:
 
     layers: Sequence[Layer]
     int8_tensors: frozenset[str] = frozenset()
+    """The tensors that are written as int8."""
     scales: Mapping[str, float] = field(default_factory=dict)
     """The scale of each tensor, if the runtime's calibrator chose them."""
 

@@ -42,35 +42,19 @@ def activations(source: Interpreter) -> list[str]:
 def quantise(source: Interpreter, precision: Precision, ranges: Mapping[str, float]) -> Network:
     """Quantise both operands of every product, given each activation's range."""
     largest, opset = _CODES[precision][1:]
-    writer = _Writer(source, precision, {name: r / largest for name, r in ranges.items()})
+    writer = Writer(source, precision, {name: r / largest for name, r in ranges.items()})
     quantised = {node.output[0] for node in products(source.network)}
     for node in source.network.nodes:
-        writer.add(node, operands=node.output[0] in quantised)
+        writer.add(node, product=node.output[0] in quantised)
     return _upgraded(writer.finish(), opset)
 
 
-def simulate_implicit(
-    source: Interpreter,
-    scales: Mapping[str, float],
-    *,
-    layers: Collection[str],
-    stored: Collection[str],
-) -> Network:
-    """What TensorRT's implicit quantisation computes, as an explicit graph.
+class Writer:
+    """Copies a graph node by node, quantising the tensors that it is told to."""
 
-    ``layers`` are the names of the layers that ran in int8, each of which joins the names of the
-    nodes fused into it. ``stored`` are the tensors that were written as int8.
-    """
-    fused = {name for layer in layers for name in layer.split(" + ")}
-    nodes = {node.output[0] for node in products(source.network) if node.name in fused}
-    writer = _Writer(source, "int8", scales)
-    for node in source.network.nodes:
-        writer.add(node, operands=node.output[0] in nodes, stored=stored)
-    return writer.finish()
-
-
-class _Writer:
-    def __init__(self, source: Interpreter, precision: Precision, scales: Mapping[str, float]):
+    def __init__(
+        self, source: Interpreter, precision: Precision, scales: Mapping[str, float]
+    ) -> None:
         self._source = source
         self._code, self._largest, _ = _CODES[precision]
         self._scales = scales
@@ -78,19 +62,33 @@ class _Writer:
         self._nodes: list[NodeProto] = []
         self._weights: list[TensorProto] = []
 
-    def add(self, original: NodeProto, *, operands: bool, stored: Collection[str] = ()) -> None:
+    def add(
+        self,
+        original: NodeProto,
+        *,
+        product: bool,
+        inputs: Collection[str] = (),
+        outputs: Collection[str] = (),
+    ) -> None:
+        """Add a node, with a ``product``'s two operands and the named tensors quantised."""
         node = NodeProto()
         node.CopyFrom(original)
         for index, name in enumerate(original.input):
-            if operands and index < 2 and name in self._source.constants:
+            if product and index < 2 and name in self._source.constants:
                 node.input[index] = self._weight(name, _channel_axis(node, index))
-            elif name in self._scales and (name in stored or (operands and index < 2)):
+            elif name in self._scales and (name in inputs or (product and index < 2)):
                 node.input[index] = self._pair(name, name, np.array(self._scales[name]), None)
-        if operands and "Conv" in node.op_type and node.input[1] != original.input[1]:
+        if product and "Conv" in node.op_type:
             self._state_kernel(node, original.input[1])
         self._nodes.append(node)
+        for index, name in enumerate(original.output):
+            if name in outputs and name in self._scales:
+                node.output[index] = f"{name}/exact"
+                self._pair(name, node.output[index], np.array(self._scales[name]), None)
+                self._nodes[-1].output[0] = self._done[name, None] = name
 
     def finish(self) -> Network:
+        """The new graph."""
         return self._source.network.rebuilt(self._nodes, self._weights).pruned()
 
     def _state_kernel(self, node: NodeProto, weight: str) -> None:

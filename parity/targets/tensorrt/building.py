@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from parity.arrays import Tensors
 from parity.errors import ParityError
 from parity.targets.tensorrt.library import LOGGER, builder, require, trt
+from parity.targets.tensorrt.timings import shared_timings
 
 _PRODUCTS = ("CONVOLUTION", "DECONVOLUTION", "MATRIX_MULTIPLY", "FULLY_CONNECTED")
 _ARITHMETIC = (*_PRODUCTS, "ACTIVATION", "POOLING", "SCALE", "SOFTMAX", "ELEMENTWISE", "REDUCE")
 _FLAG_TYPES = {"fp16": "HALF", "bf16": "BF16", "int8": "INT8"}
-
-_timings: list[bytes] = [b""]
-"""Kernel timings from this process's earlier builds, which make a similar build fast."""
+_WORKSPACE_BYTES = 4 << 30  # the default is the whole GPU, which other workers share
 
 
 def build(
@@ -27,6 +27,7 @@ def build(
     constrain: bool,
     calibration: list[Tensors],
     entropy: bool,
+    timings: str | None,
 ) -> Any:
     """Return the serialised engine. A calibrator's cache is left in ``folder``."""
     kinds = trt.NetworkDefinitionCreationFlag
@@ -40,6 +41,7 @@ def build(
     config = builder().create_builder_config()
     config.profiling_verbosity = trt.ProfilingVerbosity.DETAILED
     (config.set_flag if precision == "tf32" else config.clear_flag)(trt.BuilderFlag.TF32)
+    config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, _WORKSPACE_BYTES)
     _leave_out_libraries(config)
     inputs = [network.get_input(index) for index in range(network.num_inputs)]
     if any(-1 in tuple(tensor.shape) for tensor in inputs):
@@ -47,25 +49,29 @@ def build(
         if calibration:
             shapes = {name: [list(value.shape)] * 3 for name, value in calibration[0].items()}
             config.set_calibration_profile(_profile(inputs, shapes))
+    constrained = False
     if not typed:
-        _set_flags(network, config, precision, constrain and (precision != "int8" or calibration))
+        _set_flags(network, config, precision)
+        if constrain and (calibration or precision in ("fp16", "bf16")):
+            constrained = _constrain(network, precision)
     calibrator = None
     if calibration:
         from parity.targets.tensorrt.calibrator import make_calibrator
 
         cache = Path(folder, "calibration.cache")
         config.int8_calibrator = calibrator = make_calibrator(calibration, cache, entropy=entropy)
-    timings = None if typed else config.create_timing_cache(_timings[0])
-    if timings is not None:
-        config.set_timing_cache(timings, False)
 
-    plan = builder().build_serialized_network(network, config)
+    with shared_timings(config, Path(timings)) if timings else nullcontext():
+        if constrained:
+            config.set_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
+        plan = builder().build_serialized_network(network, config)
+        if plan is None and constrained:  # some layer has no such kernel; the evidence will tell
+            config.clear_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
+            config.set_flag(trt.BuilderFlag.PREFER_PRECISION_CONSTRAINTS)
+            plan = builder().build_serialized_network(network, config)
     if calibrator is not None and calibrator.failure:  # TensorRT swallows a callback's exception
         raise calibrator.failure
-    require(plan, "TensorRT's builder fails")
-    if timings is not None:
-        _timings[0] = bytes(memoryview(config.get_timing_cache().serialize()))
-    return plan
+    return require(plan, "TensorRT's builder fails")
 
 
 def _profile(inputs: list[Any], shapes: dict[str, list[list[int]]]) -> Any:
@@ -85,22 +91,24 @@ def _leave_out_libraries(config: Any) -> None:
     config.set_tactic_sources(sources)
 
 
-def _set_flags(network: Any, config: Any, precision: str, constrain: object) -> None:
-    """A flag only permits a precision, so each layer that computes is also asked for it."""
+def _set_flags(network: Any, config: Any, precision: str) -> None:
+    if precision in _FLAG_TYPES:
+        config.set_flag(getattr(trt.BuilderFlag, precision.upper()))
     ends = [network.get_input(index) for index in range(network.num_inputs)]
     ends += [network.get_output(index) for index in range(network.num_outputs)]
     for tensor in ends:
         if tensor.dtype == trt.DataType.INT8 and trt.__version__.startswith("8."):
             tensor.dynamic_range = (-127.0, 127.0)  # a scale of 1: plain integers
             config.set_flag(trt.BuilderFlag.INT8)
-    if precision not in _FLAG_TYPES:
-        return
-    config.set_flag(getattr(trt.BuilderFlag, precision.upper()))
-    if not constrain:
-        return
-    config.set_flag(trt.BuilderFlag.PREFER_PRECISION_CONSTRAINTS)
+
+
+def _constrain(network: Any, precision: str) -> bool:
+    """A flag only permits a precision, so ask each layer for it. False if none computes."""
+    constrained = False
     for layer in map(network.get_layer, range(network.num_layers)):
         computes = layer.type.name in (_PRODUCTS if precision == "int8" else _ARITHMETIC)
         result = layer.get_output(0)
         if computes and result.dtype == trt.DataType.FLOAT and not result.is_shape_tensor:
             layer.precision = getattr(trt.DataType, _FLAG_TYPES[precision])
+            constrained = True
+    return constrained

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import struct
+from collections.abc import Collection
 from typing import Any
 
 from parity.names import Precision
@@ -20,6 +21,7 @@ _TYPES: dict[Precision, str] = {
 _IDLE = re.compile(
     r"reformat|noop|shuffle|constant|shape|concat|slice|gather|padding|signal|wait|cast|copy", re.I
 )
+_COPY = re.compile(r"Reformat|NoOp")
 _PRODUCT = re.compile(r"conv|gemm|matrix|fullyconnected|correlation", re.I)
 
 # A generated kernel is named after the steps that it fuses, such as __myl_CorrMulAddRelu_myl0_1.
@@ -35,40 +37,81 @@ def read_inspection(report: str, calibration_cache: str) -> Inspection:
     except (ValueError, KeyError):
         entries = ["engine"]
     entries = [entry if isinstance(entry, dict) else {"Name": entry} for entry in entries]
-    layers = [layer for entry in entries if (layer := _layer(entry))]
-    int8 = frozenset(
-        tensor["Name"]
+    scales = _scales(calibration_cache)
+    aliases = _Aliases(entries, scales)
+    layers = [layer for entry in entries if (layer := _layer(entry, aliases))]
+    int8 = {
+        name
         for entry in entries
-        for tensor in entry.get("Outputs", ())
-        if _type(tensor) == "int8"
-    )
-    return Inspection(layers, int8, _scales(calibration_cache))
+        for name in _int8(entry, "Outputs")
+        if name in scales or not _COPY.fullmatch(entry.get("LayerType", ""))
+    }
+    return Inspection(layers, frozenset(map(aliases.later, int8)), scales)
+
+
+class _Aliases:
+    """Follows copies from the builder's own tensors to those that the calibrator named."""
+
+    def __init__(self, entries: list[dict[str, Any]], named: Collection[str]) -> None:
+        self._named = named
+        self._source = {
+            entry["Outputs"][0]["Name"]: entry["Inputs"][0]["Name"]
+            for entry in entries
+            if _COPY.fullmatch(entry.get("LayerType", ""))
+            and entry.get("Inputs")
+            and entry.get("Outputs")
+        }
+        self._copy = {source: copy for copy, source in self._source.items()}
+
+    def earlier(self, name: str) -> str:
+        return self._follow(name, self._source)
+
+    def later(self, name: str) -> str:
+        return self._follow(name, self._copy)
+
+    def _follow(self, start: str, links: dict[str, str]) -> str:
+        name = start
+        for _ in range(len(links) + 1):
+            if name in self._named:
+                return name
+            name = links.get(name, name)
+        return start
+
+
+def _int8(entry: dict[str, Any], side: str) -> list[str]:
+    return [tensor["Name"] for tensor in entry.get(side, ()) if _type(tensor) == "int8"]
 
 
 def _type(tensor: dict[str, Any]) -> Precision | None:
-    """Release 11 has a Datatype field; earlier ones describe format and type in one."""
-    text = tensor.get("Datatype") or tensor.get("Format/Datatype") or ""
+    """The field's name differs between releases, and again for weights."""
+    text = tensor.get("Datatype") or tensor.get("Format/Datatype") or tensor.get("Type") or ""
     return next((name for name, words in _TYPES.items() if re.search(words, text, re.I)), None)
 
 
-def _layer(entry: dict[str, Any]) -> Layer | None:
+def _layer(entry: dict[str, Any], aliases: _Aliases) -> Layer | None:
     """None for a layer that does no arithmetic."""
     name, kind = entry.get("Name", ""), entry.get("LayerType", "")
     fused = _STEPS.match(name)
     steps = set(re.findall("[A-Z][a-z]*", fused.group(1))) if fused else set()
     if _IDLE.search(kind) or (steps and steps <= _MOVING_STEPS):
         return None
+    if kind in ("Myelin", ""):  # a whole subgraph, which may cast inside
+        return Layer(name, frozenset(), None)
     product = bool(_PRODUCT.search(kind) or steps & _PRODUCT_STEPS)
     inputs, outputs = ([*filter(None, map(_type, entry.get(k, ())))] for k in ("Inputs", "Outputs"))
     precisions: set[Precision] = set(inputs[:1])
-    if kind in ("Myelin", ""):  # a whole subgraph, which may cast inside
-        return Layer(name, frozenset(), None)
+    if product and not inputs:
+        precisions = set(filter(None, [_type(entry.get("Weights", {}))]))
     if "Cast" in steps and precisions == {"fp32"}:
         precisions = {held for held in outputs[:1] if held in ("fp16", "bf16")}
     elif product and precisions == {"fp32"}:
         tactic = entry.get("TacticName", "")
-        precisions = {"tf32"} if "tf32" in tactic else {"fp32", "tf32"}
-    return Layer(name, frozenset(precisions), product)
+        if "tf32" in tactic:
+            precisions = {"tf32"}
+        elif "f32f32_f32f32" not in tactic:
+            precisions = {"fp32", "tf32"}
+    int8 = frozenset(map(aliases.earlier, _int8(entry, "Inputs")))
+    return Layer(name, frozenset(precisions), product, int8)
 
 
 def _scales(cache: str) -> dict[str, float]:

@@ -47,9 +47,15 @@ class Executor:
         self._poisons = itertools.cycle(_POISONS)
 
     def describe(self) -> str:
-        """The engine inspector's JSON."""
+        """The engine inspector's JSON. It is fullest after a run."""
         inspector = self._engine.create_engine_inspector()
-        return str(inspector.get_engine_information(trt.LayerInformationFormat.JSON))
+        report = str(inspector.get_engine_information(trt.LayerInformationFormat.JSON))
+        if "N/A due to dynamic shapes" in report:  # formats are told only for concrete shapes
+            inspector.execution_context = self._context
+            report = str(
+                inspector.get_engine_information(trt.LayerInformationFormat.JSON) or report
+            )
+        return report
 
     def run(self, feeds: Tensors) -> Tensors:
         """Compute the outputs."""

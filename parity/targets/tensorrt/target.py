@@ -6,7 +6,9 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from parity.arrays import Tensors
+from filelock import FileLock
+
+from parity.arrays import Tensors, digest
 from parity.environments.pool import Pool
 from parity.environments.specs import EnvironmentSpec
 from parity.environments.worker import Remote, Worker, WorkerError
@@ -52,6 +54,10 @@ class TensorRT:
         )
         self.ignores_tf32_flag = package == "tensorrt-rtx"
         self._title = f"{package} {version}"
+        self._timings = None
+        if pool.gpu and package != "tensorrt-rtx":  # which does not time kernels when it builds
+            stack = digest(version, pool.gpu.name, pool.gpu.driver)
+            self._timings = pool.cache / "timings" / f"{stack}.cache"
         if device is None and package != "tensorrt-rtx":
             raise UnavailableError(f"{self._title} needs a GPU even to build, and there is none")
 
@@ -78,7 +84,13 @@ class TensorRT:
     def build(self, request: Request) -> Engine:
         """Parse and build. TensorRT-RTX does so without a GPU."""
         path, gpu = request.folder / "model.engine", self.runtime.device is not None
-        with _recovering(self._worker) if gpu else contextlib.nullcontext():
+        with contextlib.ExitStack() as stack:
+            if gpu:
+                stack.enter_context(_recovering(self._worker))
+            if self._timings:
+                self._timings.parent.mkdir(parents=True, exist_ok=True)
+            if self._timings and request.family:
+                stack.enter_context(FileLock(self._timings.with_name(f"{request.family}.lock")))
             self._worker.call(
                 f"{_MODULE}:build",
                 path=str(path),
@@ -91,6 +103,7 @@ class TensorRT:
                 constrain=request.constrain,
                 calibration=list(request.calibration),
                 entropy=request.entropy,
+                timings=self._timings and str(self._timings),
             )
         return Engine(self._worker, path)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from parity.arrays import Tensors
 from parity.targets.tensorrt import building, cuda
-from parity.targets.tensorrt.library import LOGGER, RTX, trt
+from parity.targets.tensorrt.library import LOGGER, RTX, builder, trt
 from parity.targets.tensorrt.running import Executor
 
 _PACKAGE = "tensorrt-rtx" if RTX else "tensorrt"
@@ -23,9 +23,12 @@ def versions() -> dict[str, str]:
 
 def describe(gpu: bool) -> dict[str, Any]:
     """What this TensorRT offers, and the device that CUDA gives it."""
+    device = cuda.device() if gpu else None
+    if gpu:
+        builder()  # this takes seconds, which are better spent before any lock is held
     return {
         "package": _PACKAGE,
-        "device": cuda.device() if gpu else None,
+        "device": device,
         "flags": list(trt.BuilderFlag.__members__),
         "types": list(trt.DataType.__members__),
         "calibrator": hasattr(trt, "IInt8MinMaxCalibrator"),
