@@ -9,4 +9,4 @@ graph:
   - {op: dense, units: 48, bias: true}
 allow_fallback:
   tf32: TF32 cannot be forced, and on layers this small the builder often finds FP32 faster.
-  int8-calibrator: TensorRT 8.5 may drop the constraint on this layer, and run it in FP32.
+  int8-calibrator: TensorRT 8.5 may drop the constraint when it fuses this layer, and run it in FP32.

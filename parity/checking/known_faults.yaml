@@ -53,8 +53,17 @@
 - id: tensorrt8-squeeze-axes-not-folded
   reason: >-
     paddle2onnx passes a Squeeze's axes through an Identity, and TensorRT 8's parser takes them
-    only from an initializer.
+    only from an initializer. Paddle's reflecting pad holds such a squeeze too.
   versions: tensorrt>=8.5,<8.6
   stage: build
-  when: {frameworks: paddle, targets: tensorrt, node: {op: pad, has: {mode: reflect}}}
+  when: {frameworks: paddle, targets: tensorrt, node: [squeeze, pad]}
   bound: {message: Squeeze axes input must be an initializer}
+
+- id: tensorrt8-top-k-not-folded
+  reason: >-
+    paddle2onnx computes a TopK's k from a constant, and TensorRT 8's parser takes it only from an
+    initializer.
+  versions: tensorrt>=8.5,<8.6
+  stage: build
+  when: {frameworks: paddle, targets: tensorrt, node: top_k}
+  bound: {message: only supports input K as an initializer}
