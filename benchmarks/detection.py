@@ -15,6 +15,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
 from multiprocessing import get_context
+from multiprocessing.util import Finalize
 from pathlib import Path
 from typing import Any
 
@@ -27,14 +28,17 @@ from benchmarks.faults import FAULTS, Editor, NotApplicableError
 from benchmarks.scoring import score
 from parity.arrays import Tensors
 from parity.checking.build import Build, Recipe
-from parity.checking.case import load_case
+from parity.checking.case import Case, load_case
 from parity.checking.checker import Checker
+from parity.checking.draws import Draw
 from parity.checking.gates import Gates
+from parity.checking.items import Item
 from parity.checking.outcome import StageError, stage
+from parity.checking.planner import Planner
 from parity.checking.settings import Config, Settings
-from parity.checking.subject import Subject
 from parity.errors import UnsupportedError
-from parity.frameworks.plan import make_plan
+from parity.graph import vary
+from parity.graph.vary import Vary
 from parity.names import PRECISIONS, QUANTISED, TARGETS, Precision, TargetName, choose
 from parity.numerics.compare import compare
 from parity.numerics.onnx.interpreter import Interpreter
@@ -64,7 +68,9 @@ class Task:
 @cache
 def _checker(environments: tuple[str, ...]) -> Checker:
     config = Config().with_environments(environments)
-    return Checker(Settings(config), processes=os.cpu_count() or 1)
+    checker = Checker(Settings(config), processes=os.cpu_count() or 1)
+    Finalize(None, checker.close, exitpriority=0)  # a pool's processes skip atexit
+    return checker
 
 
 def _scaled(feeds: Tensors, scale: float) -> Tensors:
@@ -87,11 +93,12 @@ class _Bench:
         checker = _checker(task.environments)
         self._target = checker.target(task.target)
         self._target.check(task.precision, calibrator=False)
-        graph = load_case(task.case).resolve()
-        plan = make_plan(graph, "mxnet", {})
-        subject = Subject(
-            graph, plan, checker.framework("mxnet"), opset=None, scratch=folder, threads=1
-        )
+        loaded = load_case(task.case)
+        graph, example = loaded.resolve(), vary.example(loaded.vary)
+        static = {name: Vary(choices=[value]) for name, value in example.items()}
+        case = Case(**{**dict(loaded), "vary": static})
+        item = Item(task.case.name, case, "mxnet", task.target, task.precision)
+        subject = checker.source(item).subject(Planner(item, checker.settings), Draw(example))
         self._export = export = subject.export
         samples = [export.feeds(_scaled(graph.feeds(-n), task.scales[0])) for n in range(1, 9)]
         profile = {name: (value.shape,) * 3 for name, value in samples[0].items()}
@@ -103,7 +110,7 @@ class _Bench:
             for scale in task.scales:
                 feeds = _scaled(graph.feeds(task.seed + index), scale)
                 gates = Gates(export.feeds(feeds), export.outputs)
-                self._inputs.append((scale, gates, subject.native.run(feeds)))
+                self._inputs.append((scale, gates, subject.native(Draw(example), feeds)))
 
     def rows(self) -> Iterator[Row]:
         with closing(self._clean):

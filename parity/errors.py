@@ -32,6 +32,10 @@ class SetupError(ParityError):
     """An environment does not install, does not import or fails its self-test."""
 
 
+class SelfTestError(SetupError):
+    """A runtime imports, but cannot run an engine or gets a known answer wrong."""
+
+
 def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
     """Say that ``name`` is no valid ``kind``, and give the nearest one that is."""
     names = sorted(valid)

@@ -46,3 +46,8 @@ def choose(kind: str, text: object, valid: Sequence[_Name]) -> _Name:
         if name.lower() in (folded, _ALIASES.get(folded)):
             return name
     raise InputError(unknown(kind, text, valid))
+
+
+def route_name(framework: str, target: str, precision: str, variant: str) -> str:
+    """Such as ``paddle-tensorrt-fp16``."""
+    return "-".join(filter(None, (framework, target, precision, variant)))

@@ -123,7 +123,18 @@ class Build:
         profile = {name: (value.shape,) * 3 for name, value in feeds.items()}
         if profile == self.recipe.profile or self.recipe.calibrator:
             return None  # a calibrator's second engine may quantise other tensors
-        folder = self.folder / "static"
+        return self._another("static", profile)
+
+    def rebuilt_engine(self) -> Engine | None:
+        """A second engine from the same request.
+
+        None where the builder times kernels. One more build would say little there about the
+        next, so drift is judged by which kernels were picked.
+        """
+        return None if self.target.times_kernels else self._another("again", self.recipe.profile)
+
+    def _another(self, name: str, profile: Mapping[str, tuple[Shape, Shape, Shape]]) -> Engine:
+        folder = self.folder / name
         folder.mkdir(exist_ok=True)
         with stage("build"):
             return self.target.build(replace(self._request, folder=folder, profile=profile))

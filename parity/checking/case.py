@@ -38,7 +38,7 @@ from parity.numerics.tolerances import Overrides
 
 FORMAT = 1
 
-Check = Literal["repeat", "rows", "alone", "reload", "static"]
+Check = Literal["repeat", "rows", "alone", "reload", "rebuild", "static"]
 Checks = Many[Annotated[Check, one_of("check", get_args(Check))]]
 Environments = Mapping[Annotated[str, one_of("role", ROLES)], EnvironmentSpec]
 VariantName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.]*$")]
@@ -137,9 +137,13 @@ class Case(GraphSpec, Versioned):
                 if not (self.folder / path).is_file():
                     at = ("inputs", name, "image")
                     raise InputError(f"there is no image {self.folder / path}", at)
-        for name in self.compare:
+        for name, rule in self.compare.items():
             if name not in graph.outputs:
                 raise InputError(unknown("output", name, graph.outputs), ("compare", name))
+            try:
+                rule.check_fits(floats=graph.tensors[name].dtype == "float32")
+            except InputError as error:
+                raise InputError(str(error), ("compare", name, *error.at)) from None
         try:
             self.calibration.check_source(graph)
         except InputError as error:

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from parity.arrays import Tensors
+from parity.checking.anchor import Anchor, anchor_outputs
 from parity.checking.build import Build
 from parity.checking.case import Check
+from parity.checking.draws import Draw
 from parity.checking.gates import Gates
 from parity.checking.invariants import CLAIMS, Invariants
 from parity.checking.outcome import Outcome, StageError, mismatch, stage
@@ -16,7 +18,6 @@ from parity.checking.subject import Subject
 from parity.checking.witness import export_fault
 from parity.environments.pool import Pool
 from parity.errors import UnsupportedError
-from parity.graph.resolve import Graph
 from parity.names import Precision
 from parity.numerics.compare import Comparison, compare
 from parity.numerics.discrete import OutputRule
@@ -32,13 +33,16 @@ class Chain:
     pool: Pool
     subject: Subject
     make_build: Callable[[], Build]
-    graph: Graph
+    draw: Draw
     feeds: Tensors
     overrides: tuple[Mapping[Precision, Override], ...]
     rules: Mapping[str, OutputRule]
     checks: Collection[Check]
+    anchored: bool
     checked: list[Check] = field(default_factory=list, init=False)
     """The reference-free checks that applied and passed."""
+    anchor: Anchor | None = field(default=None, init=False)
+    """The summary of a result that passed, if this draw is the ``anchored`` one."""
 
     def build_only(self) -> Outcome:
         """Go as far as the builder, for a target that has no device."""
@@ -60,8 +64,7 @@ class Chain:
     @cached_property
     def native(self) -> Tensors:
         """The framework's own result."""
-        with stage("native"):
-            return self.subject.native.run(self.feeds)
+        return self.subject.native(self.draw, self.feeds)
 
     @cached_property
     def got(self) -> Tensors:
@@ -76,7 +79,7 @@ class Chain:
 
     @cached_property
     def _reference(self) -> Tensors:
-        return self.subject.reference(self.graph, self.feeds)
+        return self.subject.reference(self.draw, self.feeds)
 
     def _run(self, engine: Engine, feeds: Tensors) -> Tensors:
         with stage("engine"):
@@ -147,12 +150,22 @@ class Chain:
                 return mismatch("convert", what, plain, compared=True)
 
         self.checked.clear()
-        for name, own in Invariants(build, self.gates, got, precision, self._run).check(
-            self.checks
-        ):
+        invariants = Invariants(build, self.gates, got, precision, self._run)
+        for name, own in invariants.check(self.checks):
             if not own.agrees:
                 return mismatch("engine", CLAIMS[name], own, compared=True)
             self.checked.append(name)
+        if self.anchored:
+            outputs = anchor_outputs(
+                got,
+                native,
+                twins=invariants.twins,
+                fp32=exported,
+                own=self.gates.emulation(build.expected, precision),
+                calibrator=build.recipe.calibrator,
+            )
+            kernels = build.inspection.kernels if build.target.times_kernels else None
+            self.anchor = Anchor(outputs=outputs, kernels=kernels)
         size = None if build.quantised else self.gates.noise_ratio(got, want, source, precision)
         return Outcome("pass", metrics=found.metrics, compared=True, noise_ratio=size)
 

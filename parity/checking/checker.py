@@ -11,7 +11,7 @@ import time
 import traceback
 import uuid
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -19,22 +19,23 @@ from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
 from parity.arrays import digest
+from parity.checking.bundle import Bundle, RecordedSource, write_bundle
 from parity.checking.case import Case
 from parity.checking.items import Item, items_of
+from parity.checking.planner import Planner
 from parity.checking.result import Result
 from parity.checking.selftest import self_test
 from parity.checking.settings import Settings
-from parity.checking.subject import Subject
+from parity.checking.subject import LiveSource, Source
 from parity.checking.trial import Trial
 from parity.documents.text import write_text
 from parity.environments.gpu import visible_gpus
 from parity.environments.pool import Environment, Pool
-from parity.environments.provision import Progress, cache_folder, scratch_folder
+from parity.environments.provision import Progress, cache_folder
+from parity.environments.scratch import Scratch
 from parity.environments.specs import EnvironmentSpec
-from parity.errors import ParityError, SetupError, UnavailableError, UnsupportedError
-from parity.frameworks.lowering import Plan
+from parity.errors import ParityError, SelfTestError, SetupError, UnavailableError, UnsupportedError
 from parity.frameworks.native import open_framework
-from parity.graph.resolve import Graph
 from parity.names import FrameworkName, TargetName
 from parity.targets.base import Target
 from parity.targets.onnxruntime.target import OnnxRuntime
@@ -68,18 +69,18 @@ class Checker:
         self.settings = settings or Settings()
         self.versions: dict[str, Mapping[str, str]] = {}
         """The packages of each environment that was used, by role."""
-        self._owns_scratch = run is None
-        self._scratch = scratch_folder(run or uuid.uuid4().hex)
+        self._scratch = Scratch(run or uuid.uuid4().hex)
+        gpus = visible_gpus()
         self._pool = Pool(
-            gpu=next(iter(visible_gpus()), None),
+            gpu=gpus[self._scratch.seat % len(gpus)] if gpus else None,
             threads=max(len(os.sched_getaffinity(0)) // processes, 1),
             timeout=self.settings.config.timeout,
-            cache=self._scratch if self.settings.profile.fresh else cache_folder(),
+            cache=self._scratch.path if self.settings.profile.fresh else cache_folder(),
+            wheels=self.settings.config.wheels,
             progress=progress,
         )
         self._targets: dict[str, Target] = {}
-        self._subjects: dict[str, Subject] = {}
-        self._current: tuple[Case, str] | None = None
+        self._source: tuple[object, Source] | None = None
 
     def __enter__(self) -> Checker:
         return self
@@ -90,24 +91,24 @@ class Checker:
     def close(self) -> None:
         """Stop the workers."""
         self._pool.close()
-        if self._owns_scratch:
-            shutil.rmtree(self._scratch, ignore_errors=True)
+        self._scratch.leave()
 
     def check_case(self, case: Case, name: str = "case") -> list[Result]:
         """Check every item of a case that the settings select."""
         case.verify()
         return [self.check(item) for item in items_of(case, name, self.settings)]
 
-    def check(self, item: Item) -> Result:
-        """Check one item. Whatever goes wrong with it is in the result, and is not raised."""
+    def check(self, item: Item, bundle: Bundle | None = None) -> Result:
+        """Check one item, live or from a bundle. What goes wrong is in the result, not raised."""
         started = time.monotonic()
         fields: dict[str, Any] = {}
         try:
             target = self.target(item.target, item)
             fields["runtime"] = target.runtime
             target.check(item.precision, calibrator=item.options.calibrator)
-            with threadpool_limits(self._pool.threads):
-                fields |= self._try(item, target)
+            source = self.source(item, bundle)
+            with threadpool_limits(self._pool.threads), self._turn(item):
+                fields |= self._try(item, source, target)
         except UnsupportedError as error:
             fields |= {"verdict": "unsupported", "message": str(error)}
         except UnavailableError as error:
@@ -123,7 +124,7 @@ class Checker:
             target=item.target,
             precision=item.precision,
             variant=item.variant,
-            case_hash=item.case.content_hash,
+            case_hash=bundle.manifest.case_hash if bundle else item.case.content_hash,
             description=item.case.description,
             seconds=round(time.monotonic() - started, 3),
             **fields,
@@ -137,17 +138,16 @@ class Checker:
             self._targets[key] = _TARGETS[name](self._pool, spec)
         target = self._targets[key]
         self.versions[label] = target.versions
-        self._scratch.mkdir(mode=0o700, exist_ok=True)
-        note = self._scratch / f"self-test-{digest(key, target.runtime.device)}"
+        note = self._scratch.path / f"self-test-{digest(key, target.runtime.device)}"
         with FileLock(f"{note}.lock"):
             if not note.exists():
                 try:
                     self_test(target, note.with_suffix(".files"))
                     write_text(note, "")
-                except SetupError as error:
+                except SelfTestError as error:
                     write_text(note, str(error))
         if failure := note.read_text(encoding="utf-8"):
-            raise SetupError(failure)
+            raise SelfTestError(failure)
         return target
 
     def framework(self, name: FrameworkName, item: Item | None = None) -> Environment:
@@ -163,44 +163,63 @@ class Checker:
             return item.options.environments[role], f"{role}-{item.variant}"
         return self.settings.config.environments.get(role), role
 
-    def _try(self, item: Item, target: Target) -> dict[str, Any]:
-        environment = self.framework(item.framework, item)
-        if self._current != (item.case, item.framework):
-            self._current = item.case, item.framework
-            while self._subjects:
-                self._subjects.popitem()[1].close()
-
-        def subject_for(graph: Graph, plan: Plan) -> Subject:
-            opset = item.options.opset
-            key = digest(plan, opset, id(environment))
-            if key not in self._subjects:
-                self._subjects[key] = Subject(
-                    graph,
-                    plan,
-                    environment,
-                    opset=opset,
-                    scratch=self._scratch,
-                    threads=self._pool.threads,
-                )
-            return self._subjects[key]
-
-        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
-            trial = Trial(
-                item,
-                self.settings,
-                pool=self._pool,
-                target=target,
-                versions={**environment.versions, **target.versions},
-                subject_for=subject_for,
-                folder=Path(folder),
+    def source(self, item: Item, bundle: Bundle | None = None) -> Source:
+        """The framework's side of an item. It is kept for as long as adjacent items share it."""
+        key = (item.case, item.framework, item.export_variant, item.options.opset, bundle)
+        if self._source is not None and self._source[0] == key:
+            return self._source[1]
+        source: Source
+        if bundle:
+            source = RecordedSource(bundle, self.settings.draw, self._pool.threads)
+            self.versions[f"{item.framework}-{item.export_variant}".rstrip("-")] = bundle.versions
+        else:
+            environment, opset = self.framework(item.framework, item), item.options.opset
+            source = LiveSource(
+                item.case, environment, opset, self._scratch.path, self._pool.threads
             )
+        if self._source is not None:
+            self._source[1].close()
+        self._source = key, source
+        return source
+
+    def record(self, item: Item, folder: Path) -> Path:
+        """Write the bundle for this item's case and framework under ``folder``."""
+        name = f"{item.framework}-{item.export_variant}".rstrip("-")
+        place = folder / _folder_name(item.case_id) / name
+        with threadpool_limits(self._pool.threads):
+            write_bundle(
+                place,
+                self.source(item),
+                Planner(item, self.settings),
+                item.case,
+                case_id=item.case_id,
+                framework=item.framework,
+                variant=item.export_variant,
+                seed=self.settings.seed,
+            )
+        return place
+
+    def _turn(self, item: Item) -> AbstractContextManager[None]:
+        gpu = self._pool.gpu
+        if gpu is None or item.target == "onnxruntime":
+            return nullcontext()
+        places = self.settings.config.per_gpu or max(gpu.memory_mib // 4096, 1)
+        return self._scratch.turn(digest(gpu.uuid), places)
+
+    def _try(self, item: Item, source: Source, target: Target) -> dict[str, Any]:
+        with tempfile.TemporaryDirectory(dir=self._scratch.path) as folder:
+            trial = Trial(item, self.settings, source, target, self._pool, Path(folder))
             with closing(trial):
                 fields = trial.run()
             if self.settings.keep is not None:
-                _keep(
-                    trial, self.settings.keep / re.sub(r"[^\w-]+", "_", item.case_id) / item.route
-                )
+                _keep(trial, self.settings.keep / _folder_name(item.case_id) / item.route)
         return fields
+
+
+def _folder_name(case_id: str) -> str:
+    """Readable, and different for different cases."""
+    words = re.sub(r"[^\w-]+", "_", re.sub(r"\.parity\.ya?ml$", "", case_id)).strip("_")
+    return f"{words[-80:]}-{digest(case_id)[:6]}"
 
 
 def _keep(trial: Trial, folder: Path) -> None:

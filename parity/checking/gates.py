@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from parity.arrays import Tensors
 from parity.checking.build import Build
+from parity.checking.outcome import Compared
 from parity.names import Precision
 from parity.numerics.compare import Comparison, Departure, compare
 from parity.numerics.discrete import OutputRule
@@ -56,14 +57,20 @@ class Gates:
     def on_cpu(self, got: Tensors, want: Tensors, graph: Interpreter | None) -> Comparison:
         """Compare two float32 results. Without a graph to emulate, only the ceiling applies."""
         noise = self.emulation(graph, "fp32") if graph else None
-        return compare(got, want, self.cpu_tolerance, noise, self.rules)
+        return self._compare(got, want, self.cpu_tolerance, noise)
 
     def within(
         self, got: Tensors, want: Tensors, graph: Interpreter, precision: Precision
     ) -> Comparison:
         """Compare two results that may differ by this precision's noise."""
         noise = self.emulation(graph, precision)
-        return compare(got, want, self.tolerance(precision), noise, self.rules)
+        return self._compare(got, want, self.tolerance(precision), noise)
+
+    def _compare(
+        self, got: Tensors, want: Tensors, row: Tolerance, noise: Emulation | None
+    ) -> Comparison:
+        found = compare(got, want, row, noise, self.rules)
+        return Compared(found.metrics, found.departure, got, want)
 
     def engine(
         self, got: Tensors, native: Tensors, build: Build, held_to: Precision | None = None
@@ -93,7 +100,7 @@ class Gates:
                     f"is {loss:.1%} (relative L2) from native, above the ceiling of {ceiling:.0%}"
                 )
                 departure = Departure(output=name, kind="loss", message=message)
-        return replace(first, metrics=metrics, departure=departure)
+        return Compared(metrics, departure, got, native)
 
     def noise_ratio(
         self, got: Tensors, want: Tensors, graph: Interpreter, precision: Precision

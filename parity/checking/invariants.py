@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -21,6 +22,7 @@ CLAIMS: dict[Check, str] = {
     "rows": "identical rows of a batch give different results",
     "alone": "a row gives another result alone than in a batch",
     "reload": "the engine gives another result after it is saved and loaded",
+    "rebuild": "an engine built again from scratch gives another result",
     "static": "an engine built for this shape alone gives another result",
 }
 
@@ -34,16 +36,19 @@ class Invariants:
     got: Tensors
     precision: Precision
     run: Callable[[Engine, Tensors], Tensors]
+    twins: list[Tensors] = field(default_factory=list)
+    """The results of running, loading or building the same engine again."""
 
     def check(self, wanted: Collection[Check]) -> Iterator[tuple[Check, Comparison]]:
         """Run those of the wanted checks that apply to this graph and engine."""
         feeds, engine = self.gates.feeds, self.build.engine
         makers: dict[Check, Callable[[], Comparison | None]] = {
-            "repeat": lambda: self._against(self.gates, self.run(engine, feeds), self.got),
+            "repeat": lambda: self._again(engine),
             "rows": self._identical_rows,
             "alone": self._row_alone,
-            "reload": lambda: self._twin(engine.reloaded()),
-            "static": lambda: self._twin(self.build.static_engine(feeds)),
+            "reload": lambda: self._second(engine.reloaded()),
+            "rebuild": lambda: self._second(self.build.rebuilt_engine()),
+            "static": lambda: self._second(self.build.static_engine(feeds), twin=False),
         }
         for name, make in makers.items():
             if name in wanted and (comparison := make()) is not None:
@@ -54,13 +59,16 @@ class Invariants:
             return Comparison()
         return gates.within(got, want, self.build.expected, self.precision)
 
-    def _twin(self, engine: Engine | None) -> Comparison | None:
+    def _again(self, engine: Engine, *, twin: bool = True) -> Comparison:
+        result = self.run(engine, self.gates.feeds)
+        self.twins += [result] * twin
+        return self._against(self.gates, result, self.got)
+
+    def _second(self, engine: Engine | None, *, twin: bool = True) -> Comparison | None:
         if engine is None:
             return None
-        try:
-            return self._against(self.gates, self.run(engine, self.gates.feeds), self.got)
-        finally:
-            engine.close()
+        with closing(engine):
+            return self._again(engine, twin=twin)
 
     def _with_rows(self, rows: Callable[[int], list[int]]) -> tuple[Gates, list[int]] | None:
         """Gates for a batch made of these rows, if the graph treats each row on its own."""

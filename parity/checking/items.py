@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from parity.arrays import digest
 from parity.checking.case import Case, Variant
 from parity.checking.settings import Settings, anchored
-from parity.names import FRAMEWORKS, TARGETS, FrameworkName, Precision, TargetName
+from parity.names import FRAMEWORKS, TARGETS, FrameworkName, Precision, TargetName, route_name
 
 _BUILT_IN: Mapping[str, Variant] = {
     "": Variant(),
@@ -34,7 +35,18 @@ class Item:
     @property
     def route(self) -> str:
         """Such as ``paddle-tensorrt-fp16``."""
-        return "-".join(filter(None, (self.framework, self.target, self.precision, self.variant)))
+        return route_name(self.framework, self.target, self.precision, self.variant)
+
+    @property
+    def name(self) -> str:
+        """The case and the route, which identify the item in every run."""
+        return f"{self.case_id}::{self.route}"
+
+    @property
+    def export_variant(self) -> str:
+        """The variant's name if it changes what the framework exports, and otherwise empty."""
+        own = self.options.opset is not None or self.framework in self.options.environments
+        return self.variant if own else ""
 
 
 def items_of(case: Case, case_id: str, settings: Settings) -> Iterator[Item]:
@@ -58,7 +70,17 @@ def items_of(case: Case, case_id: str, settings: Settings) -> Iterator[Item]:
             and (not variant.calibrator or (target, precision) == ("tensorrt", "int8"))
             and (target != "onnxruntime" or precision == "fp32" or asked_for)
         ):
-            yield Item(case_id, case, framework, target, precision, name, variant)
+            item = Item(case_id, case, framework, target, precision, name, variant)
+            if _in_shard(item, settings) and (
+                item.name in settings.retry or not settings.only_retry
+            ):
+                yield item
+
+
+def _in_shard(item: Item, settings: Settings) -> bool:
+    """Items that share an export stay together, and no item moves when cases are added."""
+    number, total = settings.shard or (1, 1)
+    return total == 1 or int(digest(item.case_id, item.framework), 16) % total == number - 1
 
 
 def _narrowed(

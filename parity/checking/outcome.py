@@ -6,12 +6,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from parity.arrays import Tensors
 from parity.environments.worker import WorkerError
 from parity.errors import ParityError
 from parity.names import Precision, Stage, Verdict
 from parity.numerics.compare import Comparison, Departure
 from parity.numerics.metrics import Metrics
 from parity.numerics.onnx.interpreter import EmulationError
+from parity.numerics.picture import Picture, picture
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Outcome:
     """The target's error, over the error of the emulated precision."""
     resembles: Precision | None = None
     """A coarser precision that explains a mismatch."""
+    picture: Picture | None = None
 
     @property
     def failed(self) -> bool:
@@ -41,12 +44,23 @@ class Outcome:
         return max((entry.max_abs for entry in self.metrics.values()), default=0.0)
 
 
+@dataclass(frozen=True)
+class Compared(Comparison):
+    """A comparison, with the tensors that were compared."""
+
+    got: Tensors = field(default_factory=dict)
+    want: Tensors = field(default_factory=dict)
+
+
 def mismatch(stage: Stage, what: str, comparison: Comparison, *, compared: bool) -> Outcome:
     """The outcome for a comparison that has a departure."""
     found = comparison.departure
     assert found is not None
     message = f"{what}\noutput {found.output!r}: {found.message}"
-    return Outcome("mismatch", stage, message, comparison.metrics, found, compared)
+    drawn = None
+    if isinstance(comparison, Compared) and found.output in comparison.got:
+        drawn = picture(comparison.got[found.output], comparison.want[found.output])
+    return Outcome("mismatch", stage, message, comparison.metrics, found, compared, picture=drawn)
 
 
 class StageError(ParityError):

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from parity.checking.anchor import Anchor
 from parity.checking.case import Check
 from parity.checking.evidence import Evidence
 from parity.documents.model import Model
-from parity.names import Precision, Stage, Verdict
+from parity.names import Precision, Stage, Verdict, route_name
 from parity.numerics.compare import Departure
 from parity.numerics.metrics import Metrics
+from parity.numerics.picture import Picture
 from parity.numerics.tolerances import Tolerance
 from parity.targets.base import Runtime
 
@@ -22,6 +24,7 @@ class Failure(Model):
     first_draw: str
     """The draw at which it was first seen."""
     departure: Departure | None = None
+    picture: Picture | None = None
     replay: str | None = None
     """A shell command that runs this draw again."""
 
@@ -40,6 +43,9 @@ class Result(Model):
     """How many inputs the target ran and was compared on."""
     case_hash: str
     inputs_hash: str | None = None
+    anchor_hash: str | None = None
+    """Identifies the graph, its weights and its anchor input. Only equal ones are comparable."""
+    draws: tuple[str, ...] = ()
     description: str = ""
     message: str = ""
     allowed: bool = False
@@ -58,13 +64,21 @@ class Result(Model):
     """The known faults that showed."""
     dormant: tuple[str, ...] = ()
     """The known faults whose condition held, but which did not show."""
+    anchor: Anchor | None = None
     builds: int = 0
+    engines: int | None = None
+    """How many TensorRT engines the graph ran in."""
     seconds: float = 0.0
 
     @property
     def route(self) -> str:
         """Such as ``paddle-tensorrt-fp16``."""
-        return "-".join(filter(None, (self.framework, self.target, self.precision, self.variant)))
+        return route_name(self.framework, self.target, self.precision, self.variant)
+
+    @property
+    def name(self) -> str:
+        """The case and the route, which identify the item in every run."""
+        return f"{self.case}::{self.route}"
 
     @property
     def failed(self) -> bool:

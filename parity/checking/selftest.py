@@ -12,7 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 from parity.arrays import Array
 from parity.checking.gates import Gates
 from parity.environments.worker import WorkerError
-from parity.errors import SetupError
+from parity.errors import SelfTestError
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.network import Network
 from parity.targets.base import Request, Target
@@ -39,7 +39,7 @@ def _model(kernel: Array) -> onnx.ModelProto:
 
 
 def self_test(target: Target, folder: Path) -> None:
-    """Raise SetupError unless the runtime tells right from wrong. Without a device, only build."""
+    """Raise SelfTestError unless right passes and wrong fails. Without a device, only build."""
     title = f"{target.runtime.package} {target.runtime.version} fails its self-test"
     right = Interpreter(Network(_model(_KERNEL)))
     profile = {"x": (_INPUT[:1].shape, _INPUT[:2].shape, _INPUT.shape)}
@@ -53,8 +53,8 @@ def self_test(target: Target, folder: Path) -> None:
                     gates = Gates({"x": x}, {"y": "y"})
                     found = gates.within(engine.run(gates.feeds), {"y": _answer(x)}, right, "fp32")
                     if name == "right" and found.departure:
-                        raise SetupError(f"{title}: a known answer {found.departure.message}")
+                        raise SelfTestError(f"{title}: a known answer {found.departure.message}")
                     if name != "right" and found.agrees:
-                        raise SetupError(f"{title}: a planted fault went unseen")
+                        raise SelfTestError(f"{title}: a planted fault went unseen")
         except WorkerError as error:
-            raise SetupError(f"{title}: {error}") from None
+            raise SelfTestError(f"{title}: {error}") from None

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 from pydantic import Field, ValidationError
 
 from parity.checking.case import Check, Environments, Routes, Variant, Versioned
-from parity.documents.model import Natural, Real, first_error
+from parity.documents.model import Natural, Positive, Real, first_error
 from parity.documents.yaml import Document
 from parity.environments.specs import ROLES, EnvironmentSpec
 from parity.errors import InputError
@@ -26,6 +26,10 @@ class Config(Versioned):
     timeout: Annotated[Real, Field(gt=0)] = 900.0
     """Seconds that one call into a worker may take."""
     builds: Natural | None = None
+    per_gpu: Positive | None = None
+    """How many items may use one GPU at a time. The default is one for each 4 GiB."""
+    wheels: str | None = None
+    """A folder of wheels from which to make environments, without any network."""
 
     def with_environments(self, choices: Sequence[str]) -> Config:
         """Apply options of the form ``ROLE=PRESET``, ``ROLE=PATH`` or ``ROLE=PINS``."""
@@ -38,7 +42,11 @@ class Config(Versioned):
                 spec = EnvironmentSpec.model_validate(value)
             except ValidationError as error:
                 raise first_error(error) from None
-            chosen[choose("role", role, ROLES)] = spec.anchored(Path.cwd())
+            role = choose("role", role, ROLES)
+            own = chosen.get(role)
+            if spec.packages and own and not own.interpreter:  # pins go on top of the project's
+                spec = own.model_copy(update={"packages": (*own.packages, *spec.packages)})
+            chosen[role] = spec.anchored(Path.cwd())
         return self.model_copy(update={"environments": chosen})
 
 
@@ -54,7 +62,10 @@ def load_config(path: Path | None = None, *, start: Path | None = None) -> Confi
         config = Config.model_validate({} if document.data is None else document.data)
     variants = {name: anchored(v, path.parent) for name, v in config.variants.items()}
     environments = {role: e.anchored(path.parent) for role, e in config.environments.items()}
-    return config.model_copy(update={"environments": environments, "variants": variants})
+    wheels = config.wheels and str((path.parent / Path(config.wheels).expanduser()).absolute())
+    return config.model_copy(
+        update={"environments": environments, "variants": variants, "wheels": wheels}
+    )
 
 
 def anchored(variant: Variant, folder: Path) -> Variant:
@@ -79,7 +90,7 @@ class Profile:
 
 PROFILES: Mapping[str, Profile] = {
     "quick": Profile(4, 2, ("fp32", "fp16"), ("repeat", "rows", "alone", "reload"), fresh=False),
-    "nightly": Profile(25, 6, PRECISIONS, ("repeat", "rows", "alone", "reload", "static"), True),
+    "nightly": Profile(25, 6, PRECISIONS, get_args(Check), fresh=True),
 }
 
 
@@ -96,3 +107,9 @@ class Settings:
     """The one draw to replay, such as ``N=1,H=3,seed=0``."""
     known_faults: bool = True
     keep: Path | None = None
+    retry: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Further draws to check, such as earlier failures, by the item's name."""
+    only_retry: bool = False
+    """Whether to leave out the items that ``retry`` does not name."""
+    shard: tuple[int, int] | None = None
+    """The part of the items to check, such as the 2nd of 4."""

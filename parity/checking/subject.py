@@ -1,10 +1,13 @@
-"""A case as one framework builds it: the native model, and its export."""
+"""The framework's side of the chain: a native model, its inputs and results, and its export."""
 
 from __future__ import annotations
 
 import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import onnx
@@ -12,88 +15,153 @@ from filelock import FileLock
 
 from parity.arrays import Tensors, digest
 from parity.checking.case import Case
+from parity.checking.draws import Draw
 from parity.checking.outcome import StageError, stage
+from parity.checking.planner import Planner
 from parity.documents.text import write_text
 from parity.environments.pool import Environment
 from parity.environments.worker import WorkerError
-from parity.errors import InputError
-from parity.frameworks.lowering import Plan
 from parity.frameworks.native import Export, Native
-from parity.frameworks.plan import make_plan
-from parity.graph import vary
-from parity.graph.flatten import attribute_variables
 from parity.graph.reference import reference
-from parity.graph.resolve import Graph
 from parity.graph.weights import load_weights
-from parity.names import FrameworkName
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.network import Network
 
-_PROBES = 8
 
+class Subject(ABC):
+    """One build of a case in one framework. Every precision and target shares it."""
 
-def open_variables(case: Case, framework: FrameworkName) -> vary.Binding:
-    """The sizes that one dynamic model can serve, each with its example.
+    folder: Path
+    weights_hash: str
+    threads: int
 
-    The others change an attribute or a weight, or in MXNet the padding, and so need a new build.
-    """
-    example = vary.example(case.vary)
-    fixed = attribute_variables(case.flat)
-    sizes = {n: example[n] for n, v in case.vary.items() if n not in fixed and len(v.values) > 1}
-    usual = make_plan(case.resolve(), framework, sizes) if sizes else None
+    @abstractmethod
+    def feeds(self, draw: Draw) -> Tensors:
+        """The draw's inputs."""
 
-    def changes_plan(name: str, value: int) -> bool:
-        try:
-            return make_plan(case.resolve({**example, name: value}), framework, sizes) != usual
-        except InputError:
-            return True  # a profile would hold shapes that cannot run
+    @abstractmethod
+    def native(self, draw: Draw, feeds: Tensors) -> Tensors:
+        """The framework's own result."""
 
-    def is_open(name: str) -> bool:
-        probes = (*case.vary[name].values[:_PROBES], *case.vary[name].ends)
-        return not any(changes_plan(name, value) for value in probes)
+    @abstractmethod
+    def reference(self, draw: Draw, feeds: Tensors) -> Tensors:
+        """The float64 result, rounded once to the dtype that the outputs have."""
 
-    return {name: value for name, value in sizes.items() if is_open(name)}
-
-
-class Subject:
-    """One plan in one framework environment. Every precision and target shares it."""
-
-    def __init__(
-        self,
-        graph: Graph,
-        plan: Plan,
-        environment: Environment,
-        *,
-        opset: int | None,
-        scratch: Path,
-        threads: int,
-    ) -> None:
-        self._plan = plan
-        self._environment = environment
-        self._opset = opset
-        self._threads = threads
-        self.weights = load_weights(graph)
-        self.weights_hash = digest(self.weights)
-        self.folder = scratch / digest(plan, self.weights_hash, dict(environment.versions), opset)
-        self._native: Native | None = None
+    @abstractmethod
+    def samples(self) -> Sequence[Tensors]:
+        """The batches to calibrate on."""
 
     @property
-    def native(self) -> Native:
-        """The framework's own model."""
-        if self._native is None:
-            with stage("native"):
-                self._native = Native(self._environment, self._plan, self.weights)
-        return self._native
+    @abstractmethod
+    def export(self) -> Export:
+        """The ONNX file."""
 
-    def reference(self, graph: Graph, feeds: Tensors) -> Tensors:
-        """The float64 result, rounded once to the dtype that the outputs have."""
-        exact = reference(graph, self.weights, feeds)
+    @cached_property
+    def interpreter(self) -> Interpreter:
+        """The exported graph, ready to run on the CPU."""
+        with stage("export"):
+            network = Network.load(self.export.path)
+            missing = {*self.export.inputs.values()}.symmetric_difference(network.inputs)
+            missing |= {*self.export.outputs.values()}.difference(network.outputs)
+            if missing:
+                cause = f"the export's inputs and outputs differ in {', '.join(sorted(missing))}"
+                raise StageError("export", cause)
+            return Interpreter(network, threads=self.threads)
+
+
+class Source(Protocol):
+    """Where an item's subjects come from: a live framework, or a recorded bundle."""
+
+    versions: Mapping[str, str]
+
+    def draws(self, planner: Planner) -> Sequence[Draw]:
+        """The draws to check."""
+
+    def has(self, draw: Draw) -> bool:
+        """Whether this draw can be had, such as for shrinking."""
+
+    def subject(self, planner: Planner, draw: Draw) -> Subject:
+        """The build that serves this draw."""
+
+    def close(self) -> None:
+        """Free whatever the subjects hold."""
+
+
+class LiveSource:
+    """A case in a running framework."""
+
+    def __init__(
+        self, case: Case, environment: Environment, opset: int | None, scratch: Path, threads: int
+    ) -> None:
+        self.case = case
+        self.environment = environment
+        self.versions = environment.versions
+        self.opset = opset
+        self.scratch = scratch
+        self.threads = threads
+        self._subjects: dict[str, LiveSubject] = {}
+
+    def draws(self, planner: Planner) -> Sequence[Draw]:
+        """The planner's."""
+        return planner.draws()
+
+    def has(self, draw: Draw) -> bool:
+        """Any draw can be computed."""
+        return True
+
+    def subject(self, planner: Planner, draw: Draw) -> LiveSubject:
+        """The build that serves this draw, which is kept until ``close``."""
+        key = planner.key(draw.binding)
+        if key not in self._subjects:
+            self._subjects[key] = LiveSubject(self, planner, draw)
+        return self._subjects[key]
+
+    def close(self) -> None:
+        """Free the native models."""
+        for subject in self._subjects.values():
+            subject.close()
+
+
+class LiveSubject(Subject):
+    """A model in the framework's worker."""
+
+    def __init__(self, source: LiveSource, planner: Planner, draw: Draw) -> None:
+        self._source, self._case = source, source.case
+        self._plan = planner.plan(draw.binding)
+        self._usual = planner.profile(draw.binding)[1]
+        self._weights = load_weights(self._usual)
+        self._built: Native | None = None
+        self.threads = source.threads
+        self.weights_hash = digest(self._weights)
+        name = digest(self._plan, self.weights_hash, dict(source.versions), source.opset)
+        self.folder = source.scratch / name
+
+    @property
+    def _model(self) -> Native:
+        if self._built is None:
+            with stage("native"):
+                self._built = Native(self._source.environment, self._plan, self._weights)
+        return self._built
+
+    def feeds(self, draw: Draw) -> Tensors:
+        return self._case.resolve(draw.binding).feeds(draw.seed)
+
+    def native(self, draw: Draw, feeds: Tensors) -> Tensors:
+        with stage("native"):
+            return self._model.run(feeds)
+
+    def reference(self, draw: Draw, feeds: Tensors) -> Tensors:
+        graph = self._case.resolve(draw.binding)
+        exact = reference(graph, self._weights, feeds)
         with np.errstate(over="ignore"):
             return {name: value.astype(graph.tensors[name].dtype) for name, value in exact.items()}
 
+    def samples(self) -> Sequence[Tensors]:
+        return self._case.calibration.samples(self._usual)
+
     @cached_property
     def export(self) -> Export:
-        """The ONNX file. Of the processes in one run, the first to need it exports it."""
+        """Of the processes in one run, the first to need the file exports it."""
         self.folder.mkdir(parents=True, exist_ok=True)
         note = self.folder / "export.json"
         with FileLock(f"{self.folder}.lock"):
@@ -106,7 +174,7 @@ class Subject:
 
     def _export(self) -> dict[str, object]:
         try:
-            export = self.native.export(self.folder, self._opset)
+            export = self._model.export(self.folder, self._source.opset)
             onnx.checker.check_model(export.path)  # tf2onnx does not raise on an op it lacks
         except WorkerError as error:
             return {"error": str(error)}
@@ -114,19 +182,7 @@ class Subject:
             return {"error": f"the exporter wrote invalid ONNX: {error}"}
         return {"inputs": export.inputs, "outputs": export.outputs}
 
-    @cached_property
-    def interpreter(self) -> Interpreter:
-        """The exported graph, ready to run on the CPU."""
-        with stage("export"):
-            network = Network.load(self.export.path)
-            missing = {*self.export.inputs.values()}.symmetric_difference(network.inputs)
-            missing |= {*self.export.outputs.values()}.difference(network.outputs)
-            if missing:
-                cause = f"the export's inputs and outputs differ in {', '.join(sorted(missing))}"
-                raise StageError("export", cause)
-            return Interpreter(network, threads=self._threads)
-
     def close(self) -> None:
         """Free the native model."""
-        if self._native is not None:
-            self._native.close()
+        if self._built is not None:
+            self._built.close()

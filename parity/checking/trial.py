@@ -2,30 +2,26 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from parity.arrays import digest
+from parity.checking.anchor import Anchor
 from parity.checking.build import Build, Recipe
 from parity.checking.case import Check
 from parity.checking.chain import Chain
-from parity.checking.draws import Draw, fixed_draws, random_draws, shrink
+from parity.checking.draws import Draw, shrink
 from parity.checking.evidence import Evidence, weigh
+from parity.checking.excuses import excuse
 from parity.checking.items import Item
 from parity.checking.known import KnownFault, Situation, shipped_faults
 from parity.checking.outcome import Outcome, StageError
+from parity.checking.planner import Planner
 from parity.checking.result import Failure
 from parity.checking.settings import Settings
-from parity.checking.subject import Subject, open_variables
+from parity.checking.subject import Source, Subject
 from parity.environments.pool import Pool
-from parity.errors import InputError
-from parity.frameworks.lowering import Plan
-from parity.frameworks.plan import make_plan
-from parity.graph.resolve import Graph
-from parity.graph.vary import Binding
 from parity.numerics.metrics import Metrics
 from parity.numerics.tolerances import tolerance
 from parity.targets.base import Target
@@ -53,46 +49,48 @@ class Trial:
         self,
         item: Item,
         settings: Settings,
-        *,
-        pool: Pool,
+        source: Source,
         target: Target,
-        versions: dict[str, str],
-        subject_for: Callable[[Graph, Plan], Subject],
+        pool: Pool,
         folder: Path,
     ) -> None:
         self._item, self._case = item, item.case
         self._settings = settings
-        self._pool = pool
+        self._source = source
         self._target = target
-        self._versions = versions
-        self._subject_for = subject_for
+        self._pool = pool
         self._folder = folder
-        self._opened = open_variables(item.case, item.framework)
+        self._runs = target.runtime.device is not None
+        self._planner = Planner(item, settings)
         self._overrides = (settings.config.tolerances, item.case.tolerances)
         known = (*item.case.known_faults, *settings.config.known_faults, *shipped_faults())
         self._known = known if settings.known_faults else ()
-        builds = settings.config.builds
-        self._spare_builds = settings.profile.builds if builds is None else builds
         self._hashes: list[str] = []
         self._checked: list[Check] = []
+        self._anchor: Anchor | None = None
         self.subjects: dict[str, Subject] = {}
         self.builds: dict[str, Build] = {}
 
     def run(self) -> dict[str, Any]:
         """Check draws until one fails. Returns the fields of the result."""
         seen: list[_Seen] = []
-        for draw in self._draws():
+        for draw in self._source.draws(self._planner):
             if (found := self._check(draw, first=not seen)) is None:
                 continue
             seen.append(found)
             if found.failed:
                 break
+        examples = sum(entry.outcome.compared for entry in seen)
         fields = {
-            "examples": sum(entry.outcome.compared for entry in seen),
+            "examples": examples,
+            "draws": [str(entry.draw) for entry in seen],
             "inputs_hash": digest(self._hashes),
+            "anchor_hash": self._hashes[0],
+            "anchor": self._anchor,
             "tolerance": tolerance(self._item.precision, *self._overrides),
             "checks": tuple(self._checked),
             "builds": len(self.builds),
+            "engines": 1 if examples and self._item.target == "tensorrt" else None,
         }
         evidence = None
         if not seen[-1].failed:
@@ -105,41 +103,10 @@ class Trial:
         for build in self.builds.values():
             build.close()
 
-    def _plan(self, binding: Binding) -> Plan:
-        return make_plan(self._case.resolve(binding), self._item.framework, self._opened)
-
-    def _possible(self, binding: Binding) -> bool:
-        try:
-            self._case.resolve(binding)
-        except InputError:
-            return False
-        return True
-
-    def _draws(self) -> Iterator[Draw]:
-        settings, variables = self._settings, self._case.vary
-        if settings.draw is not None:
-            yield Draw.parse(settings.draw, variables)
-            return
-        fixed = fixed_draws(variables)
-        yield from fixed
-        count = settings.profile.examples if settings.examples is None else settings.examples
-        cap = len(self.subjects) + self._spare_builds
-        seed = int(digest(settings.seed, self._item.case_id), 16)
-        drawn = random_draws(variables, count, seed=seed, possible=self._possible)
-        for draw, built in zip(drawn, itertools.cycle(fixed)):
-            if len(self.subjects) < cap or digest(self._plan(draw.binding)) in self.subjects:
-                yield draw
-                continue
-            moved = {**built.binding, **{name: draw.binding[name] for name in self._opened}}
-            yield Draw(moved if self._possible(moved) else built.binding, draw.seed)
-
-    def _build(self, key: str, binding: Binding) -> Build:
+    def _build(self, key: str, draw: Draw) -> Build:
         if key not in self.builds:
-            item, case, subject = self._item, self._case, self.subjects[key]
-            ends = [{n: case.vary[n].ends[end] for n in self._opened} for end in (0, 1)]
-            low, usual, high = (
-                case.resolve({**binding, **sizes}) for sizes in (ends[0], self._opened, ends[1])
-            )
+            item, calibration, subject = self._item, self._case.calibration, self.subjects[key]
+            low, usual, high = self._planner.profile(draw.binding)
             export = subject.export
             recipe = Recipe(
                 item.precision,
@@ -147,9 +114,9 @@ class Trial:
                     theirs: (low.tensors[n].shape, usual.tensors[n].shape, high.tensors[n].shape)
                     for n, theirs in export.inputs.items()
                 },
-                samples=lambda: [export.feeds(batch) for batch in case.calibration.samples(usual)],
-                method=item.options.method or case.calibration.method,
-                percentile=case.calibration.percentile,
+                samples=lambda: [export.feeds(batch) for batch in subject.samples()],
+                method=item.options.method or calibration.method,
+                percentile=calibration.percentile,
                 calibrator=item.options.calibrator,
                 constrain=item.options.constrain,
                 family=digest(item.case_id, item.precision, item.variant),
@@ -160,67 +127,37 @@ class Trial:
 
     def _check(self, draw: Draw, *, first: bool = False, shrinking: bool = False) -> _Seen | None:
         """Put one draw down the chain. None if it would only repeat an earlier one."""
-        graph, plan = self._case.resolve(draw.binding), self._plan(draw.binding)
-        key = digest(plan)
-        runs = self._target.runtime.device is not None
-        if key in self.subjects and not runs and not shrinking:
+        item, key = self._item, self._planner.key(draw.binding)
+        if key in self.subjects and not self._runs and not shrinking:
             return None
-        if key not in self.subjects:
-            self.subjects[key] = self._subject_for(graph, plan)
-        feeds = graph.feeds(draw.seed)
+        subject = self.subjects[key] = self._source.subject(self._planner, draw)
+        feeds = subject.feeds(draw)
         if not shrinking:
-            inputs = digest(key, self.subjects[key].weights_hash, feeds)
+            inputs = digest(key, subject.weights_hash, feeds)
             if inputs in self._hashes:
                 return None
             self._hashes.append(inputs)
         checks = (self._case.checks, self._settings.config.checks, self._settings.profile.checks)
         chain = Chain(
             self._pool,
-            self.subjects[key],
-            lambda: self._build(key, draw.binding),
-            graph,
+            subject,
+            lambda: self._build(key, draw),
+            draw,
             feeds,
             self._overrides,
             self._case.compare,
             next(listed for listed in checks if listed is not None) if first else (),
+            anchored=first,
         )
-        expected = self._expected(graph, draw)
-        outcome = chain.walk() if runs else chain.build_only()
-        outcome, faults = self._excuse(chain, outcome, expected)
-        self._checked += chain.checked
-        return _Seen(draw, key, outcome, faults, expected)
-
-    def _expected(self, graph: Graph, draw: Draw) -> tuple[KnownFault, ...]:
-        item = self._item
         route = (item.framework, item.target, item.precision, item.variant)
-        now = Situation(*route, self._versions, graph, draw.binding)
-        return tuple(fault for fault in self._known if fault.triggered(now))
-
-    def _excuse(
-        self, chain: Chain, outcome: Outcome, expected: tuple[KnownFault, ...]
-    ) -> tuple[Outcome, tuple[KnownFault, ...]]:
-        """Find the known faults behind a failure, and look past each for a new one."""
-        faults: list[KnownFault] = []
-        options: dict[str, Any] = {}
-        current = outcome
-        while current.failed:
-            fault = next((f for f in expected if f not in faults and f.covers(current)), None)
-            if fault is None:
-                return current, ()
-            faults.append(fault)
-            if fault.bound.precision:
-                options["held_to"] = fault.bound.precision
-            elif current.verdict == "mismatch" and fault.stage in ("native", "export"):
-                options["trust_export"] = True
-            else:
-                break
-            if self._target.runtime.device is None:
-                break
-            current = chain.walk(**options)
-        if faults and current.verdict == "pass":
-            shown = current.metrics if "trust_export" not in options else outcome.metrics
-            outcome = replace(outcome, metrics=shown, compared=True)
-        return outcome, tuple(faults)
+        versions = {**self._source.versions, **self._target.versions}
+        now = Situation(*route, versions, self._case.resolve(draw.binding), draw.binding)
+        expected = tuple(fault for fault in self._known if fault.triggered(now))
+        outcome = chain.walk() if self._runs else chain.build_only()
+        outcome, faults = excuse(chain, outcome, expected, runs=self._runs)
+        if first:
+            self._checked, self._anchor = chain.checked, chain.anchor
+        return _Seen(draw, key, outcome, faults, expected)
 
     def _evidence(self, seen: list[_Seen]) -> tuple[Evidence | None, _Seen | None]:
         """The weakest evidence of any build, and the failure that it amounts to, if any."""
@@ -252,14 +189,14 @@ class Trial:
         return weakest, None
 
     def _shrunk(self, failing: _Seen) -> _Seen:
-        cap = len(self.subjects) + self._spare_builds
+        cap = len(self.subjects) + self._planner.spare_builds
         smallest = failing
 
         def fails(draw: Draw) -> bool:
             nonlocal smallest
-            if not self._possible(draw.binding):
+            if not (self._source.has(draw) and self._planner.possible(draw.binding)):
                 return False
-            if len(self.subjects) >= cap and digest(self._plan(draw.binding)) not in self.subjects:
+            if len(self.subjects) >= cap and self._planner.key(draw.binding) not in self.subjects:
                 return False
             found = self._check(draw, shrinking=True)
             if found is None or not found.failed or _kind(found.outcome) != _kind(failing.outcome):
@@ -315,7 +252,7 @@ class Trial:
         ]
         if len(lacking) == len(seen):
             return fields | {"verdict": "unsupported", "message": lacking[0]}
-        if self._target.runtime.device is None:
+        if not self._runs:
             return fields | {"verdict": "built", "message": "built, but there is no GPU to run it"}
         note = f"{len(lacking)} draws were left out: {lacking[0]}" if lacking else ""
         return fields | {"verdict": "pass", "message": note}
@@ -327,6 +264,7 @@ class Trial:
             shapes={name: graph.tensors[name].shape for name in self._case.inputs},
             first_draw=str(first),
             departure=smallest.outcome.departure,
+            picture=smallest.outcome.picture,
         )
 
 

@@ -28,13 +28,21 @@ class Pool:
     """Starts workers on demand. An environment that fails to come up is not tried again."""
 
     def __init__(
-        self, *, gpu: Gpu | None, threads: int, timeout: float, cache: Path, progress: Progress
+        self,
+        *,
+        gpu: Gpu | None,
+        threads: int,
+        timeout: float,
+        cache: Path,
+        wheels: str | None,
+        progress: Progress,
     ) -> None:
         self.gpu = gpu
         self.cache = cache
         """Where runtimes may keep what speeds up later builds."""
         self.threads = threads
         self._timeout = timeout
+        self._wheels = wheels
         self._progress = progress
         self._known: dict[str, Environment | ParityError] = {}
 
@@ -59,7 +67,7 @@ class Pool:
                 found.worker.stop()
 
     def _open(self, role: str, spec: EnvironmentSpec, module: str) -> Environment:
-        python = provide(spec, self._progress)
+        python = provide(spec, self._progress, self._wheels)
         worker = Worker(role, python, self._variables(spec, python), timeout=self._timeout)
         try:
             versions = worker.call("parity.environments.inventory:inventory", module=module)

@@ -6,12 +6,12 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from filelock import FileLock
+from packaging.version import Version
 from platformdirs import user_cache_path
 
 from parity.arrays import digest
@@ -26,11 +26,6 @@ _READY = "parity-ready"
 def cache_folder() -> Path:
     """Where environments and other state that can be made again are kept."""
     return Path(os.environ.get("PARITY_CACHE") or user_cache_path("parity")).absolute()
-
-
-def scratch_folder(run: str) -> Path:
-    """Where the processes of one run share exports. Whoever began the run removes it."""
-    return Path(tempfile.gettempdir(), f"parity-{run}")
 
 
 def location(spec: EnvironmentSpec) -> Path:
@@ -49,8 +44,11 @@ def is_ready(spec: EnvironmentSpec) -> bool:
     return finished and interpreter(spec).is_file() and os.access(interpreter(spec), os.X_OK)
 
 
-def provide(spec: EnvironmentSpec, progress: Progress) -> Path:
-    """Return the environment's Python, making the environment first if need be."""
+def provide(spec: EnvironmentSpec, progress: Progress, wheels: str | None = None) -> Path:
+    """Return the environment's Python, making the environment first if need be.
+
+    With ``wheels``, packages come from that folder alone.
+    """
     if spec.interpreter and not is_ready(spec):
         raise SetupError(f"there is no Python interpreter at {spec.interpreter}")
     if not is_ready(spec):
@@ -58,11 +56,11 @@ def provide(spec: EnvironmentSpec, progress: Progress) -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not is_ready(spec):
-                _make(spec, folder, progress)
+                _make(spec, folder, progress, wheels)
     return interpreter(spec)
 
 
-def _make(spec: EnvironmentSpec, folder: Path, progress: Progress) -> None:
+def _make(spec: EnvironmentSpec, folder: Path, progress: Progress, wheels: str | None) -> None:
     started = time.monotonic()
     progress(f"making the {spec.preset} environment, once: {' '.join(spec.packages)}")
     shutil.rmtree(folder, ignore_errors=True)  # what an interrupted install left
@@ -78,11 +76,56 @@ def _make(spec: EnvironmentSpec, folder: Path, progress: Progress) -> None:
         )
     # Without bytecode TensorFlow takes four times as long to import, on every start.
     install: list[str | Path] = ["pip", "install", "--compile-bytecode", f"--python={folder}"]
+    install += _offline(wheels)
     if failure := _uv([*install, "--", *spec.packages], report):
         shutil.rmtree(folder, ignore_errors=True)
         raise SetupError(f"{' '.join(spec.packages)} does not install:\n{failure}")
     (folder / _READY).write_text(spec.model_dump_json())
     report(f"ready after {time.monotonic() - started:.0f} s")
+
+
+def _offline(wheels: str | None) -> list[str]:
+    return ["--offline", "--no-index", f"--find-links={wheels}"] if wheels else []
+
+
+def download_wheels(spec: EnvironmentSpec, folder: Path, progress: Progress) -> None:
+    """Put into ``folder`` every wheel that making this environment offline takes."""
+    progress(f"downloading the wheels of {spec.preset}")
+    python = find_python(str(spec.python)) or spec.python
+    pip = ["tool", "run", f"--python={python}", "pip", "wheel", f"--wheel-dir={folder.absolute()}"]
+    if failure := _uv([*pip, "--", *spec.packages], progress):
+        raise SetupError(f"cannot download {' '.join(spec.packages)}:\n{failure}")
+
+
+def releases(
+    package: str, python: str, *, after: str, before: str, wheels: str | None
+) -> list[str]:
+    """The final releases between two others, oldest first, that uv finds for this Python."""
+    from uv import find_uv_bin
+
+    command = [find_uv_bin(), "pip", "compile", "-", "--quiet", "--no-deps", "--no-header"]
+    command += ["--no-annotate", "--prerelease=disallow", f"--python-version={python}"]
+    found = [before]
+    while True:
+        answer = subprocess.run(
+            command + _offline(wheels),
+            input=f"{package}>={after},<{found[0]}",
+            cwd=_neutral_folder(),
+            capture_output=True,
+            text=True,
+        )
+        if answer.returncode != 0 and "No solution found" not in answer.stderr:
+            raise SetupError(f"cannot list the releases of {package}:\n{answer.stderr.strip()}")
+        version = answer.stdout.strip().partition("==")[2]
+        if not version or Version(version) == Version(after):
+            return found[:-1]
+        found.insert(0, version)
+
+
+def _neutral_folder() -> Path:
+    """Where uv runs: away from the user's project, whose uv settings are not meant for us."""
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    return cache_folder()
 
 
 def _uv(arguments: list[str | Path], report: Progress) -> str | None:
@@ -92,7 +135,7 @@ def _uv(arguments: list[str | Path], report: Progress) -> str | None:
     lines = []
     with subprocess.Popen(
         [find_uv_bin(), "--color=never", *arguments],
-        cwd=cache_folder(),  # away from the user's project, whose uv settings are not for us
+        cwd=_neutral_folder(),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -92,10 +92,11 @@ def complete(role: str, given: EnvironmentSpec | None, gpu: Gpu | None) -> Envir
     given = given or EnvironmentSpec()
     if given.interpreter:
         return given
-    pins = {_project(text): text for text in given.packages}
-    name = given.preset or (_tensorrt_for(pins, gpu) if role == "tensorrt" else role)
+    pins = {project(text): text for text in given.packages}
+    name = (_tensorrt_for(pins) if role == "tensorrt" else None) or given.preset
+    name = name or (default_tensorrt(gpu) if role == "tensorrt" else role)
     base = presets()[name]
-    merged = {_project(text): text for text in base.packages} | pins
+    merged = {project(text): text for text in base.packages} | pins
     return EnvironmentSpec(
         preset=name,
         python=given.python or base.python,
@@ -104,17 +105,17 @@ def complete(role: str, given: EnvironmentSpec | None, gpu: Gpu | None) -> Envir
     )
 
 
-def _tensorrt_for(pins: Mapping[str, str], gpu: Gpu | None) -> str:
-    """The preset that holds the pinned kind of TensorRT."""
+def _tensorrt_for(pins: Mapping[str, str]) -> str | None:
+    """The preset that holds the pinned kind of TensorRT, if one is pinned."""
     if "tensorrt-rtx" in pins:
         return "tensorrt-rtx"
     if "tensorrt" not in pins:
-        return default_tensorrt(gpu)
+        return None
     if "==8." in pins["tensorrt"]:
         return "tensorrt-8.5"
     return "tensorrt-10" if "-cu12" in pins["tensorrt"] else "tensorrt-11"
 
 
-def _project(requirement: str) -> str:
+def project(requirement: str) -> str:
     """One name for all builds of a project, so that ``tensorflow`` replaces ``tensorflow-cpu``."""
     return re.sub(r"-(cpu|gpu|cu\d+)$", "", canonicalize_name(Requirement(requirement).name))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 import time
 from collections.abc import Generator
 from functools import cached_property
@@ -143,6 +142,6 @@ class Recorder:
 
     def pytest_unconfigure(self) -> None:
         if self._controls and "run" in vars(self):
-            from parity.environments.provision import scratch_folder
+            from parity.environments.scratch import remove_scratch
 
-            shutil.rmtree(scratch_folder(self._identity), ignore_errors=True)
+            remove_scratch(self._identity)

@@ -61,6 +61,8 @@ class Inspection:
     """The tensors that are written as int8."""
     scales: Mapping[str, float] = field(default_factory=dict)
     """The scale of each tensor, if the runtime's calibrator chose them."""
+    kernels: str | None = None
+    """A hash of the layers, their formats and their kernels."""
 
 
 class Engine(Protocol):
@@ -86,6 +88,8 @@ class Target(Protocol):
     versions: Mapping[str, str]
     ignores_tf32_flag: bool
     """Whether float32 products may run in TF32 although that was turned off."""
+    times_kernels: bool
+    """Whether the builder picks kernels by timing them, so that two builds may differ."""
 
     def check(self, precision: Precision, *, calibrator: bool) -> None:
         """Raise UnsupportedError if the runtime or its device lacks this."""

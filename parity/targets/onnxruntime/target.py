@@ -20,6 +20,7 @@ class OnnxRuntime:
     """ONNX Runtime's CPU provider."""
 
     ignores_tf32_flag = False
+    times_kernels = False
 
     def __init__(self, pool: Pool, spec: EnvironmentSpec | None) -> None:
         environment = pool.get("onnxruntime", spec, _MODULE)

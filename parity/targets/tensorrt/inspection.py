@@ -8,6 +8,7 @@ import struct
 from collections.abc import Collection
 from typing import Any
 
+from parity.arrays import digest
 from parity.names import Precision
 from parity.targets.base import Inspection, Layer
 
@@ -46,7 +47,7 @@ def read_inspection(report: str, calibration_cache: str) -> Inspection:
         for name in _int8(entry, "Outputs")
         if name in scales or not _COPY.fullmatch(entry.get("LayerType", ""))
     }
-    return Inspection(layers, frozenset(map(aliases.later, int8)), scales)
+    return Inspection(layers, frozenset(map(aliases.later, int8)), scales, digest(report))
 
 
 class _Aliases:

@@ -55,7 +55,8 @@ class TensorRT:
         self.ignores_tf32_flag = package == "tensorrt-rtx"
         self._title = f"{package} {version}"
         self._timings = None
-        if pool.gpu and package != "tensorrt-rtx":  # which does not time kernels when it builds
+        self.times_kernels = package != "tensorrt-rtx"
+        if pool.gpu and self.times_kernels:
             stack = digest(version, pool.gpu.name, pool.gpu.driver)
             self._timings = pool.cache / "timings" / f"{stack}.cache"
         if device is None and package != "tensorrt-rtx":

@@ -1,0 +1,259 @@
+"""Bundles: what a framework computed and exported, to replay where it is not installed.
+
+A bundle is a folder with a manifest, ``bundle.parity.json``, and files that are named after their
+content's hash. The manifest holds no paths, so nothing in it can point out of the folder.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timezone
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import numpy as np
+from pydantic import Field, StringConstraints, ValidationError
+
+import parity
+from parity.arrays import Tensors
+from parity.checking.case import Case
+from parity.checking.draws import Draw
+from parity.checking.outcome import StageError
+from parity.checking.planner import Planner
+from parity.checking.stored import read_versioned
+from parity.checking.subject import Source, Subject
+from parity.documents.model import FrameworkField, Model, first_error
+from parity.documents.text import write_text
+from parity.errors import InputError, UnavailableError, UnsupportedError
+from parity.frameworks.native import Export
+from parity.graph.files import read_tensors
+from parity.names import FrameworkName, Stage
+
+MANIFEST = "bundle.parity.json"
+
+_Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+_T = TypeVar("_T")
+
+
+class _Refusal(Model):
+    """What was raised in place of a result. Without a stage, it was declared unsupported."""
+
+    stage: Stage | None
+    message: str
+
+
+class _Export(Model):
+    onnx: _Hash
+    inputs: Mapping[str, str]
+    outputs: Mapping[str, str]
+
+
+class _Build(Model):
+    weights_hash: str
+    export: _Export | _Refusal
+    samples: tuple[_Hash, ...] | _Refusal
+
+
+class _Example(Model):
+    build: str
+    inputs: _Hash
+    reference: _Hash
+    native: _Hash | _Refusal
+
+
+class Manifest(Model):
+    """One case in one framework, with its provenance."""
+
+    format: Literal[1] = 1
+    parity: str
+    created: datetime
+    case_id: str
+    case_hash: str
+    case: Mapping[str, Any]
+    framework: FrameworkField
+    variant: str
+    """The variant whose own export this is; empty for all that share the usual one."""
+    versions: Mapping[str, str]
+    seed: int
+    builds: Mapping[str, _Build]
+    draws: Annotated[Mapping[str, _Example], Field(min_length=1)]
+
+
+def _attempt(action: Callable[[], _T]) -> _T | _Refusal:
+    try:
+        return action()
+    except StageError as error:
+        return _Refusal(stage=error.stage, message=str(error))
+    except UnsupportedError as error:
+        return _Refusal(stage=None, message=str(error))
+
+
+def _given(value: _T | _Refusal) -> _T:
+    if not isinstance(value, _Refusal):
+        return value
+    if value.stage is None:
+        raise UnsupportedError(value.message)
+    raise StageError(value.stage, value.message)
+
+
+class _Writer:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def _store(self, content: bytes, suffix: str) -> str:
+        name = hashlib.sha256(content).hexdigest()
+        (self._folder / f"{name}{suffix}").write_bytes(content)
+        return name
+
+    def _tensors(self, tensors: Tensors) -> str:
+        buffer = io.BytesIO()
+        named: dict[str, Any] = {f"_{name}": value for name, value in tensors.items()}
+        np.savez(buffer, **named)  # the prefix keeps names apart from savez's own arguments
+        return self._store(buffer.getvalue(), ".npz")
+
+    def build(self, subject: Subject) -> _Build:
+        def export() -> _Export:
+            found = subject.export
+            name = self._store(found.path.read_bytes(), ".onnx")
+            return _Export(onnx=name, inputs=found.inputs, outputs=found.outputs)
+
+        samples = _attempt(lambda: tuple(map(self._tensors, subject.samples())))
+        return _Build(weights_hash=subject.weights_hash, export=_attempt(export), samples=samples)
+
+    def example(self, key: str, subject: Subject, draw: Draw) -> _Example:
+        feeds = subject.feeds(draw)
+        return _Example(
+            build=key,
+            inputs=self._tensors(feeds),
+            reference=self._tensors(subject.reference(draw, feeds)),
+            native=_attempt(lambda: self._tensors(subject.native(draw, feeds))),
+        )
+
+
+def write_bundle(
+    folder: Path, source: Source, planner: Planner, case: Case, **provenance: object
+) -> None:
+    """Record every draw. An earlier bundle in ``folder`` is replaced once the new one is whole."""
+    if folder.exists() and not (folder / MANIFEST).exists():
+        raise InputError(f"{folder} exists and is no bundle, so it is left alone")
+    draft = folder.with_name(f".{folder.name}.draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    try:
+        writer = _Writer(draft)
+        builds: dict[str, _Build] = {}
+        draws: dict[str, _Example] = {}
+        for draw in source.draws(planner):
+            key, subject = planner.key(draw.binding), source.subject(planner, draw)
+            builds[key] = builds.get(key) or writer.build(subject)
+            draws[str(draw)] = writer.example(key, subject, draw)
+        stated = {
+            "parity": parity.__version__,
+            "created": datetime.now(timezone.utc).replace(microsecond=0),
+            "case_hash": case.content_hash,
+            "case": json.loads(case.model_dump_json(exclude_unset=True, warnings=False)),
+            "versions": source.versions,
+        }
+        manifest = Manifest.model_validate(stated | provenance | {"builds": builds, "draws": draws})
+        write_text(draft / MANIFEST, manifest.model_dump_json(indent=1))
+        shutil.rmtree(folder, ignore_errors=True)
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+class Bundle:
+    """A recorded bundle, as a source of subjects. Raises InputError if the manifest is damaged."""
+
+    def __init__(self, path: Path) -> None:
+        self.folder = path.parent
+        self.manifest = read_versioned(path, Manifest, "bundle")
+        self.versions = self.manifest.versions
+        self.framework: FrameworkName = self.manifest.framework
+        try:
+            self.case = Case.model_validate(self.manifest.case)
+            for text, example in self.manifest.draws.items():
+                self.case.resolve(Draw.parse(text, self.case.vary).binding)
+                if example.build not in self.manifest.builds:
+                    raise InputError(f"the draw {text} has no build")
+        except (ValidationError, InputError) as error:
+            cause = first_error(error) if isinstance(error, ValidationError) else error
+            raise InputError(f"{path} is damaged: {cause}") from None
+
+    def file(self, name: str, suffix: str) -> Path:
+        """One of the bundle's files, after checking that it is whole."""
+        path = self.folder / f"{name}{suffix}"
+        if path.is_symlink() or not path.is_file():
+            raise InputError(f"the bundle is damaged: {path} is missing, or is a link")
+        if hashlib.sha256(path.read_bytes()).hexdigest() != name:
+            raise InputError(f"the bundle is damaged: {path} has changed")
+        return path
+
+    def tensors(self, name: str) -> Tensors:
+        """A stored set of tensors."""
+        return {key[1:]: value for key, value in read_tensors(self.file(name, ".npz")).items()}
+
+
+class RecordedSource:
+    """A bundle while it is being replayed."""
+
+    def __init__(self, bundle: Bundle, replay: str | None, threads: int) -> None:
+        self._bundle = bundle
+        self._replay = replay
+        self._threads = threads
+        self._subjects: dict[str, Subject] = {}
+        self.versions = bundle.versions
+
+    def draws(self, planner: Planner) -> Sequence[Draw]:
+        """The recorded draws, or the one that is to be replayed."""
+        texts = [self._replay] if self._replay else self._bundle.manifest.draws
+        found = [Draw.parse(text, self._bundle.case.vary) for text in texts]
+        if not self.has(found[0]):
+            raise UnavailableError(f"the bundle does not hold the draw {found[0]}")
+        return found
+
+    def has(self, draw: Draw) -> bool:
+        """Whether it was recorded."""
+        return str(draw) in self._bundle.manifest.draws
+
+    def subject(self, planner: Planner, draw: Draw) -> Subject:
+        """The recorded build of this draw."""
+        key = self._bundle.manifest.draws[str(draw)].build
+        if key not in self._subjects:
+            self._subjects[key] = _RecordedSubject(self._bundle, key, self._threads)
+        return self._subjects[key]
+
+    def close(self) -> None:
+        """Nothing is held outside this process."""
+
+
+class _RecordedSubject(Subject):
+    def __init__(self, bundle: Bundle, key: str, threads: int) -> None:
+        self._bundle = bundle
+        self._build = bundle.manifest.builds[key]
+        self._draws = bundle.manifest.draws
+        self.folder = bundle.folder
+        self.weights_hash = self._build.weights_hash
+        self.threads = threads
+
+    def feeds(self, draw: Draw) -> Tensors:
+        return self._bundle.tensors(self._draws[str(draw)].inputs)
+
+    def native(self, draw: Draw, feeds: Tensors) -> Tensors:
+        return self._bundle.tensors(_given(self._draws[str(draw)].native))
+
+    def reference(self, draw: Draw, feeds: Tensors) -> Tensors:
+        return self._bundle.tensors(self._draws[str(draw)].reference)
+
+    def samples(self) -> Sequence[Tensors]:
+        return [self._bundle.tensors(name) for name in _given(self._build.samples)]
+
+    @cached_property
+    def export(self) -> Export:
+        found = _given(self._build.export)
+        return Export(self._bundle.file(found.onnx, ".onnx"), found.inputs, found.outputs)

@@ -1,0 +1,106 @@
+"""Which draws an item is checked on, and which of them can share a build."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+from parity.arrays import digest
+from parity.checking.draws import Draw, fixed_draws, random_draws
+from parity.checking.items import Item
+from parity.checking.settings import Settings
+from parity.errors import InputError
+from parity.frameworks.lowering import Plan
+from parity.frameworks.plan import make_plan
+from parity.graph import vary
+from parity.graph.flatten import attribute_variables
+from parity.graph.resolve import Graph
+from parity.graph.vary import Binding
+
+_PROBES = 8
+
+
+class Planner:
+    """The draws of one case in one framework."""
+
+    def __init__(self, item: Item, settings: Settings) -> None:
+        self._item, self._case = item, item.case
+        self._settings = settings
+        builds = settings.config.builds
+        self.spare_builds = settings.profile.builds if builds is None else builds
+        self.opened = self._open_variables()
+        """The sizes that one dynamic model can serve, each with its example."""
+
+    def plan(self, binding: Binding) -> Plan:
+        """What the framework builds for this binding."""
+        return make_plan(self._case.resolve(binding), self._item.framework, self.opened)
+
+    def key(self, binding: Binding) -> str:
+        """Equal for bindings that share a build."""
+        return digest(self.plan(binding))
+
+    def possible(self, binding: Binding) -> bool:
+        """Whether the graph's shapes work out."""
+        try:
+            self._case.resolve(binding)
+        except InputError:
+            return False
+        return True
+
+    def profile(self, binding: Binding) -> tuple[Graph, Graph, Graph]:
+        """The smallest, usual and largest graph that this binding's build serves."""
+        low, high = ({n: self._case.vary[n].ends[end] for n in self.opened} for end in (0, 1))
+        graphs = [self._case.resolve({**binding, **sizes}) for sizes in (low, self.opened, high)]
+        return graphs[0], graphs[1], graphs[2]
+
+    def draws(self) -> Sequence[Draw]:
+        """The example, which is the anchor; the corners; earlier failures; then new draws."""
+        settings, variables = self._settings, self._case.vary
+        if settings.draw is not None:
+            return [Draw.parse(settings.draw, variables)]
+        fixed = fixed_draws(variables)
+        found = [*fixed, *self._retried()]
+        keys = {self.key(draw.binding) for draw in found}
+        cap = len(keys) + self.spare_builds
+        count = settings.profile.examples if settings.examples is None else settings.examples
+        seed = int(digest(settings.seed, self._item.case_id), 16)
+        drawn = random_draws(variables, count, seed=seed, possible=self.possible)
+        for draw, built in zip(drawn, itertools.cycle(fixed)):
+            key = self.key(draw.binding)
+            if key in keys or len(keys) < cap:
+                keys.add(key)
+                found.append(draw)
+            else:  # keep the open sizes, and take the rest from a build that exists
+                moved = {**built.binding, **{name: draw.binding[name] for name in self.opened}}
+                found.append(Draw(moved if self.possible(moved) else built.binding, draw.seed))
+        return found
+
+    def _retried(self) -> list[Draw]:
+        found = []
+        for text in self._settings.retry.get(self._item.name, ()):
+            try:
+                draw = Draw.parse(text, self._case.vary)
+            except InputError:
+                continue  # the case has changed since
+            found += [draw] * self.possible(draw.binding)
+        return found
+
+    def _open_variables(self) -> Binding:
+        """All but those that change an attribute or a weight, or in MXNet the padding."""
+        case, framework = self._case, self._item.framework
+        example, fixed = vary.example(case.vary), attribute_variables(case.flat)
+        sizes = {n: example[n] for n, v in case.vary.items() if n not in fixed and v.values[1:]}
+        usual = make_plan(case.resolve(), framework, sizes) if sizes else None
+
+        def keeps_plan(name: str, value: int) -> bool:
+            binding = {**example, name: value}  # a profile must hold no shape that cannot run
+            return (
+                self.possible(binding)
+                and make_plan(case.resolve(binding), framework, sizes) == usual
+            )
+
+        def is_open(name: str) -> bool:
+            probes = (*case.vary[name].values[:_PROBES], *case.vary[name].ends)
+            return all(keeps_plan(name, value) for value in probes)
+
+        return {name: value for name, value in sizes.items() if is_open(name)}
