@@ -14,6 +14,8 @@ from parity.graph.schema import Block, Node, Weight, WeightFile
 from parity.graph.vary import Vary
 from parity.numerics.discrete import OutputRule
 from parity.numerics.tolerances import Bounds, Override
+from parity.reports.diff import Change, Diff, diff
+from parity.reports.merge import merge
 from parity.reports.record import Record, load_record
 
 __all__ = [
@@ -22,8 +24,10 @@ __all__ = [
     "Calibration",
     "CannotJudgeError",
     "Case",
+    "Change",
     "Checker",
     "Config",
+    "Diff",
     "Input",
     "InputError",
     "KnownFault",
@@ -41,9 +45,11 @@ __all__ = [
     "Weight",
     "WeightFile",
     "assert_explained",
+    "diff",
     "judge",
     "load_case",
     "load_config",
     "load_record",
+    "merge",
     "ops",
 ]

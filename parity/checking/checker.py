@@ -165,13 +165,13 @@ class Checker:
 
     def source(self, item: Item, bundle: Bundle | None = None) -> Source:
         """The framework's side of an item. It is kept for as long as adjacent items share it."""
-        key = (item.case, item.framework, item.export_variant, item.options.opset, bundle)
+        key = (item.case, item.export_name, item.options.opset, bundle)
         if self._source is not None and self._source[0] == key:
             return self._source[1]
         source: Source
         if bundle:
             source = RecordedSource(bundle, self.settings.draw, self._pool.threads)
-            self.versions[f"{item.framework}-{item.export_variant}".rstrip("-")] = bundle.versions
+            self.versions[item.export_name] = bundle.versions
         else:
             environment, opset = self.framework(item.framework, item), item.options.opset
             source = LiveSource(
@@ -184,8 +184,7 @@ class Checker:
 
     def record(self, item: Item, folder: Path) -> Path:
         """Write the bundle for this item's case and framework under ``folder``."""
-        name = f"{item.framework}-{item.export_variant}".rstrip("-")
-        place = folder / _folder_name(item.case_id) / name
+        place = folder / _folder_name(item.case_id) / item.export_name
         with threadpool_limits(self._pool.threads):
             write_bundle(
                 place,

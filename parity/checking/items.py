@@ -48,6 +48,11 @@ class Item:
         own = self.options.opset is not None or self.framework in self.options.environments
         return self.variant if own else ""
 
+    @property
+    def export_name(self) -> str:
+        """Equal for the items of a case that share their export."""
+        return "-".join(filter(None, (self.framework, self.export_variant)))
+
 
 def items_of(case: Case, case_id: str, settings: Settings) -> Iterator[Item]:
     """The case's items that the settings select. Those of one framework are adjacent."""

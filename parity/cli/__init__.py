@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from parity.cli import environments, judge, suite
+from parity.cli import environments, judge, reports, suite, workflows
 from parity.errors import ParityError
 
 app = typer.Typer(
@@ -20,6 +20,15 @@ app = typer.Typer(
 
 app.command(context_settings=suite.PYTEST_ARGUMENTS)(suite.run)
 app.command()(judge.judge)
+app.command()(reports.report)
+app.command()(reports.diff)
+app.command(context_settings=suite.PYTEST_ARGUMENTS)(workflows.upgrade)
+app.command(context_settings=suite.PYTEST_ARGUMENTS)(workflows.bisect)
+app.command(context_settings=suite.PYTEST_ARGUMENTS)(workflows.nightly)
+app.command()(workflows.accept)
+app.command(context_settings=suite.PYTEST_ARGUMENTS)(suite.bundle)
+app.command()(reports.merge)
+app.command()(reports.schema)
 app.command()(environments.env)
 app.command()(environments.doctor)
 

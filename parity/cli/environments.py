@@ -17,23 +17,36 @@ def env(
         list[str] | None, typer.Argument(help="Roles or presets to make; `all` for every role.")
     ] = None,
     config: ConfigOption = None,
+    download: Annotated[
+        Path | None, typer.Option(help="Do not make them; save their wheels in this folder.")
+    ] = None,
+    wheels: Annotated[
+        Path | None, typer.Option(help="Make them from this folder alone, with no network.")
+    ] = None,
 ) -> None:
     """List the environments, after making those that are named."""
     from parity.checking.checker import print_progress
     from parity.checking.settings import load_config
     from parity.environments.gpu import visible_gpus
-    from parity.environments.provision import cache_folder, is_ready, provide
+    from parity.environments.provision import cache_folder, download_wheels, is_ready, provide
     from parity.environments.specs import ROLES, complete, presets
     from parity.names import choose
     from parity.reports.text import table
 
-    chosen, gpu = load_config(config).environments, next(iter(visible_gpus()), None)
+    stated = load_config(config)
+    source = str(wheels.absolute()) if wheels else stated.wheels
+    chosen, gpu = stated.environments, next(iter(visible_gpus()), None)
     specs = {str(role): complete(role, chosen.get(role), gpu) for role in ROLES}
     for name, preset in presets().items():
         specs.setdefault(name, preset.model_copy(update={"preset": name}))
     wanted = [choose("environment", name, [*specs, "all"]) for name in names or ()]
+    if (download or wheels) and not wanted:
+        raise typer.BadParameter("name the environments, or say all")
     for name in [*ROLES] if "all" in wanted else wanted:
-        provide(specs[name], print_progress)
+        if download is None:
+            provide(specs[name], print_progress, source)
+        elif not specs[name].interpreter:
+            download_wheels(specs[name], download, print_progress)
     rows = [["name", "state", "contents"]]
     for name, spec in specs.items():
         contents = spec.interpreter or f"Python {spec.python}: {' '.join(spec.packages)}"

@@ -1,4 +1,4 @@
-"""``parity run``."""
+"""``parity run`` and ``parity bundle``."""
 
 from __future__ import annotations
 
@@ -21,11 +21,19 @@ class _Failures:
         self.seen |= report.failed
 
 
-def run(context: typer.Context, json: JsonOption = None) -> None:
-    """Run the shipped suite, or the cases named. Other arguments go to pytest."""
+def _pytest(*arguments: str) -> None:
     import pytest
 
     failures = _Failures()
-    record = [f"--parity-json={json}"] if json else []
-    status = pytest.main(["--parity-suite", *record, *context.args], plugins=[failures])
+    status = pytest.main(["--parity-suite", *arguments], plugins=[failures])
     raise typer.Exit(0 if status == 0 else 1 if failures.seen else 2)
+
+
+def run(context: typer.Context, json: JsonOption = None) -> None:
+    """Run the shipped suite, or the cases named. Other arguments go to pytest."""
+    _pytest(*([f"--parity-json={json}"] if json else []), *context.args)
+
+
+def bundle(context: typer.Context, folder: Path) -> None:
+    """Record the frameworks' side of the cases, to replay with `pytest FOLDER` on another host."""
+    _pytest(f"--parity-bundle={folder}", *context.args)

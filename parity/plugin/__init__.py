@@ -30,11 +30,12 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if not file_path.name.lower().endswith(_SUFFIXES):
+    is_bundle = file_path.name == "bundle.parity.json"
+    if not (is_bundle or file_path.name.lower().endswith(_SUFFIXES)):
         return None
-    from parity.plugin.nodes import CaseFile
+    from parity.plugin.nodes import BundleFile, CaseFile
 
-    return CaseFile.from_parent(parent, path=file_path)
+    return (BundleFile if is_bundle else CaseFile).from_parent(parent, path=file_path)
 
 
 def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: Any) -> Any:

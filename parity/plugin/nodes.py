@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from parity.checking.case import Case, load_case
 from parity.checking.items import Item, items_of
 from parity.checking.result import Result
-from parity.errors import InputError
+from parity.errors import InputError, ParityError, UnavailableError
 from parity.plugin.recorder import PAYLOAD, REFUSED, current_run
 from parity.reports.record import Machine
 from parity.reports.terminal import explain, headline
 from parity.reports.text import inert
+
+if TYPE_CHECKING:
+    from parity.checking.bundle import Bundle
 
 
 def _refuse(node: pytest.Collector, cause: str) -> pytest.Collector.CollectError:
@@ -25,8 +28,13 @@ def _refuse(node: pytest.Collector, cause: str) -> pytest.Collector.CollectError
 
 
 def _items(parent: pytest.Collector, case: Case, case_id: str) -> Iterator[pytest.Item]:
-    for item in items_of(case, case_id, current_run(parent.config).settings):
-        yield ParityItem.from_parent(parent, name=item.route, item=item)
+    items = items_of(case, case_id, current_run(parent.config).settings)
+    if parent.config.option.parity_bundle is None:
+        for item in items:
+            yield ParityItem.from_parent(parent, name=item.route, item=item)
+        return
+    for name, item in {item.export_name: item for item in items}.items():
+        yield RecordingItem.from_parent(parent, name=f"record-{name}", item=item)
 
 
 class CaseFile(pytest.File):
@@ -38,6 +46,25 @@ class CaseFile(pytest.File):
             return iter([*_items(self, case, current_run(self.config).case_id(self.path))])
         except (InputError, pytest.UsageError) as error:
             raise _refuse(self, str(error)) from None
+
+
+class BundleFile(pytest.File):
+    """A bundle's manifest. Its items keep the names that they have where the framework runs."""
+
+    def collect(self) -> Iterator[pytest.Item]:
+        from parity.checking.bundle import Bundle
+
+        if self.config.option.parity_bundle is not None:
+            return
+        try:
+            bundle = Bundle(self.path)
+            manifest = bundle.manifest
+            items = [*items_of(bundle.case, manifest.case_id, current_run(self.config).settings)]
+        except (InputError, pytest.UsageError) as error:
+            raise _refuse(self, str(error)) from None
+        for item in items:
+            if (item.framework, item.export_variant) == (manifest.framework, manifest.variant):
+                yield ParityItem.from_parent(self, name=item.route, item=item, bundle=bundle)
 
 
 class PythonCase(pytest.Collector):
@@ -73,21 +100,41 @@ class _ItemFailedError(Exception):
         self.result = result
 
 
-class ParityItem(pytest.Item):
-    """One case on one route."""
-
-    def __init__(self, *, item: Item, **kwargs: Any) -> None:
+class _CaseItem(pytest.Item):
+    def __init__(self, *, item: Item, bundle: Bundle | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.item = item
+        self.bundle = bundle
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, inert(f"{Path(self.item.case_id).name}::{self.name}")
+
+
+class RecordingItem(_CaseItem):
+    """Writes the bundle of one case in one framework."""
 
     def runtest(self) -> None:
         run = current_run(self.config)
-        result = run.checker.check(self.item)
+        try:
+            run.checker.record(self.item, run.path(self.config.option.parity_bundle) or Path())
+        except UnavailableError as error:
+            raise pytest.skip.Exception(inert(str(error)), _use_item_location=True) from None
+        except (ParityError, OSError) as error:
+            raise pytest.fail.Exception(inert(str(error)), pytrace=False) from None
+
+
+class ParityItem(_CaseItem):
+    """One case on one route."""
+
+    def runtest(self) -> None:
+        run = current_run(self.config)
+        result = run.checker.check(self.item, self.bundle)
         if failure := result.failure:
             replay = {"replay": run.replay(self, self.item, failure.draw)}
             result = result.model_copy(update={"failure": failure.model_copy(update=replay)})
         machine = Machine.here(run.checker.versions)
         self.stash[PAYLOAD] = (result.model_dump_json(), machine.model_dump_json())
+        self.user_properties += _properties(result)
         if result.failed:
             raise _ItemFailedError(result)
         if result.verdict == "known":
@@ -100,5 +147,20 @@ class ParityItem(pytest.Item):
             return explain(excinfo.value.result)
         return super().repr_failure(excinfo, style)
 
-    def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, f"{self.parent.name if self.parent else ''}::{self.name}"
+
+def _properties(result: Result) -> list[tuple[str, object]]:
+    """What a JUnit report says about the item."""
+    runtime, evidence = result.runtime, result.evidence
+    facts = {
+        "verdict": result.verdict,
+        "stage": result.stage,
+        "examples": result.examples,
+        "runtime": runtime and f"{runtime.package} {runtime.version}",
+        "device": runtime and runtime.device,
+        "precision_ran": evidence and evidence.ran,
+        "evidence": evidence and evidence.kind,
+        "tolerance_used": max((m.used for m in result.metrics.values()), default=None),
+        "description": result.description or None,
+        "replay": result.failure and result.failure.replay,
+    }
+    return [(f"parity.{key}", inert(str(v))) for key, v in facts.items() if v is not None]

@@ -20,6 +20,13 @@ def _natural(text: str) -> int:
     return int(text)
 
 
+def _shard(text: str) -> tuple[int, int]:
+    number, _, total = text.partition("/")
+    if not (number.isdecimal() and total.isdecimal() and 1 <= int(number) <= int(total)):
+        raise argparse.ArgumentTypeError(f"should be K/N with K from 1 to N; got {text!r}")
+    return int(number), int(total)
+
+
 def add_options(parser: pytest.Parser) -> None:
     """Declare every ``--parity-*`` option."""
     option = parser.getgroup("parity", "checking models against TensorRT").addoption
@@ -37,6 +44,10 @@ def add_options(parser: pytest.Parser) -> None:
     option("--parity-draw", metavar="DRAW", help="check this one draw, such as N=1,H=3,seed=0")
     option("--parity-config", metavar="PATH", help="settings (default: the nearest parity.yaml)")
     option("--parity-json", metavar="PATH", help="write the run record")
+    option("--parity-html", metavar="PATH", help="write the run as one HTML page")
+    option("--parity-shard", type=_shard, metavar="K/N", help="check only the Kth of N parts")
+    option("--parity-retry", metavar="PATH", help="also check the draws that this file lists")
+    option("--parity-bundle", metavar="DIR", help="check nothing; record bundles to replay")
     option("--parity-keep", metavar="DIR", help="keep the saved models, ONNX files and engines")
     option("--parity-no-known-faults", action="store_true", help="let known faults fail")
     option("--parity-suite", action="store_true", help="with no paths, run the shipped cases")

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pytest
 
 from parity.checking.case import Routes
+from parity.checking.retry import Retry
 from parity.checking.settings import PROFILES, Settings, load_config
 from parity.errors import InputError
 from parity.names import FRAMEWORKS, PRECISIONS, TARGETS, choose
@@ -43,6 +44,7 @@ class Run:
             stated = load_config(
                 self.path(option.parity_config), start=config.invocation_params.dir
             )
+            self.retry = self._retry()
             seed = int(identity[:7], 16) if profile.fresh else 0
             self.settings = Settings(
                 config=stated.with_environments(option.parity_env or ()),
@@ -57,9 +59,19 @@ class Run:
                 draw=option.parity_draw,
                 known_faults=not option.parity_no_known_faults,
                 keep=self.path(option.parity_keep),
+                retry=self.retry.draws,
+                only_retry=self.retry.only,
+                shard=option.parity_shard and tuple(option.parity_shard),
             )
         except InputError as error:
             raise pytest.UsageError(inert(f"parity: {error}")) from None
+
+    def _retry(self) -> Retry:
+        """The controller reads the file, since a worker on another host does not have it."""
+        if sent := getattr(self._config, "workerinput", {}).get("parity_retry"):
+            return Retry.model_validate_json(sent)
+        path = self.path(self._config.option.parity_retry)
+        return Retry.load(path) if path else Retry()
 
     @staticmethod
     def _names(

@@ -55,6 +55,19 @@ def tally(results: Iterable[Result]) -> str:
     return ", ".join(f"{counts[name]:,} {name}" for name in (*VERDICTS, ALLOWED) if counts[name])
 
 
+def verdict(record: Record) -> str:
+    """One line that sums up a run."""
+    if record.failed:
+        lead = "Failed" if record.problems or any(r.failed for r in record.results) else "Partial"
+    elif not any(result.examples for result in record.results):
+        lead = "Nothing was compared"
+    elif record.executed("tensorrt"):
+        lead = "Passed"
+    else:
+        lead = "Passed without running TensorRT"
+    return f"{lead}: {tally(record.results) or 'no results'}"
+
+
 def runtime_lines(record: Record) -> list[str]:
     """What each runtime really did."""
     lines = []

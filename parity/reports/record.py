@@ -9,17 +9,13 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
-
 import parity
 from parity.checking.result import Result
-from parity.documents.model import Model, first_error
-from parity.documents.text import read_text, write_text
+from parity.checking.stored import read_versioned
+from parity.documents.model import Model
+from parity.documents.text import write_text
 from parity.environments.gpu import Gpu, visible_gpus
 from parity.errors import InputError
-
-FORMAT = 1
-_MAX_BYTES = 2**30
 
 
 class Machine(Model):
@@ -44,10 +40,14 @@ class Machine(Model):
         )
 
     def merged(self, other: Machine) -> Machine:
-        """The two as one, for processes that shared a run."""
+        """The two as one, for processes or hosts that shared a run."""
         gpus = tuple(dict.fromkeys((*self.gpus, *other.gpus)))
-        packages = dict(sorted({**self.packages, **other.packages}.items()))
-        return self.model_copy(update={"gpus": gpus, "packages": packages})
+        packages = dict(self.packages)
+        for role, versions in other.packages.items():
+            while packages.get(role, versions) != versions:  # hosts that differ are both kept
+                role += "'"
+            packages[role] = versions
+        return self.model_copy(update={"gpus": gpus, "packages": dict(sorted(packages.items()))})
 
 
 class Record(Model):
@@ -59,6 +59,7 @@ class Record(Model):
     seconds: float = 0.0
     profile: str | None = None
     seed: int | None = None
+    shard: tuple[int, int] | None = None
     partial: bool = False
     """Whether the run ended before every item had its turn."""
     problems: tuple[str, ...] = ()
@@ -73,6 +74,11 @@ class Record(Model):
         return cls.model_validate(
             {"environment": environment, "created": now, "results": ordered, **fields}
         )
+
+    @property
+    def failed(self) -> bool:
+        """Whether the run fails: by a result, by a problem, or by being partial."""
+        return self.partial or bool(self.problems) or any(r.failed for r in self.results)
 
     def executed(self, target: str) -> int:
         """How many inputs this target really ran and was compared on."""
@@ -90,20 +96,24 @@ class Record(Model):
 
 def load_record(path: Path | str) -> Record:
     """Read a record. Raises InputError if it is damaged, or is from a newer release."""
-    try:
-        data = json.loads(read_text(Path(path), limit=_MAX_BYTES))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}:{error.lineno}: not a whole run record: {error.msg}") from None
-    except RecursionError:
-        raise InputError(f"{path} is not a run record: it is nested too deeply") from None
-    if not isinstance(data, dict) or not {"format", "results"} <= set(data):
-        raise InputError(f"{path} is not a run record: it has no format and results")
-    if data["format"] != FORMAT:
-        raise InputError(
-            f"{path} has format {data['format']!r}, and this release reads {FORMAT}; upgrade parity"
-        )
-    try:
-        return Record.model_validate(data)
-    except ValidationError as error:
-        cause = first_error(error)
-        raise InputError(f"{path} is damaged at {'.'.join(map(str, cause.at))}: {cause}") from None
+    return read_versioned(Path(path), Record, "run record")
+
+
+def load_history(folder: Path, *, strict: bool = True) -> list[Record]:
+    """The records in a folder, oldest first. Unless ``strict``, unreadable ones are left out."""
+    records = []
+    for path in sorted(folder.glob("*.json")):
+        try:
+            records.append(load_record(path))
+        except InputError:
+            if strict:
+                raise
+    if not records:
+        raise InputError(f"{folder} holds no run record")
+    return sorted(records, key=lambda record: record.created)
+
+
+def record_schema() -> str:
+    """The JSON Schema of a record."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(dialect | Record.model_json_schema(), indent=1) + "\n"

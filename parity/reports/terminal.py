@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from parity.checking.result import Result
 from parity.reports import matrix
+from parity.reports.diff import KINDS, Diff, Kind
 from parity.reports.record import Record
-from parity.reports.text import inert, table
+from parity.reports.text import count, inert, table
 
 _LETTERS = {
     "pass": "P",
@@ -21,6 +22,9 @@ _LETTERS = {
     "unsupported": "U",
     "skipped": "S",
 }
+
+_CAUSES_SHOWN = 20
+_NAMES_SHOWN = 6
 
 
 def headline(result: Result) -> str:
@@ -97,3 +101,47 @@ def metrics_lines(result: Result) -> list[str]:
         used = f"{found.used:.0%}" if found.used < 1e4 else "over 10,000 times"
         rows.append([name, *errors, f"{found.cosine:.6f}", used])
     return table(rows) if result.metrics else []
+
+
+def _notes(record: Record) -> list[str]:
+    return [*matrix.warnings(record), *(f"FAILED: {problem}" for problem in record.problems)]
+
+
+def run_text(record: Record) -> str:
+    """A whole run: each failure, the matrix and the verdict."""
+    failures = [f"{result.name}\n{explain(result)}\n" for result in record.results if result.failed]
+    lines = [*failures[:_CAUSES_SHOWN], *summary(record)[:-1], *_notes(record)]
+    return inert("\n".join([*lines, matrix.verdict(record)]))
+
+
+def environment_lines(diff: Diff) -> list[str]:
+    """What differs between the two runs' environments."""
+    rows = [(f"  {name}", old, "->", new) for name, old, new in diff.environment]
+    return ["Environment:", *table(rows)] if rows else ["The environments are the same."]
+
+
+def change_lines(diff: Diff, kind: Kind) -> list[str]:
+    """The changes of one kind, with each cause told once."""
+    groups, lines = list(diff.groups(kind).items()), []
+    for detail, changes in groups[:_CAUSES_SHOWN]:
+        lines.append(f"{count(len(changes), 'item')}: {detail}")
+        lines += [f"  {change.name}" for change in changes[:_NAMES_SHOWN]]
+        if len(changes) > _NAMES_SHOWN:
+            lines.append(f"  and {len(changes) - _NAMES_SHOWN:,} more")
+        new = changes[0].new
+        if kind == "newly failing" and new and new.failure:
+            lines += [f"  {line}" for line in new.message.split("\n")[1:3]]
+            lines += [f"  replay: {new.failure.replay}"] * bool(new.failure.replay)
+    if rest := sum(len(changes) for _, changes in groups[_CAUSES_SHOWN:]):
+        lines.append(f"and {count(rest, 'item')} more")
+    return lines
+
+
+def diff_text(diff: Diff) -> str:
+    """A whole diff: the environments' differences, the changes and the verdict."""
+    lines = environment_lines(diff)
+    for kind in KINDS:
+        if changes := diff.of_kind(kind):
+            lines += ["", f"{kind.capitalize()} ({len(changes):,})"]
+            lines += [f"  {line}" for line in change_lines(diff, kind)]
+    return inert("\n".join([*lines, "", *_notes(diff.new), diff.verdict]))

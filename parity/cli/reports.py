@@ -1,0 +1,80 @@
+"""``parity report``, ``diff``, ``merge`` and ``schema``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from parity.reports.diff import Diff
+
+HtmlOption = Annotated[Path | None, typer.Option(help="Write a self-contained HTML page here.")]
+MarkdownOption = Annotated[Path | None, typer.Option(help="Write Markdown for a comment here.")]
+
+
+def report(
+    run: Annotated[Path, typer.Argument(help="A run record, or a folder of them for a trend.")],
+    html: HtmlOption = None,
+    markdown: MarkdownOption = None,
+) -> None:
+    """Show a run. The exit status says only whether the report could be made."""
+    from parity.documents.text import write_text
+    from parity.reports import terminal
+    from parity.reports.html import page
+    from parity.reports.markdown import run_markdown
+    from parity.reports.record import load_history, load_record
+
+    history = load_history(run) if run.is_dir() else [load_record(run)]
+    print(terminal.run_text(history[-1]))
+    if html:
+        write_text(html, page(history[-1], history=history))
+    if markdown:
+        write_text(markdown, run_markdown(history[-1]))
+
+
+def show_diff(found: Diff, html: Path | None, markdown: Path | None) -> None:
+    """Print a diff, and write it in the formats that were asked for."""
+    from parity.documents.text import write_text
+    from parity.reports import terminal
+    from parity.reports.html import page
+    from parity.reports.markdown import diff_markdown
+
+    print(terminal.diff_text(found))
+    if html:
+        write_text(html, page(found.new, diff=found))
+    if markdown:
+        write_text(markdown, diff_markdown(found))
+
+
+def diff(old: Path, new: Path, html: HtmlOption = None, markdown: MarkdownOption = None) -> None:
+    """Say what broke, drifted or got fixed between two runs."""
+    from parity.reports.diff import diff
+    from parity.reports.record import load_record
+
+    found = diff(load_record(old), load_record(new))
+    show_diff(found, html, markdown)
+    raise typer.Exit(found.status)
+
+
+def merge(
+    records: list[Path],
+    json: Annotated[Path, typer.Option("--json", help="Write the merged record here.")],
+) -> None:
+    """Join the records of a run's shards."""
+    from parity.reports import terminal
+    from parity.reports.merge import merge
+    from parity.reports.record import load_record
+
+    merged = merge([load_record(path) for path in records])
+    merged.save(json)
+    print(terminal.run_text(merged))
+    raise typer.Exit(int(merged.failed))
+
+
+def schema() -> None:
+    """Print the JSON Schema of run records."""
+    from parity.reports.record import record_schema
+
+    print(record_schema(), end="")

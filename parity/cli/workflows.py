@@ -1,0 +1,99 @@
+"""``parity upgrade``, ``bisect``, ``nightly`` and ``accept``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from parity.cli.reports import HtmlOption, MarkdownOption, show_diff
+from parity.cli.suite import JsonOption
+
+_Role = Annotated[str | None, typer.Option(help="The environment that holds another package.")]
+_Out = Annotated[Path | None, typer.Option(help="The folder for records, logs and reports.")]
+_History = Annotated[Path, typer.Option(help="The folder that keeps the nights' records.")]
+
+_HISTORY = Path(".parity/nightly")
+
+
+def _folder(out: Path | None, package: str, one: str, other: str) -> Path:
+    from parity.workflows.release import parse_version
+
+    return out or Path(".parity", f"{package}-{parse_version(one)}-to-{parse_version(other)}")
+
+
+def upgrade(
+    context: typer.Context,
+    package: str,
+    old: str,
+    new: str,
+    role: _Role = None,
+    out: _Out = None,
+    html: HtmlOption = None,
+    markdown: MarkdownOption = None,
+    json: JsonOption = None,
+) -> None:
+    """Run the affected items on two releases of a package. Other arguments go to pytest."""
+    from parity.workflows.release import Package
+    from parity.workflows.upgrade import upgrade
+
+    subject = Package(package, context.args, role=role)
+    folder = _folder(out, subject.name, old, new)
+    found = upgrade(subject, old, new, folder)
+    show_diff(found, html or folder / "report.html", markdown or folder / "report.md")
+    if json:
+        found.new.save(json)
+    print(f"\nThe report is {html or folder / 'report.html'}")
+    raise typer.Exit(found.status)
+
+
+def bisect(
+    context: typer.Context, package: str, good: str, bad: str, role: _Role = None, out: _Out = None
+) -> None:
+    """Find the first release that behaves like BAD. Other arguments go to pytest."""
+    from parity.workflows.release import Package
+    from parity.workflows.upgrade import bisect
+
+    subject = Package(package, context.args, role=role)
+    folder = _folder(out, subject.name, good, bad)
+    found = bisect(subject, good, bad, folder)
+    if found is None:
+        print(f"{subject.name} {good} and {bad} behave alike on these cases: nothing to bisect.")
+        return
+    show_diff(found.diff, folder / "report.html", folder / "report.md")
+    what = "bad" if found.diff.regressed else "changed"
+    print(f"\nThe first {what} release is {subject.name} {found.first_bad}.")
+    print(f"The last one that behaves like {good} is {found.last_good}.")
+    if found.untested:
+        print(f"Between them, {', '.join(found.untested)} could not be tested, and may be first.")
+    raise typer.Exit(int(found.diff.regressed))
+
+
+def nightly(
+    context: typer.Context,
+    history: _History = _HISTORY,
+    require: Annotated[str, typer.Option(help="The target that has to execute.")] = "tensorrt",
+) -> None:
+    """Run with fresh draws and compare with the baseline. Other arguments go to pytest."""
+    from parity.workflows.nightly import History
+
+    kept = History(history)
+    night = kept.night(context.args, require=require)
+    if night.diff:
+        show_diff(night.diff, None, None)
+    if night.accepted:
+        print(f"\nThis run is the new baseline. The report is {kept.page}")
+    else:
+        print(f"\nThe baseline stays; `parity accept` replaces it. The report is {kept.page}")
+    raise typer.Exit(int(night.failed))
+
+
+def accept(
+    run: Annotated[Path | None, typer.Argument(help="The default is the latest night.")] = None,
+    history: _History = _HISTORY,
+) -> None:
+    """Make a nightly run the baseline, whatever its results."""
+    from parity.workflows.nightly import History
+
+    print(f"The baseline is now {History(history).accept(run)}")

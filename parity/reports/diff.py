@@ -1,0 +1,189 @@
+"""What changed between two runs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from parity.checking.result import Result
+from parity.reports.drift import drift
+from parity.reports.matrix import label
+from parity.reports.record import Machine, Record
+
+Kind = Literal[
+    "newly failing",
+    "lost coverage",
+    "drifted",
+    "changed",
+    "newly fixed",
+    "still failing",
+    "not comparable",
+    "added",
+]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+REGRESSIONS: tuple[Kind, ...] = ("newly failing", "lost coverage")
+
+
+@dataclass(frozen=True)
+class Change:
+    """What became of one item."""
+
+    name: str
+    kind: Kind
+    detail: str
+    old: Result | None
+    new: Result | None
+
+
+@dataclass(frozen=True)
+class Diff:
+    """Two runs, compared item by item."""
+
+    old: Record
+    new: Record
+    environment: tuple[tuple[str, str, str], ...]
+    """Each thing that differs, with its old and its new value."""
+    changes: tuple[Change, ...]
+    unchanged: int
+
+    @property
+    def regressed(self) -> bool:
+        """Whether anything newly fails or is no longer covered."""
+        return any(change.kind in REGRESSIONS for change in self.changes)
+
+    @property
+    def status(self) -> int:
+        """The exit status: 1 for a regression, 2 if nothing could be compared, and otherwise 0."""
+        apart = {
+            change.name for kind in ("not comparable", "added") for change in self.of_kind(kind)
+        }
+        compared = any(_reach(r) and r.name not in apart for r in self.new.results)
+        return 1 if self.regressed else 0 if compared else 2
+
+    def of_kind(self, kind: Kind) -> list[Change]:
+        """The changes of one kind."""
+        return [change for change in self.changes if change.kind == kind]
+
+    def groups(self, kind: Kind) -> dict[str, list[Change]]:
+        """The changes of one kind by their cause, so that a cause is told once."""
+        found = defaultdict(list)
+        for change in self.of_kind(kind):
+            found[change.detail].append(change)
+        return dict(sorted(found.items(), key=lambda entry: -len(entry[1])))
+
+    @property
+    def verdict(self) -> str:
+        """One line that sums it up."""
+        counts = [f"{len(found):,} {kind}" for kind in KINDS if (found := self.of_kind(kind))]
+        lead = ("No regression", "Regression", "Nothing to compare")[self.status]
+        return f"{lead}: {', '.join([*counts, f'{self.unchanged:,} unchanged'])}"
+
+
+def diff(old: Record, new: Record) -> Diff:
+    """Compare two runs."""
+    before, after = ({result.name: result for result in run.results} for run in (old, new))
+    changes = []
+    for name in sorted({*before, *after}):
+        if found := _change(before.get(name), after.get(name)):
+            changes.append(Change(name, *found, before.get(name), after.get(name)))
+    unchanged = len({*before, *after}) - len(changes)
+    environment = tuple(_differences(old.environment, new.environment))
+    return Diff(old, new, environment, tuple(changes), unchanged)
+
+
+def _reach(result: Result | None) -> int:
+    """2 if it was tried on a device, 1 if it could only be built, and otherwise 0."""
+    if result is None or result.setup_failed or result.verdict in ("unsupported", "skipped"):
+        return 0
+    no_device = result.runtime is not None and result.runtime.device is None
+    return 1 if no_device else 2
+
+
+def _wrong(result: Result) -> bool:
+    return result.failed or result.verdict == "known"
+
+
+def _cause(result: Result) -> str:
+    blamed = f" at {result.stage}" if result.stage else ""
+    first = result.message.partition("\n")[0]
+    return f"{label(result)}{blamed}: {first}" if first else label(result)
+
+
+def _change(old: Result | None, new: Result | None) -> tuple[Kind, str] | None:
+    if new is None:
+        return ("lost coverage", "missing from the new run") if _reach(old) else None
+    if new.setup_failed:
+        cause = "nothing could run, which is no numerical fault: " + new.message.partition("\n")[0]
+        return ("lost coverage" if _reach(old) else "still failing"), cause
+    if old is None or not _reach(old):
+        if new.failed:
+            return "added", f"and fails; {_cause(new)}"
+        return ("added", f"now {label(new)}") if _reach(new) else None
+    if _reach(new) < _reach(old):
+        return "lost coverage", f"now {_cause(new)}"
+    if None not in (old.anchor_hash, new.anchor_hash) and old.anchor_hash != new.anchor_hash:
+        return "not comparable", f"no input in common; {label(old)} before, {label(new)} now"
+    return _after_failure(old, new) if _wrong(old) else _after_success(old, new)
+
+
+def _after_failure(old: Result, new: Result) -> tuple[Kind, str] | None:
+    if old.verdict == "known" and new.failed:
+        return "newly failing", f"was a known fault, now {_cause(new)}"
+    if old.verdict == new.verdict == "known" and old.known == new.known:
+        if old.examples and not new.examples:
+            return "lost coverage", "a known fault, whose numbers are no longer compared"
+        return _moved(old, new)
+    if _wrong(new):
+        return "still failing", _cause(new)
+    if old.failure and old.verdict == "mismatch" and not _retried(old, new):
+        return "not comparable", "the input that failed before was not tried again"
+    return "newly fixed", f"was {_cause(old)}"
+
+
+def _retried(old: Result, new: Result) -> bool:
+    assert old.failure is not None
+    return not {old.failure.draw, old.failure.first_draw}.isdisjoint(new.draws)
+
+
+def _after_success(old: Result, new: Result) -> tuple[Kind, str] | None:
+    if new.verdict == "fallback" and new.failed:
+        return "lost coverage", f"now {_cause(new)}"
+    if _wrong(new):
+        fresh = old.examples and new.failure and not _retried(new, old)
+        note = " (on an input that the old run did not try)" if fresh else ""
+        return "newly failing", _cause(new) + note
+    if old.verdict == "built" and new.verdict != "built":
+        return "added", "was only built, and now runs"
+    return _moved(old, new)
+
+
+def _moved(old: Result, new: Result) -> tuple[Kind, str] | None:
+    before, after = (result.evidence and result.evidence.ran for result in (old, new))
+    if before != after and before and after:
+        return "changed", f"ran in {before}, now in {after}"
+    if old.engines != new.engines and old.engines and new.engines:
+        return "changed", f"ran in {old.engines} engines, now in {new.engines}"
+    moved = drift(old.anchor, new.anchor) if old.anchor and new.anchor else None
+    return ("drifted", moved) if moved else None
+
+
+def _facts(machine: Machine) -> dict[str, str]:
+    gpus = machine.gpus
+    return {
+        "GPU": ", ".join(sorted({gpu.name for gpu in gpus})) or "none",
+        "driver": ", ".join(sorted({gpu.driver for gpu in gpus})) or "none",
+        "parity": machine.parity,
+        "platform": machine.platform,
+    }
+
+
+def _differences(old: Machine, new: Machine) -> Iterator[tuple[str, str, str]]:
+    before, after = _facts(old), _facts(new)
+    yield from ((key, before[key], after[key]) for key in before if before[key] != after[key])
+    for role in sorted({*old.packages} & {*new.packages}):
+        one, other = old.packages[role], new.packages[role]
+        for name in sorted({*one, *other}):
+            if one.get(name) != other.get(name):
+                yield f"{name} ({role})", one.get(name, "absent"), other.get(name, "absent")

@@ -1,0 +1,1 @@
+"""Work that takes several runs: upgrades, bisection and nightly CI."""

@@ -1,0 +1,146 @@
+"""Running the suite with one package of the chain at a chosen release."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.utils import InvalidName, canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from parity.checking.checker import Checker, print_progress
+from parity.checking.retry import Retry
+from parity.checking.settings import Settings, load_config
+from parity.environments.gpu import visible_gpus
+from parity.environments.provision import Progress, releases
+from parity.environments.specs import ROLES, EnvironmentSpec, complete, project
+from parity.errors import InputError, SelfTestError, SetupError, UnavailableError, unknown
+from parity.names import FRAMEWORKS, TARGETS, choose
+from parity.reports.matrix import tally
+from parity.reports.record import Record
+from parity.workflows.launch import run_suite
+
+_ROLE_OF = {
+    "tensorflow": "tensorflow",
+    "tf2onnx": "tensorflow",
+    "keras": "tensorflow",
+    "mxnet": "mxnet",
+    "paddlepaddle": "paddle",
+    "paddle2onnx": "paddle",
+    "onnxruntime": "onnxruntime",
+    "tensorrt": "tensorrt",
+    "tensorrt-rtx": "tensorrt",
+}
+_COMPANIONS = ("numpy", "onnx", "protobuf")
+
+
+def parse_version(text: str) -> Version:
+    """Raises InputError for what is no version."""
+    try:
+        return Version(text)
+    except InvalidVersion:
+        raise InputError(f"{text!r} is not a version, such as 2.21.0") from None
+
+
+class Package:
+    """One package, and the pytest arguments with which each of its releases is tried."""
+
+    def __init__(
+        self,
+        name: str,
+        arguments: Sequence[str] = (),
+        *,
+        role: str | None = None,
+        progress: Progress = print_progress,
+    ) -> None:
+        try:
+            self.name = str(canonicalize_name(name, validate=True))
+        except InvalidName:
+            raise InputError(f"{name!r} is not the name of a package") from None
+        self.name = "paddlepaddle" if self.name == "paddle" else self.name
+        if role is None and project(self.name) not in _ROLE_OF:
+            cause = unknown("package", name, _ROLE_OF)
+            raise InputError(f"{cause} For any other, say with --role which environment holds it.")
+        self.role: str = choose("role", role or _ROLE_OF[project(self.name)], ROLES)
+        self._progress = progress
+        own = _own_options(arguments)
+        self._config = load_config(own.parity_config).with_environments(own.parity_env)
+        given = self._config.environments.get(self.role)
+        if given and given.interpreter:
+            raise InputError(f"{self.role} is set to an interpreter, which parity does not change")
+        self._base = complete(
+            self.role, given or EnvironmentSpec(), next(iter(visible_gpus()), None)
+        )
+        self._distribution = self.name
+        if self.name == "tensorflow" and any("tensorflow-cpu" in p for p in self._base.packages):
+            self._distribution = "tensorflow-cpu"
+        kind = "framework" if self.role in FRAMEWORKS else "target"
+        chosen = own.parity_framework if kind == "framework" else own.parity_target
+        self._arguments = [*arguments, *([] if chosen else [f"--parity-{kind}={self.role}"])]
+        if own.parity_seed is None:  # the same inputs for every release, also in a nightly profile
+            self._arguments.append("--parity-seed=0")
+
+    def between(self, one: str, other: str) -> list[str]:
+        """The releases between two others, in the direction from ``one`` to ``other``."""
+        low, high = sorted((one, other), key=parse_version)
+        python, wheels = str(self._base.python), self._config.wheels
+        found = releases(self._distribution, python, after=low, before=high, wheels=wheels)
+        return found if low == one else found[::-1]
+
+    def prepare(self, version: str) -> str:
+        """Make the release's environment, and return the option that selects it.
+
+        Raises SetupError if the release does not install or import. Should the pins of NumPy,
+        ONNX and protobuf stand in its way, it is tried again with those left to the resolver.
+        """
+        pin = f"{self._distribution}=={parse_version(version)}"
+        pinned = {project(text) for text in self._base.packages} - {project(pin)}
+        free = [name for name in _COMPANIONS if name in pinned]
+        try:
+            return self._started(f"{self.role}={pin}")
+        except SetupError as error:
+            if "does not install" in str(error) and free:
+                try:
+                    return self._started(f"{self.role}={','.join([pin, *free])}")
+                except SetupError as second:
+                    error = second
+            raise SetupError(f"{self.name} {version} cannot be tested: {error}") from None
+
+    def _started(self, choice: str) -> str:
+        settings = Settings(self._config.with_environments([choice]))
+        with Checker(settings, progress=self._progress) as checker:
+            try:
+                if self.role in FRAMEWORKS:
+                    checker.framework(choose("framework", self.role, FRAMEWORKS))
+                else:
+                    checker.target(choose("target", self.role, TARGETS))
+            except SelfTestError:
+                pass  # it installs and imports; that it then cannot run belongs in the report
+            except UnavailableError as error:
+                raise SetupError(str(error)) from None
+        return f"--parity-env={choice}"
+
+    def run(self, version: str, folder: Path, retry: Retry | None = None) -> Record:
+        """Check the affected items on this release. The record and the log go into ``folder``."""
+        option = self.prepare(version)
+        stem = f"{self.name}-{parse_version(version)}"
+        log = folder / f"{stem}.log"
+        self._progress(f"checking {self.name} {version}; pytest's output is in {log}")
+        record = run_suite(
+            folder / f"{stem}.json", [*self._arguments, option], retry=retry, log=log
+        )
+        if record.partial:
+            raise InputError(f"the run on {self.name} {version} was cut short; see {log}")
+        self._progress(f"{self.name} {version}: {tally(record.results)}")
+        return record
+
+
+def _own_options(arguments: Sequence[str]) -> argparse.Namespace:
+    """Those of the user's pytest arguments that bear on environments and selection."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--parity-config", type=Path)
+    parser.add_argument("--parity-seed")
+    for name in ("env", "framework", "target"):
+        parser.add_argument(f"--parity-{name}", action="append", default=[])
+    return parser.parse_known_args(arguments)[0]
