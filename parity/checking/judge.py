@@ -16,8 +16,15 @@ from parity.checking.result import Failure, Result
 from parity.errors import InputError, ParityError, unknown
 from parity.names import PRECISIONS, QUANTISED, Precision, choose
 from parity.numerics.discrete import OutputRule
-from parity.numerics.onnx.interpreter import EmulationError, Interpreter, widen
-from parity.numerics.onnx.network import Network, attribute
+from parity.numerics.onnx.interpreter import (
+    Compute,
+    EmulationError,
+    Interpreter,
+    Operands,
+    is_float,
+    widen,
+)
+from parity.numerics.onnx.network import Network
 from parity.numerics.tolerances import Override
 
 
@@ -53,17 +60,22 @@ def judge(
         graph = Interpreter(network, threads=len(os.sched_getaffinity(0)))
         emulation = gates.emulation(graph, asked)
         want = emulation.outputs
-        if not all(isinstance(value, np.ndarray) for value in want.values()):
-            raise CannotJudgeError("the model has an output that is not a tensor")
+        if not all(isinstance(v, np.ndarray) and v.dtype.kind in "biuf" for v in want.values()):
+            raise CannotJudgeError("the model has an output that is not a tensor of numbers")
+        for name, rule in gates.rules.items():
+            rule.check_fits(floats=want[name].dtype.kind == "f")
         got = {name: _like(np.asarray(outputs[name]), want[name]) for name in want}
         found = gates.within(got, want, graph, asked)
+        if found.agrees:
+            _refuse_vacuous(want)
         lines = [f"the difference is what {asked} explains"]
         stage = None
         if departure := found.departure:
             lines = [f"{asked} does not explain the difference"]
             stage = "engine"
             numeric = departure.kind in ("values", "nonfinite", "ceiling")
-            if numeric and (overflow := emulation.overflow()):
+            overflow = emulation.overflow() if numeric else None
+            if overflow and _overflow_matters(gates, graph, asked, overflow.largest):
                 lines, stage = (
                     [f"{asked} overflows, which is no fault of a kernel: {overflow}"],
                     "convert",
@@ -119,6 +131,33 @@ def assert_explained(
         raise AssertionError(result.message)
 
 
+def _refuse_vacuous(want: Tensors) -> None:
+    if not any(value.size for value in want.values()):
+        raise CannotJudgeError("cannot tell: every output is empty for these inputs")
+    for name, value in want.items():
+        if value.dtype.kind == "f" and value.size and not np.isfinite(value).any():
+            raise CannotJudgeError(
+                f"cannot tell: for these inputs, the model's own {name!r} is all NaN or infinite"
+            )
+
+
+def _overflow_matters(gates: Gates, graph: Interpreter, asked: Precision, largest: float) -> bool:
+    """Whether the outputs change if what is too large becomes infinite. A mask's do not."""
+
+    def limited(value: Array) -> Array:
+        if not is_float(value):
+            return value
+        return np.where(np.abs(value) > largest, np.copysign(np.inf, value), value)
+
+    def overflowing(node: onnx.NodeProto, operands: Operands, compute: Compute) -> Operands:
+        if not graph.network.is_live(node):
+            return compute(operands)
+        return [*map(limited, compute([*map(limited, operands)]))]
+
+    want = gates.emulation(graph, asked).outputs
+    return not gates.within(graph.run(gates.feeds, overflowing), want, graph, asked).agrees
+
+
 def _same_names(kind: str, given: Mapping[str, object], wanted: list[str]) -> None:
     for name in given:
         if name not in wanted:
@@ -166,9 +205,10 @@ def _check_quantisers(network: Network, precision: Precision) -> None:
     if precision not in QUANTISED or not network.arithmetic:
         return
     kinds = {
-        network.types.get(node.input[0]) or attribute(node, "output_dtype", 0)
+        network.types.get(name)
         for node in network.nodes
         if node.op_type == "DequantizeLinear"
+        for name in node.input[::2]  # the codes, and their zero point
     }
     wanted = {onnx.TensorProto.INT8, onnx.TensorProto.UINT8}
     if kinds.isdisjoint(wanted if precision == "int8" else {onnx.TensorProto.FLOAT8E4M3FN}):

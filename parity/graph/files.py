@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,6 @@ from parity.errors import InputError, UnavailableError
 
 def read_tensors(path: Path) -> Tensors:
     """Every tensor in the file, by name. Pickled content is refused."""
-    from safetensors import SafetensorError
     from safetensors.numpy import load_file
 
     if not path.is_file():
@@ -25,13 +23,15 @@ def read_tensors(path: Path) -> Tensors:
 
             return load_file(path)
         if not zipfile.is_zipfile(path):
-            raise InputError(f"{path} is not an npz file; write one with numpy.savez")
+            raise InputError(
+                f"{path} is cut short or is not an npz file; write one with numpy.savez"
+            )
         with np.load(path, allow_pickle=False) as archive:
             tensors = {name: archive[name] for name in archive.files}
     except InputError:
         raise
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error, SafetensorError) as e:
-        raise InputError(f"cannot read tensors from {path}: {e}") from None
+    except Exception as error:  # a damaged file can fail in zipfile, zlib, NumPy or safetensors
+        raise InputError(f"cannot read tensors from {path}: {error}") from None
     for name, value in tensors.items():
         if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
             raise InputError(f"{name!r} in {path} is not an array of numbers")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial, reduce
 from typing import Literal, Protocol
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from parity.arrays import Array, Tensors
 from parity.documents.model import Model
 from parity.errors import InputError
-from parity.numerics.discrete import OutputRule, reorder, untie
+from parity.numerics.discrete import OutputRule, reorder, settle_cutoff, untie
 from parity.numerics.metrics import Metrics, measure, peak, ratio, rms, top_k_agreement
 from parity.numerics.tolerances import Tolerance
 
@@ -19,6 +20,10 @@ Kind = Literal["missing", "shape", "dtype", "nonfinite", "values", "ceiling", "c
 
 FIRST_RUNS = 2
 ALL_RUNS = 16
+
+# Values, or their rounding errors, that are this many times apart are of different kinds: pixels
+# and probabilities in one output, or a mask's -1e9 among logits.
+_APART = 32
 
 
 class Departure(Model):
@@ -154,10 +159,13 @@ class _Output:
     def _untied(self, noise: Noise) -> Array:
         spread, axis = noise.scores(self.name, self.runs)
         scores = np.moveaxis(spread.plain, axis, -1)
-        slack = 2 * self._slack(spread)  # both rivals may have moved
         shape = [*spread.plain.shape]
         shape[axis] = -1
         got, want = (np.moveaxis(x.reshape(shape), axis, -1) for x in (self.got, self.want))
+        picked = np.take_along_axis(scores, np.clip(want, 0, scores.shape[-1] - 1), -1)
+        near = np.abs(spread.plain) <= _APART * peak(picked[np.isfinite(picked)])
+        contenders = Spread(spread.plain[near], [run[near] for run in spread.runs])
+        slack = 2 * self._slack(contenders)  # both rivals may have moved
         untied = untie(got, want, scores, slack, any_order=self.rule.order == "any")
         return np.moveaxis(untied, -1, axis).reshape(self.want.shape)
 
@@ -177,18 +185,44 @@ class _Output:
             spread = self.noise.spread(self.name, self.runs)
         got = self.got
         if self.rule.order == "any":
-            column, slack = self.rule.score, 0.0
-            if column is not None:
-                basis = spread or Spread(self.want, [])
-                if not -basis.plain.shape[-1] <= column < basis.plain.shape[-1]:
-                    raise InputError(f"score is column {column}, which {self.name!r} does not have")
-                plain, *runs = (np.sort(x[..., column]) for x in (basis.plain, *basis.runs))
-                slack = 2 * self._slack(Spread(plain, runs))
-            got = reorder(got, self.want, score=column, slack=slack)
+            settle = reorder if self.rule.score is None else self._cutoff(self.rule.score, spread)
+            got = settle(got, self.want)
             if spread:
-                runs = [reorder(r, spread.plain, score=column, slack=slack) for r in spread.runs]
-                spread = Spread(spread.plain, runs)
+                runs = (settle(run, spread.plain) for run in spread.runs)
+                spread = Spread(spread.plain, [self._same_rows(run, spread.plain) for run in runs])
         return got, [_error(run, spread.plain) for run in spread.runs] if spread else None
+
+    def _same_rows(self, run: Array, plain: Array) -> Array:
+        """Put back the rows that an emulated run replaced: another row is no rounding error."""
+        ceiling = self.tolerance.ceiling.allowed(np.abs(plain), rms(plain[np.isfinite(plain)]))
+        replaced = _error(run, plain) > ceiling
+        return np.where(replaced.any(-1, keepdims=True) if run.ndim > 1 else replaced, plain, run)
+
+    def _cutoff(self, column: int, spread: Spread | None) -> Callable[[Array, Array], Array]:
+        """How to match rows that were cut off by the score in this column."""
+        if self.want.ndim < 2 or not -self.want.shape[-1] <= column < self.want.shape[-1]:
+            raise InputError(f"score is column {column}, which {self.name!r} does not have")
+        if self.noise is None or self.tolerance.exact:
+            return reorder
+        spread = spread or self.noise.spread(self.name, ALL_RUNS)
+        plain, *runs = (np.sort(x[..., column]) for x in (spread.plain, *spread.runs))
+        return partial(
+            settle_cutoff,
+            score=column,
+            slack=2 * self._slack(Spread(plain, runs)),
+            runs=spread.runs,
+            alike=partial(self.tolerance.ceiling.allowed, rms=1.0),
+        )
+
+    def _own_bound(self, magnitude: Array, noises: Sequence[Array], factor: float) -> Array:
+        """Keeps small, quiet elements from hiding behind the noise of much larger ones.
+
+        It is never below the ceiling for an output of unit size. Zeros are left out: one that an
+        activation clipped shows none of the noise that it may have had.
+        """
+        own = reduce(np.maximum, noises, np.zeros_like(magnitude))
+        bound = np.maximum(_APART * factor * own, self.tolerance.ceiling.allowed(magnitude, 1.0))
+        return np.where(magnitude > 0, bound, np.inf)
 
     def _floats(self) -> tuple[Metrics, Departure | None]:
         got, noises = self._aligned()
@@ -198,10 +232,13 @@ class _Output:
         error = _error(got, want)
         magnitude = np.where(finite, np.abs(want), 0).astype(np.float64)
         ceiling = rule.ceiling.allowed(magnitude, rms(theirs))
-        allowed, allowed_rms = np.inf, np.inf
+        allowed, allowed_rms = np.array(np.inf), np.inf
         if noises is not None and rule.noise is not None:
             worst = max(map(peak, noises), default=0.0)
-            allowed = max(rule.noise * worst, rule.floor * peak(theirs))
+            allowed = np.minimum(
+                max(rule.noise * worst, rule.floor * peak(theirs)),
+                self._own_bound(magnitude, noises, rule.noise),
+            )
             if rule.noise_rms is not None:
                 worst = max(map(rms, noises), default=0.0)
                 allowed_rms = max(rule.noise_rms * worst, rule.floor * rms(theirs))
@@ -216,7 +253,8 @@ class _Output:
             return metrics, self._departure("nonfinite", words, got, strange, strange.argmax())
         if (shares > 1).any():
             at = shares.argmax()
-            capped = np.isfinite(allowed) and peak(error) <= allowed and rms(error) <= allowed_rms
+            explained = np.isfinite(allowed) & (error <= allowed)
+            capped = explained.all() and rms(error) <= allowed_rms
             kind: Kind = "ceiling" if capped else "values"
             words = "are beyond the ceiling" if capped else "are out of tolerance"
             return metrics, self._departure(kind, words, got, shares > 1, at, limit.flat[at])

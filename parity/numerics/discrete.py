@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import Annotated, Literal
 
 import numpy as np
@@ -32,6 +33,13 @@ class OutputRule(Model):
             raise InputError("score needs order: any", ("score",))
         return self
 
+    def check_fits(self, *, floats: bool) -> None:
+        """Refuse settings that mean nothing for an output of floats, or of integers."""
+        for key in ("ties",) if floats else ("top_k", "top_1", "score"):
+            if getattr(self, key) != type(self).model_fields[key].default:
+                needed = "positions, as from argmax or top-k" if floats else "floating-point scores"
+                raise InputError(f"{key} needs an output of {needed}", (key,))
+
 
 def untie(got: Array, want: Array, scores: Array, slack: float, *, any_order: bool) -> Array:
     """Replace each position in ``got`` by the wanted one if their scores are within ``slack``.
@@ -53,41 +61,67 @@ def untie(got: Array, want: Array, scores: Array, slack: float, *, any_order: bo
     return np.where(sound & close, want, got)
 
 
-def reorder(got: Array, want: Array, *, score: int | None = None, slack: float = 0.0) -> Array:
+def reorder(got: Array, want: Array) -> Array:
     """Put the members of ``got`` in the order that fits ``want`` best.
 
     The members are rows along the second-last axis if they are floats, and single values along
-    the last axis otherwise. Rows within ``slack`` of the lowest ``score`` may have lost their
-    place to a rival, so only their score is kept for comparison.
+    the last axis otherwise.
     """
     if got.dtype.kind != "f" or got.ndim < 2:
         places = np.argsort(np.argsort(want, kind="stable"), kind="stable")
         return np.take_along_axis(np.sort(got), places, -1)
     result = np.empty_like(got)
     for batch in np.ndindex(*got.shape[:-2]):
-        ours, theirs = got[batch], want[batch]
-        contested = np.zeros(len(theirs), bool)
-        if score is not None and len(theirs):
-            contested = theirs[:, score] <= theirs[:, score].min() + slack
-        rows = ours[_match(ours, theirs, last=contested)]
-        if score is not None:
-            rivals = rows[contested, score]
-            rows[contested] = theirs[contested]
-            rows[contested, score] = reorder(rivals, theirs[contested, score])
-        result[batch] = rows
+        result[batch] = got[batch][_match(want[batch], got[batch])]
     return result
 
 
-def _match(ours: Array, theirs: Array, *, last: Array) -> Array:
-    """For each of their rows the index of one of ours; those with the closest match pick first."""
-    distance = np.zeros((len(theirs), len(ours)))
-    for column in range(theirs.shape[1]):
+def settle_cutoff(
+    got: Array,
+    want: Array,
+    *,
+    score: int,
+    slack: float,
+    runs: Sequence[Array],
+    alike: Callable[[Array], Array],
+) -> Array:
+    """Like :func:`reorder`, for rows of which only those with the best ``score`` were kept.
+
+    A wanted row within ``slack`` of the lowest score may lose its place, but only to a rival that
+    one of the emulated ``runs`` kept. The row that was got is then returned as the wanted row plus
+    its distance from that rival, so that it is still compared. ``alike`` gives the distance up to
+    which values of a given size belong to the same row.
+    """
+    result = reorder(got, want)
+    if not want.size:
+        return result
+    for batch in np.ndindex(*got.shape[:-2]):
+        ours, theirs = got[batch], want[batch]
+        known = theirs
+        for row in (row for run in runs for row in run[batch]):
+            with np.errstate(invalid="ignore"):
+                if (np.abs(known - row) > alike(np.abs(known))).any(axis=1).all():
+                    known = np.vstack([known, row])
+        partners = _match(ours, known)
+        lost = np.setdiff1d(np.arange(len(theirs)), partners)
+        if lost.size and (theirs[lost, score] <= theirs[:, score].min() + slack).all():
+            entered = partners >= len(theirs)
+            rows = result[batch]
+            rows[partners[~entered]] = ours[~entered]
+            rows[lost] = theirs[lost] + (ours[entered] - known[partners[entered]])
+    return result
+
+
+def _match(rows: Array, among: Array) -> Array:
+    """For each row the index of a different one ``among`` others; the closest pairs pick first."""
+    distance = np.zeros((len(rows), len(among)))
+    for column in range(rows.shape[1]):
         with np.errstate(invalid="ignore"):
-            gap = np.abs(theirs[:, None, column] - ours[None, :, column])
+            gap = np.abs(rows[:, None, column] - among[None, :, column])
         distance = np.fmax(distance, gap)
     distance = np.nan_to_num(distance)
-    chosen = np.zeros(len(theirs), int)
-    for row in np.lexsort((distance.min(axis=1, initial=np.inf), last)):
+    chosen = np.zeros(len(rows), int)
+    for row in np.argsort(distance.min(axis=1, initial=np.inf), kind="stable"):
         chosen[row] = distance[row].argmin()
         distance[:, chosen[row]] = np.inf
     return chosen

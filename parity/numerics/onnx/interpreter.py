@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, checker, helper, numpy_helper
 
 from parity.arrays import Array, Tensors
 from parity.errors import ParityError
@@ -51,8 +51,7 @@ class Interpreter:
         self.threads = threads
         self._sessions: dict[tuple[str, ...], onnxruntime.InferenceSession] = {}
         self.constants: dict[str, Any] = {
-            entry.name: widen(numpy_helper.to_array(entry))
-            for entry in network.model.graph.initializer
+            entry.name: _stored(entry) for entry in network.model.graph.initializer
         }
         self._nodes: list[tuple[NodeProto, list[str]]] = []
         for node in network.nodes:
@@ -80,16 +79,15 @@ class Interpreter:
         return {name: values[name] for name in (*self.network.outputs, *watch)}
 
     def _compute(self, node: NodeProto, names: list[str], operands: Operands) -> Operands:
-        if node.op_type in QUANTISERS:
-            named = dict(zip(names, operands, strict=True))
-            return [_quantiser(node, *(named[name] for name in node.input if name))]
-        if node.op_type == "Constant" and node.attribute[0].name == "value":
-            return [widen(numpy_helper.to_array(node.attribute[0].t))]
+        if node.op_type == "Constant" and [entry.name for entry in node.attribute] == ["value"]:
+            return [_stored(node.attribute[0].t)]
         if node.op_type == "Cast" and attribute(node, "to", 0) in NARROW:
             return [NARROW[attribute(node, "to", 0)].cast(operands[0].astype(np.float32))]
+        named = dict(zip(names, operands, strict=True))
         try:
-            session = self._session(node, names, operands)
-            results = session.run(None, dict(zip(names, operands, strict=True)))
+            if node.op_type in QUANTISERS:
+                return [_quantiser(node, *(named[name] for name in node.input if name))]
+            results = self._session(node, names, operands).run(None, named)
         except Exception as error:  # ONNX Runtime's errors share no base but this
             name = node.name or node.output[0]
             raise EmulationError(f"cannot run {node.op_type} {name!r}: {error}") from None
@@ -121,6 +119,13 @@ class Interpreter:
         return self._sessions[key]
 
 
+def _stored(tensor: TensorProto) -> Array:
+    try:
+        return widen(numpy_helper.to_array(tensor))
+    except (ValueError, TypeError, KeyError, OSError, checker.ValidationError) as error:
+        raise EmulationError(f"cannot read the weight {tensor.name!r}: {error}") from None
+
+
 def _described(name: str, value: Any) -> Any:
     if isinstance(value, list):
         kind = helper.np_dtype_to_tensor_dtype(value[0].dtype) if value else TensorProto.FLOAT
@@ -133,9 +138,7 @@ def _quantiser(node: NodeProto, x: Array, scale: Array, zero: Array | None = Non
         declared = attribute(node, "output_dtype", TensorProto.UINT8)
         zero = widen(np.zeros((), helper.tensor_dtype_to_np_dtype(declared)))
     if attribute(node, "block_size", 0) or "V" in (zero.dtype.kind, x.dtype.kind):
-        raise EmulationError(
-            f"cannot run {node.name!r}: blocked and 4-bit formats are not modelled"
-        )
+        raise ValueError("blocked and 4-bit formats are not modelled")
     along = [1] * x.ndim
     if scale.size > 1:
         along[attribute(node, "axis", 1)] = -1

@@ -117,7 +117,10 @@ class Network:
     @cached_property
     def types(self) -> dict[str, int]:
         """The element type of each tensor, as far as ONNX can infer it."""
-        graph = onnx.shape_inference.infer_shapes(self.model).graph
+        try:
+            graph = onnx.shape_inference.infer_shapes(self.model).graph
+        except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
+            graph = self.model.graph  # running it will name the node at fault
         described = (*graph.input, *graph.value_info, *graph.output)
         return {entry.name: entry.type.tensor_type.elem_type for entry in described} | {
             entry.name: entry.data_type for entry in graph.initializer
