@@ -104,8 +104,11 @@ class Calibration(Preprocess):
                 )
             if not np.isfinite(values).all():
                 raise InputError(f"{path}: {name!r} holds NaN or infinity")
-            groups = self._groups(len(values), spec.shape[0])
-            columns[name] = [values[rows].astype(spec.dtype) for rows in groups]
+            with np.errstate(all="ignore"):
+                held = values.astype(spec.dtype)
+            if not (np.isfinite(held) if spec.dtype == "float32" else held == values).all():
+                raise InputError(f"{path}: {name!r} holds values that do not fit {spec.dtype}")
+            columns[name] = [held[rows] for rows in self._groups(len(values), spec.shape[0])]
         if len({len(batches) for batches in columns.values()}) > 1:
             raise InputError(f"{path}: the inputs have different numbers of samples")
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
@@ -115,10 +118,16 @@ class Calibration(Preprocess):
         if len(graph.spec.inputs) != 1:
             raise InputError("images can calibrate only a graph with one input; use an npz file")
         ((name, entry),) = graph.spec.inputs.items()
+        if entry.dtype != "float32":
+            raise InputError(f"images need a float32 input, but {name!r} is {entry.dtype}")
         self.check(graph.tensors[name].shape, graph.spec.layout)
         if source.is_dir():
-            found = (p for p in source.rglob("[!.]*") if p.suffix.lower() in _IMAGE_SUFFIXES)
-            paths = sorted(found)
+            paths = sorted(
+                path
+                for path in source.rglob("*")
+                if path.suffix.lower() in _IMAGE_SUFFIXES
+                and not any(part.startswith(".") for part in path.relative_to(source).parts)
+            )
         else:
             paths = _listed(source)
         if not paths:
@@ -141,7 +150,8 @@ def _listed(source: Path) -> list[Path]:
         text = line.strip().strip('"')
         if not text or text.startswith("#"):
             continue
-        spellings = (source.parent / text, source.parent / PureWindowsPath(text).as_posix())
+        name = os.fsdecode(text.encode())  # file names are UTF-8, also in an ASCII locale
+        spellings = (source.parent / name, source.parent / PureWindowsPath(name).as_posix())
         found = next((path for path in spellings if os.path.isfile(path)), None)
         if found is None:
             raise InputError(f"{source}:{number}: there is no image {text!r:.200}")
