@@ -21,6 +21,10 @@ MAX_DEPTH = 32
 MAX_VALUES = 100_000
 
 _TAG = "tag:yaml.org,2002:"
+_HINTS = {
+    "\t": "; indent with spaces, not tabs",
+    "\xa0": "; replace the non-breaking space near here with a plain one",
+}
 
 
 class Document:
@@ -37,6 +41,8 @@ class Document:
         except MarkedYAMLError as error:
             line = (error.problem_mark or error.context_mark).line + 1
             cause = ", ".join(filter(None, (error.context, error.problem)))
+            nearby = "".join(text.split("\n")[max(line - 2, 0) : line + 1])
+            cause += "".join(hint for mark, hint in _HINTS.items() if mark in nearby)
             raise InputError(f"{path}:{line}: not valid YAML: {cause}") from None
         except YAMLError as error:
             raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None

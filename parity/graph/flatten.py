@@ -101,7 +101,7 @@ class _Expansion:
         previous = next(iter(scope.values()))
         for index, node in enumerate(nodes):
             at = (*path, index)
-            local = node.name or f"{node.op or node.block}_{index}"
+            local = node.name or f"{node.op.lower() if node.op else node.block}_{index}"
             if local in scope:
                 raise InputError(f"the name {local!r} is already in use", (*at, "name"))
             inputs = self._inputs(node, nodes[index:], scope, at) or (previous,)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -12,6 +12,9 @@ from pydantic import Field
 from parity.arrays import Array, Shape
 from parity.documents.model import Many, Model, Real, one_of
 from parity.errors import InputError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 _FITS = ("stretch", "crop", "letterbox")
 _FILTERS = ("nearest", "bilinear", "bicubic")
@@ -56,18 +59,25 @@ class Preprocess(Model):
         try:
             with Image.open(path) as file:
                 image = ImageOps.exif_transpose(file)
-                if image.mode.startswith("I;16"):  # converting would clip these at 255
+                if image.mode == "F":
+                    raise ValueError("its pixels are floating point, with no known range")
+                if image.mode.startswith("I"):  # converting would clip 16 bits at 255
                     image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
                 image = image.convert("RGB" if channels == 3 else "L")
+            image = self._fitted(image, size)
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
             cause = getattr(error, "strerror", None) or error
             raise InputError(f"cannot read the image {path}: {cause}") from None
-        method = Image.Resampling[self.filter.upper()]
-        if self.resize == "crop":
-            image = ImageOps.fit(image, size, method, bleed=(1 - self.crop) / 2)
-        elif self.resize == "letterbox":
-            image = ImageOps.pad(image, size, method, color=(self.fill,) * channels)
-        else:
-            image = image.resize(size, method)
         pixels = np.asarray(image).reshape(size[1], size[0], channels)
         return pixels[..., ::-1] if self.channels == "bgr" else pixels
+
+    def _fitted(self, image: Image, size: tuple[int, int]) -> Image:
+        from PIL import ImageOps
+        from PIL.Image import Resampling
+
+        method = Resampling[self.filter.upper()]
+        if self.resize == "crop":
+            return ImageOps.fit(image, size, method, bleed=(1 - self.crop) / 2)
+        if self.resize == "letterbox":
+            return ImageOps.pad(image, size, method, color=(self.fill,) * len(image.getbands()))
+        return image.resize(size, method)

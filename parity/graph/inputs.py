@@ -16,6 +16,8 @@ from parity.graph.seeded import stream
 
 DType = Literal["float32", "int8", "int32"]
 
+_LARGEST = 1e37
+
 
 def _size(value: Any) -> Any:
     if isinstance(value, str):
@@ -54,6 +56,9 @@ class Input(Model):
             raise InputError("give only one of scale, uniform and image")
         if self.uniform and self.uniform[0] >= self.uniform[1]:
             raise InputError("the range is empty: it should be [low, high)", ("uniform",))
+        if max(map(abs, self.uniform or (self.scale or 0,))) > _LARGEST:
+            at = ("uniform" if self.uniform else "scale",)
+            raise InputError(f"should be at most {_LARGEST:g}, so that float32 holds it", at)
         if self.dtype != "float32":
             if self.scale or self.image:
                 raise InputError("scale and image need a float32 input")

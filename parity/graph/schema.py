@@ -40,8 +40,8 @@ class Weight(Model):
 
     @classmethod
     def expand(cls, data: Any) -> Any:
-        if isinstance(data, list | tuple):
-            return {"values": data}
+        if isinstance(data, list | tuple) or hasattr(data, "tolist"):
+            data = {"values": data}
         if isinstance(data, dict) and hasattr(data.get("values"), "tolist"):
             return {**data, "values": data["values"].tolist()}
         return data

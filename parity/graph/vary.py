@@ -15,6 +15,12 @@ Binding = Mapping[str, Any]
 """A value for each variable."""
 
 
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_unquoted(item) for item in value]
+    return int(value) if isinstance(value, str) and value.strip().isdecimal() else value
+
+
 class Vary(Model):
     """A range of integers or a list of choices. Earlier values count as simpler."""
 
@@ -27,11 +33,9 @@ class Vary(Model):
     @classmethod
     def expand(cls, data: Any) -> Any:
         if isinstance(data, list | tuple):
-            return {"choices": data}
-        if isinstance(data, dict) and "choices" not in data:
-            example = data.get("example")
-            if isinstance(example, str) and example.strip().isdigit():
-                return {**data, "example": int(example)}
+            data = {"choices": data}
+        if isinstance(data, dict):
+            return data | {key: _unquoted(data[key]) for key in {"choices", "example"} & {*data}}
         return data
 
     @model_validator(mode="after")
@@ -39,12 +43,13 @@ class Vary(Model):
         ends = (self.min is not None) + (self.max is not None)
         if ends != (2 if self.choices is None else 0):
             raise InputError("give both min and max, or a list of choices")
-        if self.max is not None and self.max >= 2**31:
-            raise InputError(f"max is {self.max}; the limit is {2**31 - 1}", ("max",))
+        for key, end in (("min", self.min), ("max", self.max)):
+            if end is not None and abs(end) >= 2**31:
+                raise InputError(f"{key} is {end}; the limit is ±{2**31 - 1}", (key,))
         if not self.values:
             cause = "no choices" if ends == 0 else f"min {self.min} is above max {self.max}"
             raise InputError(f"the range is empty: {cause}")
-        if self.usual not in self.values or (ends and type(self.usual) is not int):
+        if (ends and type(self.usual) is not int) or self.usual not in self.values:
             raise InputError(f"the example {self.example!r} is not a possible value", ("example",))
         return self
 

@@ -45,7 +45,12 @@ def given_weights(graph: Graph, *, fetch: bool) -> Weights:
             return None
         return read_tensors(download(source.huggingface, source.file, source.revision))
 
-    return {step.node.name: _given(graph, step, read) for step in graph.steps}
+    given = {step.node.name: _given(graph, step, read) for step in graph.steps}
+    entries = (s.node.weights.get(name) for s in graph.steps for name in given[s.node.name])
+    from_source = any(not own or (own.values is None and own.file is None) for own in entries)
+    if source and not from_source and read(None) is not None:
+        raise InputError(f"no weight of this graph is in {source.file}", ("weights",))
+    return given
 
 
 def _given(graph: Graph, step: Step, read: Callable[[str | None], Tensors | None]) -> Tensors:
@@ -69,6 +74,8 @@ def _given(graph: Graph, step: Step, read: Callable[[str | None], Tensors | None
                     found[name] = _arranged(stored[key], own.axes if own else None, spec)
                 elif stored is not None and (own or (source and not source.partial)):
                     raise InputError(unknown("tensor", key, stored))
+            if name in found and spec.never_negative and (found[name] < 0).any():
+                raise InputError("holds a negative value")
         except InputError as error:
             raise InputError(f"{name} of {node.label!r}: {error}", at) from None
     return found
@@ -78,7 +85,7 @@ def _arranged(values: object, axes: str | None, spec: WeightSpec) -> Array:
     try:
         with np.errstate(over="ignore"):
             array = np.asarray(values, np.float32)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, OverflowError):
         raise InputError("should be numbers in lists of equal length") from None
     if not np.isfinite(array).all():
         raise InputError("holds a value that is missing, NaN or too large for float32")

@@ -29,6 +29,7 @@ class WeightSpec:
 
     shape: Shape
     axes: str = "C"
+    never_negative: bool = False
 
 
 class Op(Model):

@@ -58,7 +58,8 @@ class _PerChannel(Op):
         return Spec(need_rank(inputs[0], 2, 4))
 
     def weights(self, inputs: Sequence[Spec]) -> dict[str, WeightSpec]:
-        return dict.fromkeys(self.vectors, WeightSpec((inputs[0].shape[1],)))
+        shape = (inputs[0].shape[1],)
+        return {name: WeightSpec(shape, never_negative=name == "variance") for name in self.vectors}
 
 
 class BiasAdd(_PerChannel):

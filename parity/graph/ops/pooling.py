@@ -14,11 +14,9 @@ from parity.graph.ops.windows import Windowed, pair
 
 
 class _Pool(Windowed):
-    @classmethod
-    def expand(cls, data: Any) -> Any:
-        if isinstance(data, dict) and "kernel" in data:
-            return {**data, "stride": data.get("stride", data["kernel"])}
-        return data
+    def model_post_init(self, context: Any, /) -> None:
+        if "stride" not in self.model_fields_set:  # left unset, so that it follows a varied kernel
+            vars(self)["stride"] = self.kernel
 
     def infer(self, inputs: Sequence[Spec]) -> Spec:
         batch, channels, *size = need_rank(inputs[0], 4)

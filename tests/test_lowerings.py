@@ -1,0 +1,94 @@
+"""Each framework's own ops against the float64 reference."""
+
+from contextlib import closing
+
+import numpy as np
+import pytest
+from op_samples import CASES
+
+import parity
+from parity.errors import UnsupportedError
+from parity.frameworks.native import Native
+from parity.frameworks.plan import make_plan
+from parity.graph.reference import reference
+from parity.graph.weights import load_weights
+from parity.names import FRAMEWORKS
+
+# The op and the number of its sample. A framework that refuses any other fails its test.
+UNSUPPORTED = {
+    "tensorflow": {"depthwise_conv2d-3", "avg_pool-2", "avg_pool-3"},
+    "mxnet": {"avg_pool-1"},
+    "paddle": set(),
+}
+
+# Paddle drops the dilation under SAME, and leaves uneven padding out of an average regardless.
+WRONG_UPSTREAM = {
+    "paddle": {"conv2d-4", "conv2d-5", "depthwise_conv2d-2", "avg_pool-3", "avg_pool-4"},
+}
+
+
+@pytest.fixture(scope="module")
+def checker():
+    with parity.Checker() as opened:
+        yield opened
+
+
+def agree(checker, framework, graph, opened=None):
+    weights, feeds = load_weights(graph), graph.feeds(0)
+    plan = make_plan(graph, framework, opened or {})
+    with closing(Native(checker.framework(framework), plan, weights)) as native:
+        got = native.run(feeds)
+    for name, want in reference(graph, weights, feeds).items():
+        want = want.astype(graph.tensors[name].dtype)
+        np.testing.assert_allclose(got[name], want, rtol=1e-5, atol=2e-6, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("sample", "case"), [pytest.param(c.id, *c.values, id=c.id) for c in CASES]
+)
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_an_op_agrees_with_the_reference(request, checker, framework, sample, case):
+    sample = sample.rpartition("-")[0]
+    if sample in WRONG_UPSTREAM.get(framework, ()):
+        request.applymarker(pytest.mark.xfail(raises=AssertionError, strict=True))
+    if sample in UNSUPPORTED[framework]:
+        with pytest.raises(UnsupportedError, match=f"(?i){framework}"):
+            agree(checker, framework, case.resolve())
+    else:
+        agree(checker, framework, case.resolve())
+
+
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_a_graph_keeps_its_layout_between_ops_of_each_kind(checker, framework, layout):
+    case = parity.Case(
+        layout=layout,
+        vary={"N": {"min": 1, "max": 4, "example": 3}},
+        inputs={"x": {"shape": ["N", 4, 6, 5]}, "row": {"shape": [1, 1, 1, 5]}},
+        graph=[
+            {"op": "batch_norm", "name": "normed"},
+            {"op": "multiply", "inputs": ["row", "normed"]},
+            {"op": "softmax", "axis": 1},
+            {"op": "conv2d", "filters": 3, "kernel": 2},
+            {"op": "tanh"},
+            {"op": "reshape", "shape": [0, -1], "name": "flat"},
+        ],
+        outputs=["flat", "normed"],
+    )
+    agree(checker, framework, case.resolve(), {"N": 2})
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int32"])
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_integers_are_moved_unchanged(checker, framework, dtype):
+    nodes = [
+        {"op": "gather", "indices": [3, 0], "axis": 2},
+        {"op": "transpose", "order": [2, 0, 1]},
+        {"op": "identity", "name": "moved"},
+        {"op": "concat", "axis": 1, "inputs": ["moved", "moved"]},
+        {"op": "reshape", "shape": [0, 1, -1, 3]},
+        {"op": "squeeze", "axes": 1},
+        {"op": "flatten"},
+    ]
+    case = parity.Case(inputs={"x": {"shape": [2, 3, 4], "dtype": dtype}}, graph=nodes)
+    agree(checker, framework, case.resolve())
