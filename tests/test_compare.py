@@ -170,6 +170,15 @@ def test_small_values_do_not_hide_behind_large_ones(precision, large, fault):
     assert (found.kind, found.index) == ("values", (7, 4))
 
 
+@pytest.mark.parametrize(("at", "agrees"), [((0, 0), True), ((0, 2), False)])
+def test_a_quantised_step_may_land_anywhere_but_in_a_column_of_small_values(at, agrees):
+    want = floats([0.1, 300, 0.2], [200, 100, 0.9])
+    got = want.copy()
+    got[at] += 0.7
+    noise = Offset(want, floats([0, 0, 0], [1, 0, 0]))
+    assert check(got, want, tolerance("int8"), noise).agrees == agrees
+
+
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [

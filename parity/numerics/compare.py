@@ -118,6 +118,14 @@ def _error(got: Array, want: Array) -> Array:
     return np.where(np.isfinite(error), error, 0.0)
 
 
+def _least_slice_peak(magnitude: Array) -> Array:
+    """For each element, the least of the peaks of its row, its column, its channel and so on."""
+    axes = range(magnitude.ndim)
+    others = (tuple(other for other in axes if other != axis) for axis in axes)
+    peaks = (magnitude.max(rest, keepdims=True, initial=0) for rest in others)
+    return np.asarray(reduce(np.minimum, peaks))
+
+
 @dataclass
 class _Output:
     name: str
@@ -218,11 +226,15 @@ class _Output:
         """Keeps small, quiet elements from hiding behind the noise of much larger ones.
 
         It is never below the ceiling for an output of unit size. Zeros are left out: one that an
-        activation clipped shows none of the noise that it may have had.
+        activation clipped shows none of the noise that it may have had. Quantised values move in
+        steps, so an element may be quiet by chance; only slices that are small throughout count.
         """
         own = reduce(np.maximum, noises, np.zeros_like(magnitude))
         bound = np.maximum(_APART * factor * own, self.tolerance.ceiling.allowed(magnitude, 1.0))
-        return np.where(magnitude > 0, bound, np.inf)
+        held = magnitude > 0
+        if self.tolerance.loss is not None:
+            held &= _APART * _least_slice_peak(magnitude) < peak(magnitude)
+        return np.where(held, bound, np.inf)
 
     def _floats(self) -> tuple[Metrics, Departure | None]:
         got, noises = self._aligned()
