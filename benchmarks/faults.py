@@ -10,7 +10,8 @@ import onnx
 from onnx import NodeProto, helper, numpy_helper
 
 from parity.arrays import Array, Tensors
-from parity.numerics.onnx.network import PRODUCTS, Network
+from parity.numerics.onnx.kinds import PRODUCTS
+from parity.numerics.onnx.network import Network
 
 
 class NotApplicableError(Exception):

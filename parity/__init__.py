@@ -2,6 +2,8 @@
 
 Names are imported on first use. This keeps the pytest plugin cheap, and lets workers, which have
 none of the harness's dependencies, import the package.
+
+PYTEST_DONT_REWRITE: the ``parity`` command has imported this package before pytest starts.
 """
 
 from __future__ import annotations

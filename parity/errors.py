@@ -28,6 +28,10 @@ class UnavailableError(ParityError):
     """Something that is needed is not on this machine."""
 
 
+class EmulationError(ParityError):
+    """An ONNX graph cannot be run on the CPU."""
+
+
 class SetupError(ParityError):
     """An environment does not install, does not import or fails its self-test."""
 

@@ -315,3 +315,13 @@ def test_every_op_and_field_is_documented():
     models += [parity.Calibration, parity.OutputRule, parity.Variant, *ops.OPS.values()]
     names = {*ops.OPS, *(field for model in models for field in model.model_fields)}
     assert {name for name in names if f"`{name}`" not in page} == set()
+
+
+def test_a_changed_copy_of_a_case_computes_its_own_graph():
+    case = parity.Case(inputs={"x": {"shape": [2]}}, graph=[{"op": "relu"}])
+    same = parity.Case(**dict(case))
+    assert case.resolve().outputs == same.resolve().outputs == ("relu_0",)
+    assert case == same
+    changed = case.model_copy(update={"graph": (parity.Node(op="tanh"),)})
+    assert changed.resolve().outputs == ("tanh_0",)
+    assert changed.content_hash != case.content_hash

@@ -18,12 +18,7 @@ from parity.names import FRAMEWORKS
 UNSUPPORTED = {
     "tensorflow": {"depthwise_conv2d-3", "avg_pool-2", "avg_pool-3"},
     "mxnet": {"avg_pool-1"},
-    "paddle": set(),
-}
-
-# Paddle drops the dilation under SAME, and leaves uneven padding out of an average regardless.
-WRONG_UPSTREAM = {
-    "paddle": {"conv2d-4", "conv2d-5", "depthwise_conv2d-2", "avg_pool-3", "avg_pool-4"},
+    "paddle": {"conv2d-4", "conv2d-5", "depthwise_conv2d-2", "avg_pool-3"},
 }
 
 
@@ -47,10 +42,8 @@ def agree(checker, framework, graph, opened=None):
     ("sample", "case"), [pytest.param(c.id, *c.values, id=c.id) for c in CASES]
 )
 @pytest.mark.parametrize("framework", FRAMEWORKS)
-def test_an_op_agrees_with_the_reference(request, checker, framework, sample, case):
+def test_an_op_agrees_with_the_reference(checker, framework, sample, case):
     sample = sample.rpartition("-")[0]
-    if sample in WRONG_UPSTREAM.get(framework, ()):
-        request.applymarker(pytest.mark.xfail(raises=AssertionError, strict=True))
     if sample in UNSUPPORTED[framework]:
         with pytest.raises(UnsupportedError, match=f"(?i){framework}"):
             agree(checker, framework, case.resolve())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from parity.arrays import Shape, Tensors
 from parity.checking.outcome import StageError, stage
 from parity.errors import UnsupportedError
 from parity.names import QUANTISED, Method, Precision
-from parity.numerics.metrics import rms
 from parity.numerics.onnx import quantise
 from parity.numerics.onnx.calibration import calibrate
 from parity.numerics.onnx.implicit import simulate_implicit
@@ -35,6 +34,8 @@ class Recipe:
     calibrator: bool = False
     constrain: bool = True
     family: str | None = None
+    typical: dict[str, float] = field(default_factory=dict)
+    """Each output's root-mean-square value on the first input that is judged."""
 
 
 class Build:
@@ -161,11 +162,6 @@ class Build:
             int8_tensors=found.int8_tensors,
         )
         return Interpreter(network, threads=self.source.threads)
-
-    @cached_property
-    def typical(self) -> Mapping[str, float]:
-        """The root-mean-square value of each output, on the first calibration batch."""
-        return {name: rms(value) for name, value in self.source.run(self._samples[0]).items()}
 
     def close(self) -> None:
         """Free the engine."""

@@ -101,12 +101,18 @@ class Case(GraphSpec, Versioned):
     def _as_text(cls, value: Any) -> Any:
         return value if isinstance(value, list | dict) else "" if value is None else str(value)
 
-    @cached_property
+    @property
     def flat(self) -> FlatGraph:
         """The graph with its blocks expanded."""
-        return flatten(self)
+        if self._flat.spec is not self:  # a copy has inherited its original's
+            del vars(self)["_flat"]
+        return self._flat
 
     @cached_property
+    def _flat(self) -> FlatGraph:
+        return flatten(self)
+
+    @property
     def content_hash(self) -> str:
         """A hash of everything but the description."""
         return digest(self.model_dump(mode="json", exclude={"description"}, warnings=False))

@@ -11,17 +11,17 @@ from parity.checking.anchor import Anchor, anchor_outputs
 from parity.checking.build import Build
 from parity.checking.case import Check
 from parity.checking.draws import Draw
-from parity.checking.gates import Gates
+from parity.checking.gates import Gates, vacuous
 from parity.checking.invariants import CLAIMS, Invariants
 from parity.checking.outcome import Outcome, StageError, mismatch, stage
 from parity.checking.subject import Subject
 from parity.checking.witness import export_fault
 from parity.environments.pool import Pool
-from parity.errors import UnsupportedError
+from parity.errors import EmulationError, UnsupportedError
 from parity.names import Precision
 from parity.numerics.compare import Comparison, compare
 from parity.numerics.discrete import OutputRule
-from parity.numerics.onnx.interpreter import EmulationError, Interpreter
+from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.tolerances import Override
 from parity.targets.base import Engine
 
@@ -96,7 +96,8 @@ class Chain:
         except EmulationError as error:
             advice = "no tolerance can be derived; give the case a plain rtol and atol"
             outcome = Outcome("error", None, f"{advice}, since the emulator {error}")
-        if not outcome.failed or outcome.stage == "native" or trust_export:
+        native_crashed = (outcome.verdict, outcome.stage) == ("error", "native")
+        if not outcome.failed or native_crashed or trust_export:
             return outcome
         try:
             return self._earlier_fault(outcome) or outcome
@@ -136,6 +137,8 @@ class Chain:
         exported = self.gates.emulation(source, "fp32")
         if not trust_export and (fault := self._native_fault(source)):
             return fault
+        if cause := vacuous(native):
+            return Outcome("error", None, f"nothing can be checked: {cause}")
         build, got = self.make_build(), self.got
         want = exported.outputs if trust_export else native
         precision = held_to or build.recipe.precision
@@ -187,14 +190,10 @@ class Chain:
             what = f"the engine differs from the simulated {precision} graph"
             return mismatch("engine", what, found, compared=True)
 
-        if kind in ("values", "nonfinite", "ceiling", "class"):
-            overflow = gates.emulation(build.source, precision).overflow()
-            if overflow:
-                what = f"{precision} overflows, which is no fault of a kernel: {overflow}"
-                return mismatch("convert", what, found, compared=True)
-        if kind == "ceiling":
-            what = f"the error is what {precision} explains, but more than its ceiling allows"
-            return mismatch("convert", what, found, compared=True)
+        if found.departure and (
+            cause := gates.fault_of_precision(found.departure, build.source, precision)
+        ):
+            return mismatch("convert", cause, found, compared=True)
         if build.converted is not None:
             converted = gates.emulation(build.converted, "fp32").outputs
             own = gates.within(converted, want, build.source, precision)

@@ -165,7 +165,13 @@ class Checker:
 
     def source(self, item: Item, bundle: Bundle | None = None) -> Source:
         """The framework's side of an item. It is kept for as long as adjacent items share it."""
-        key = (item.case, item.export_name, item.options.opset, bundle)
+        key = (
+            item.case.content_hash,
+            item.case.folder,
+            item.export_name,
+            item.options.opset,
+            bundle,
+        )
         if self._source is not None and self._source[0] == key:
             return self._source[1]
         source: Source

@@ -8,7 +8,7 @@ from typing import Literal
 
 from parity.documents.model import Model
 from parity.names import QUANTISED, Precision
-from parity.numerics.onnx.network import PRODUCTS
+from parity.numerics.onnx.kinds import PRODUCTS
 from parity.targets.base import Layer
 
 # Float32's error is some 4,000 times smaller than that of fp16 or tf32.

@@ -19,9 +19,19 @@ from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.noise import Emulation
 from parity.numerics.tolerances import Override, Tolerance, tolerance
 
-# A handful of values can be small by chance, so they are measured against at least this many
-# values of typical size.
-_FEW = 16
+# A few values can be small by chance, or far off by chance. So an output of fewer elements than
+# this has its loss measured against at least a quarter as many values of typical size.
+_FEW = 64
+
+
+def vacuous(want: Tensors) -> str | None:
+    """Why agreeing with these outputs would show nothing, if so."""
+    if not any(value.size for value in want.values()):
+        return "every output is empty for these inputs"
+    for name, value in want.items():
+        if value.dtype.kind == "f" and value.size and not np.isfinite(value).any():
+            return f"for these inputs, the model's own {name!r} is all NaN or infinite"
+    return None
 
 
 @dataclass
@@ -91,8 +101,11 @@ class Gates:
             if want.dtype.kind != "f" or got[name].shape != want.shape or not want.size:
                 continue
             finite = np.isfinite(want)
-            typical = build.typical[self.names[name]] * math.sqrt(max(_FEW / want.size, 1))
-            loss = ratio(rms(got[name][finite] - want[finite]), max(rms(want[finite]), typical))
+            typical = build.recipe.typical.setdefault(name, rms(want[finite]))
+            size = rms(want[finite])
+            if want.size < _FEW:
+                size = max(size, typical * math.sqrt(max(_FEW / 4 / want.size, 1)))
+            loss = ratio(rms(got[name][finite] - want[finite]), size)
             if name in metrics and math.isfinite(loss):
                 metrics[name] = metrics[name].model_copy(update={"loss": loss})
             if not loss <= ceiling and departure is None:
@@ -116,6 +129,21 @@ class Gates:
                 if noise > 0 and math.isfinite(noise + error):
                     ratios.append(error / noise)
         return max(ratios, default=None)
+
+    def fault_of_precision(
+        self, departure: Departure, graph: Interpreter, precision: Precision
+    ) -> str | None:
+        """Why the precision itself is to blame for a departure, and no kernel, if it is."""
+        if departure.kind not in ("values", "nonfinite", "ceiling", "class"):
+            return None
+        emulation = self.emulation(graph, precision)
+        overflow = emulation.overflow()
+        plain = emulation.outputs  # an overflow may change nothing, as that of a mask does not
+        if overflow and not self.within(emulation.overflowed(), plain, graph, precision).agrees:
+            return f"{precision} overflows, which is no fault of a kernel: {overflow}"
+        if departure.kind == "ceiling":
+            return f"the error is what {precision} explains, but more than its ceiling allows"
+        return None
 
     def resembles(
         self, got: Tensors, want: Tensors, graph: Interpreter, asked: Precision

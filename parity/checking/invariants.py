@@ -12,9 +12,9 @@ from parity.arrays import Tensors
 from parity.checking.build import Build
 from parity.checking.case import Check
 from parity.checking.gates import Gates
+from parity.errors import EmulationError
 from parity.names import Precision
 from parity.numerics.compare import Comparison
-from parity.numerics.onnx.interpreter import EmulationError
 from parity.targets.base import Engine
 
 CLAIMS: dict[Check, str] = {

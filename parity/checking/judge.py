@@ -11,19 +11,12 @@ import onnx
 from numpy.typing import ArrayLike
 
 from parity.arrays import Array, Tensors, digest
-from parity.checking.gates import Gates
+from parity.checking.gates import Gates, vacuous
 from parity.checking.result import Failure, Result
-from parity.errors import InputError, ParityError, unknown
+from parity.errors import EmulationError, InputError, ParityError, unknown
 from parity.names import PRECISIONS, QUANTISED, Precision, choose
 from parity.numerics.discrete import OutputRule
-from parity.numerics.onnx.interpreter import (
-    Compute,
-    EmulationError,
-    Interpreter,
-    Operands,
-    is_float,
-    widen,
-)
+from parity.numerics.onnx.interpreter import Interpreter, widen
 from parity.numerics.onnx.network import Network
 from parity.numerics.tolerances import Override
 
@@ -66,29 +59,16 @@ def judge(
             rule.check_fits(floats=want[name].dtype.kind == "f")
         got = {name: _like(np.asarray(outputs[name]), want[name]) for name in want}
         found = gates.within(got, want, graph, asked)
-        if found.agrees:
-            _refuse_vacuous(want)
+        if found.agrees and (cause := vacuous(want)):
+            raise CannotJudgeError(f"cannot tell: {cause}")
         lines = [f"the difference is what {asked} explains"]
         stage = None
         if departure := found.departure:
-            lines = [f"{asked} does not explain the difference"]
-            stage = "engine"
-            numeric = departure.kind in ("values", "nonfinite", "ceiling")
-            overflow = emulation.overflow() if numeric else None
-            if overflow and _overflow_matters(gates, graph, asked, overflow.largest):
-                lines, stage = (
-                    [f"{asked} overflows, which is no fault of a kernel: {overflow}"],
-                    "convert",
-                )
-            elif departure.kind == "ceiling":
-                lines = [f"the error is what {asked} explains, but more than its ceiling allows"]
-                stage = "convert"
+            own = gates.fault_of_precision(departure, graph, asked)
+            stage = "convert" if own else "engine"
+            lines = [own or f"{asked} does not explain the difference"]
             lines.append(f"output {departure.output!r}: {departure.message}")
-            if (
-                stage == "engine"
-                and numeric
-                and (coarser := gates.resembles(got, want, graph, asked))
-            ):
+            if not own and (coarser := gates.resembles(got, want, graph, asked)):
                 lines.append(f"asked {asked}, error matches {coarser}")
     except EmulationError as error:
         raise CannotJudgeError(f"cannot tell: the emulator {error}") from None
@@ -129,33 +109,6 @@ def assert_explained(
     )
     if result.failed:
         raise AssertionError(result.message)
-
-
-def _refuse_vacuous(want: Tensors) -> None:
-    if not any(value.size for value in want.values()):
-        raise CannotJudgeError("cannot tell: every output is empty for these inputs")
-    for name, value in want.items():
-        if value.dtype.kind == "f" and value.size and not np.isfinite(value).any():
-            raise CannotJudgeError(
-                f"cannot tell: for these inputs, the model's own {name!r} is all NaN or infinite"
-            )
-
-
-def _overflow_matters(gates: Gates, graph: Interpreter, asked: Precision, largest: float) -> bool:
-    """Whether the outputs change if what is too large becomes infinite. A mask's do not."""
-
-    def limited(value: Array) -> Array:
-        if not is_float(value):
-            return value
-        return np.where(np.abs(value) > largest, np.copysign(np.inf, value), value)
-
-    def overflowing(node: onnx.NodeProto, operands: Operands, compute: Compute) -> Operands:
-        if not graph.network.is_live(node):
-            return compute(operands)
-        return [*map(limited, compute([*map(limited, operands)]))]
-
-    want = gates.emulation(graph, asked).outputs
-    return not gates.within(graph.run(gates.feeds, overflowing), want, graph, asked).agrees
 
 
 def _same_names(kind: str, given: Mapping[str, object], wanted: list[str]) -> None:

@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 
 from parity.arrays import Tensors
 from parity.environments.worker import WorkerError
-from parity.errors import ParityError
+from parity.errors import EmulationError, ParityError
 from parity.names import Precision, Stage, Verdict
 from parity.numerics.compare import Comparison, Departure
 from parity.numerics.metrics import Metrics
-from parity.numerics.onnx.interpreter import EmulationError
 from parity.numerics.picture import Picture, picture
 
 

@@ -67,6 +67,7 @@ class Trial:
         self._known = known if settings.known_faults else ()
         self._hashes: list[str] = []
         self._checked: list[Check] = []
+        self._typical: dict[str, float] = {}
         self._anchor: Anchor | None = None
         self.subjects: dict[str, Subject] = {}
         self.builds: dict[str, Build] = {}
@@ -120,6 +121,7 @@ class Trial:
                 calibrator=item.options.calibrator,
                 constrain=item.options.constrain,
                 family=digest(item.case_id, item.precision, item.variant),
+                typical=self._typical,
             )
             folder = self._folder / f"build{len(self.builds)}"
             self.builds[key] = Build(subject.interpreter, export.path, self._target, recipe, folder)

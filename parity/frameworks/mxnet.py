@@ -14,6 +14,7 @@ from parity.frameworks.lowering import Lowering, Plan, evaluate, symmetric
 os.environ.setdefault("MXNET_ENGINE_TYPE", "NaiveEngine")  # errors surface in the failing call
 
 import mxnet as mx
+import onnx
 
 sym = mx.sym
 
@@ -170,8 +171,6 @@ class Model:
 
     def export(self, folder: str, opset: int | None) -> dict[str, dict[str, str]]:
         """Save the symbol and parameters, and export those files."""
-        import onnx
-
         if opset not in (None, onnx.defs.onnx_opset_version()):
             raise UnsupportedError(
                 f"mx.onnx writes only the installed onnx's opset, {onnx.defs.onnx_opset_version()}"

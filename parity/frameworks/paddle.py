@@ -5,10 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+import onnx
 import paddle
+import paddle2onnx
 from paddle.nn import functional
 
 from parity.arrays import Tensors
+from parity.errors import UnsupportedError
 from parity.frameworks.lowering import DEFAULT_OPSET, Lowering, Plan, evaluate, symmetric
 
 paddle.set_device("cpu")
@@ -25,7 +28,18 @@ def _padding(n: Any) -> Any:
     return n.padding[::2] if symmetric(n.padding) else n.padding
 
 
+def _avg_pool(n: Any, x: Any) -> Any:
+    padding = _padding(n)
+    if n.count_padding and padding == "SAME":
+        raise UnsupportedError("Paddle's average pool does not count uneven SAME padding")
+    if n.count_padding and not symmetric(n.padding):
+        x, padding = functional.pad(x, [0, 0, 0, 0, *n.padding]), 0
+    return functional.avg_pool2d(x, n.kernel, n.stride, padding, exclusive=not n.count_padding)
+
+
 def _convolution(n: Any, x: Any, groups: int) -> Any:
+    if n.padding == "same" and max(n.dilation) > 1:
+        raise UnsupportedError("Paddle's convolution drops the dilation under SAME padding")
     return functional.conv2d(x, n.weight, n.bias, n.stride, _padding(n), n.dilation, groups)
 
 
@@ -57,9 +71,7 @@ def _dense(n: Any, x: Any) -> Any:
 LOWERINGS: dict[str, Lowering] = {
     "add": lambda n, a, b: a + b,
     "argmax": lambda n, x: paddle.argmax(x, n.axis, dtype="int32"),
-    "avg_pool": lambda n, x: functional.avg_pool2d(
-        x, n.kernel, n.stride, _padding(n), exclusive=not n.count_padding
-    ),
+    "avg_pool": _avg_pool,
     "batch_norm": _batch_norm,
     "bias_add": lambda n, x: x + n.bias.reshape([1, n.channels, 1, 1][: n.rank]),
     "concat": lambda n, *xs: paddle.concat(list(xs), n.axis),
@@ -132,9 +144,6 @@ class Model:
 
     def export(self, folder: str, opset: int | None) -> dict[str, dict[str, str]]:
         """Save the traced layer, and export those files."""
-        import onnx
-        import paddle2onnx
-
         inputs = {name: f"input_{index}" for index, name in enumerate(self._plan["inputs"])}
         signature = [
             paddle.static.InputSpec(entry["shape"], entry["dtype"], inputs[name])

@@ -17,6 +17,7 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ.get("OMP_NUM_THREADS", "0")
 
 import tensorflow as tf
+import tf2onnx
 
 
 def versions() -> dict[str, str]:
@@ -151,8 +152,6 @@ class Model:
 
     def export(self, folder: str, opset: int | None) -> dict[str, dict[str, str]]:
         """Write the GraphDef, and convert the function."""
-        import tf2onnx
-
         graph = self._function.get_concrete_function().graph.as_graph_def()
         Path(folder, "model.pb").write_bytes(graph.SerializeToString())
         tf2onnx.convert.from_function(

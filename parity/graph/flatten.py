@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from parity.errors import InputError, KeyPath, unknown
@@ -34,7 +34,7 @@ class FlatNode:
 class FlatGraph:
     """A graph without blocks, in the order of execution."""
 
-    spec: GraphSpec
+    spec: GraphSpec = field(compare=False)
     nodes: tuple[FlatNode, ...]
     outputs: tuple[str, ...]
 

@@ -229,6 +229,8 @@ class _Output:
         activation clipped shows none of the noise that it may have had. Quantised values move in
         steps, so an element may be quiet by chance; only slices that are small throughout count.
         """
+        if any(noise.shape != magnitude.shape for noise in noises):
+            return np.array(np.inf)  # the emulator got the shape wrong, so elements do not pair up
         own = reduce(np.maximum, noises, np.zeros_like(magnitude))
         bound = np.maximum(_APART * factor * own, self.tolerance.ceiling.allowed(magnitude, 1.0))
         held = magnitude > 0

@@ -107,7 +107,7 @@ class _CaseItem(pytest.Item):
         self.bundle = bundle
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, inert(f"{Path(self.item.case_id).name}::{self.name}")
+        return self.path, 0, inert(f"{self.name} ({self.item.case_id})")
 
 
 class RecordingItem(_CaseItem):

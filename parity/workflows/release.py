@@ -91,21 +91,21 @@ class Package:
     def prepare(self, version: str) -> str:
         """Make the release's environment, and return the option that selects it.
 
-        Raises SetupError if the release does not install or import. Should the pins of NumPy,
-        ONNX and protobuf stand in its way, it is tried again with those left to the resolver.
+        Raises SetupError if the release does not install or import. Since the preset's NumPy,
+        ONNX and protobuf may be too new for it, it is also tried with those left free, and with
+        NumPy 1.
         """
         pin = f"{self._distribution}=={parse_version(version)}"
         pinned = {project(text) for text in self._base.packages} - {project(pin)}
         free = [name for name in _COMPANIONS if name in pinned]
-        try:
-            return self._started(f"{self.role}={pin}")
-        except SetupError as error:
-            if "does not install" in str(error) and free:
-                try:
-                    return self._started(f"{self.role}={','.join([pin, *free])}")
-                except SetupError as second:
-                    error = second
-            raise SetupError(f"{self.name} {version} cannot be tested: {error}") from None
+        older = [name.replace("numpy", "numpy<2") for name in free]
+        errors = []
+        for pins in dict.fromkeys(",".join([pin, *rest]) for rest in ([], free, older)):
+            try:
+                return self._started(f"{self.role}={pins}")
+            except SetupError as error:
+                errors.append(error)
+        raise SetupError(f"{self.name} {version} cannot be tested: {errors[0]}")
 
     def _started(self, choice: str) -> str:
         settings = Settings(self._config.with_environments([choice]))
@@ -115,8 +115,10 @@ class Package:
                     checker.framework(choose("framework", self.role, FRAMEWORKS))
                 else:
                     checker.target(choose("target", self.role, TARGETS))
-            except SelfTestError:
-                pass  # it installs and imports; that it then cannot run belongs in the report
+            except SelfTestError as error:
+                # That it imports and then cannot run belongs in the report, unless our pin did it.
+                if "numpy" in str(error).lower():
+                    raise
             except UnavailableError as error:
                 raise SetupError(str(error)) from None
         return f"--parity-env={choice}"

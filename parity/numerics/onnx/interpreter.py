@@ -15,9 +15,10 @@ import onnxruntime
 from onnx import NodeProto, TensorProto, checker, helper, numpy_helper
 
 from parity.arrays import Array, Tensors
-from parity.errors import ParityError
+from parity.errors import EmulationError
 from parity.numerics.formats import BF16, FP8, FP16
-from parity.numerics.onnx.network import QUANTISERS, Network, attribute, reads
+from parity.numerics.onnx.kinds import QUANTISERS
+from parity.numerics.onnx.network import Network, attribute, reads
 
 Operands = list[Any]
 Compute = Callable[[Operands], Operands]
@@ -26,10 +27,6 @@ Hook = Callable[[NodeProto, Operands, Compute], Operands]
 
 NARROW = {int(TensorProto.FLOAT16): FP16, int(TensorProto.BFLOAT16): BF16}
 _NEWEST_IR = 10
-
-
-class EmulationError(ParityError):
-    """The graph cannot be run on the CPU."""
 
 
 def is_float(value: object) -> bool:

@@ -12,17 +12,7 @@ from google.protobuf.message import DecodeError
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper
 
 from parity.errors import InputError
-
-PRODUCTS = frozenset({"Conv", "ConvTranspose", "Gemm", "MatMul"})
-"""The ops that run on tensor cores."""
-
-MOVEMENT = frozenset(
-    {"Cast", "Concat", "Dropout", "Expand", "Flatten", "Gather", "Identity", "Pad", "Reshape"}
-    | {"Slice", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze", "Shape", "Size"}
-)
-"""The ops that do no arithmetic."""
-
-QUANTISERS = frozenset({"QuantizeLinear", "DequantizeLinear"})
+from parity.numerics.onnx.kinds import MOVEMENT, QUANTISERS
 
 # From this operand on, an op's floats are settings and not data, so they keep full precision.
 _FIRST_SETTING = dict.fromkeys(("Resize", "Upsample", "Pow", "Dropout", *QUANTISERS), 1) | {

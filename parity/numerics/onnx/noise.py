@@ -18,7 +18,8 @@ from parity.numerics.compare import Spread
 from parity.numerics.formats import BF16, FP16, FP32, TF32, Format
 from parity.numerics.metrics import peak, rms
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
-from parity.numerics.onnx.network import MOVEMENT, PRODUCTS, attribute, is_data, reads
+from parity.numerics.onnx.kinds import MOVEMENT, PRODUCTS
+from parity.numerics.onnx.network import attribute, is_data, reads
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ ARITHMETIC: Mapping[Precision, Arithmetic] = {
 
 _SUMS = frozenset({"AveragePool", "GlobalAveragePool", "ReduceMean", "ReduceSum"})
 _RANKINGS = {"ArgMax": 0, "ArgMin": 0, "TopK": -1}  # each with its default axis
+_SCORES = {"TopK": 0, "NonMaxSuppression": 1}  # the operand by which they choose
 _RELABELLING = frozenset({"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten"})
 
 # Values this close to a quantiser's step, relative to their size, may land on either side.
@@ -131,6 +133,23 @@ class Emulation:
         # A constant such as a mask's -1e9 overflows on purpose, so computed tensors come first.
         return min(found, key=lambda entry: entry.tensor not in self._network.live, default=None)
 
+    def overflowed(self) -> Tensors:
+        """The result if whatever is too large for the format becomes infinite."""
+        largest = self._arithmetic.storage.largest
+
+        def limited(value: Array) -> Array:
+            if not is_float(value):
+                return value
+            return np.where(np.abs(value) > largest, np.copysign(np.inf, value), value)
+
+        def limit(node: NodeProto, operands: Operands, compute: Compute) -> Operands:
+            if not self._network.is_live(node):
+                return compute(operands)
+            return [*map(limited, compute([*map(limited, operands)]))]
+
+        results = self._interpreter.run(self._feeds, limit)
+        return {ours: results[theirs] for ours, theirs in self._names.items()}
+
     def _ranking(self, output: str) -> NodeProto | None:
         node = self._network.producers.get(output)
         while node is not None and node.op_type in _RELABELLING:
@@ -174,6 +193,12 @@ class _Rounding:
                 else value
                 for value in operands[:2]
             ]
+        scores = _SCORES.get(node.op_type)
+        if scores is not None and self._shift != 1 and is_float(operands[scores]):
+            # Rounding makes ties, which a runtime may break in either direction.
+            jitter = self._random.standard_normal(operands[scores].shape)
+            jittered = operands[scores] * (1 + 2 * self._arithmetic.storage.noise * jitter)
+            operands[scores] = jittered.astype(np.float32)
         results = compute(operands)
         if node.op_type in PRODUCTS | _SUMS and is_float(results[0]) and results[0].size:
             results[0] = results[0] + self._summing_error(node, operands, results[0], compute)

@@ -16,7 +16,8 @@ from parity.arrays import Array
 from parity.errors import UnsupportedError
 from parity.names import Precision
 from parity.numerics.onnx.interpreter import Interpreter
-from parity.numerics.onnx.network import PRODUCTS, Network, attribute
+from parity.numerics.onnx.kinds import PRODUCTS
+from parity.numerics.onnx.network import Network, attribute
 
 _CODES = {"int8": (np.int8, 127.0, 13), "fp8": (ml_dtypes.float8_e4m3fn, 448.0, 19)}
 """For each precision: its type, its largest code, and the first opset that can express it."""

@@ -1,0 +1,12 @@
+"""Kinds of ONNX op. This module does not import onnx, which keeps collection quick."""
+
+PRODUCTS = frozenset({"Conv", "ConvTranspose", "Gemm", "MatMul"})
+"""The ops that run on tensor cores."""
+
+MOVEMENT = frozenset(
+    {"Cast", "Concat", "Dropout", "Expand", "Flatten", "Gather", "Identity", "Pad", "Reshape"}
+    | {"Slice", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze", "Shape", "Size"}
+)
+"""The ops that do no arithmetic."""
+
+QUANTISERS = frozenset({"QuantizeLinear", "DequantizeLinear"})

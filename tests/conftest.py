@@ -1,0 +1,85 @@
+import itertools
+import subprocess
+import sys
+
+import pytest
+
+import parity
+from parity.checking.items import Item
+from parity.environments.gpu import visible_gpus
+from parity.environments.provision import cache_folder
+
+_CACHE = str(cache_folder())
+_SEEDS = itertools.count(1)
+
+SMALL_CASE = """\
+description: A small convolution.
+vary:
+  N: {min: 1, max: 4, example: 3}
+  H: {min: 3, max: 12, example: 8}
+inputs:
+  x: {shape: [N, 2, H, 5]}
+graph:
+  - {op: conv2d, filters: 3, kernel: 3, padding: 1, bias: true}
+  - {op: relu}
+frameworks: mxnet
+"""
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not visible_gpus():
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture(autouse=True)
+def _shared_environments(monkeypatch):
+    """pytester moves HOME, which would otherwise make every environment again."""
+    monkeypatch.setenv("PARITY_CACHE", _CACHE)
+
+
+@pytest.fixture(scope="session")
+def shared_checker():
+    with parity.Checker(parity.Settings(parity.load_config())) as checker:
+        yield checker
+
+
+@pytest.fixture
+def check(shared_checker):
+    """Checks one item of a case that is given by its fields."""
+
+    def run(route="mxnet-onnxruntime-fp32", *, options=None, **fields):
+        conv = {"op": "conv2d", "filters": 16, "kernel": 3, "padding": 1, "bias": True}
+        small = {
+            "vary": {"N": {"min": 1, "max": 4, "example": 3}, "H": {"min": 3, "max": 12}},
+            "inputs": {"x": {"shape": ["N", 16, "H", 5]}},
+            "graph": [conv, {"op": "relu"}],
+        }
+        if "inputs" in fields:
+            small["vary"] = {}
+        # Other weights for each call, so that a planted export is not found by a later test.
+        case = parity.Case(**{**small, "seed": next(_SEEDS), **fields})
+        case.verify()
+        item = Item("case", case, *route.split("-"), options=options or parity.Variant())
+        return shared_checker.check(item)
+
+    return run
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs the ``parity`` command in a temporary folder."""
+
+    def run(*arguments, **options):
+        words = [sys.executable, "-m", "parity", *map(str, arguments)]
+        done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def small_case(tmp_path):
+    path = tmp_path / "small.parity.yaml"
+    path.write_text(SMALL_CASE)
+    return path

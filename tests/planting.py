@@ -1,0 +1,86 @@
+"""Ways to plant a fault at each stage. The real framework and runtime then run the damage."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from parity.checking import build, checker, subject
+from parity.numerics.onnx.network import Network
+from parity.targets.onnxruntime.target import OnnxRuntime
+
+
+def change_kernels(model, how):
+    for entry in model.graph.initializer:
+        if len(entry.dims) == 4:
+            old = numpy_helper.to_array(entry)
+            entry.CopyFrom(numpy_helper.from_array(how(old).astype(old.dtype), entry.name))
+    return model
+
+
+def flip(model):
+    return change_kernels(model, lambda w: w[..., ::-1])
+
+
+def scale(factor):
+    return lambda model: change_kernels(model, lambda w: w.astype("f4") * factor)
+
+
+def append(model, *nodes, **constants):
+    """Pass the output, as ``before``, through nodes that end in ``after``."""
+    name = model.graph.output[0].name
+    for node in model.graph.node:
+        node.output[:] = ["before" if output == name else output for output in node.output]
+    model.graph.node.extend([*nodes, helper.make_node("Identity", ["after"], [name])])
+    for key, value in constants.items():
+        model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), key))
+    return model
+
+
+def in_native(monkeypatch):
+    class Wrong(subject.Native):
+        def __init__(self, environment, plan, weights):
+            flipped = {
+                node: {k: w[..., ::-1] if w.ndim == 4 else w for k, w in own.items()}
+                for node, own in weights.items()
+            }
+            super().__init__(environment, plan, flipped)
+
+    monkeypatch.setattr(subject, "Native", Wrong)
+
+
+def in_export(monkeypatch, damage=flip):
+    export = subject.Native.export
+
+    def wrong(self, folder, opset):
+        found = export(self, folder, opset)
+        onnx.save(damage(onnx.load(found.path)), found.path)
+        return found
+
+    monkeypatch.setattr(subject.Native, "export", wrong)
+
+
+def in_convert(monkeypatch):
+    quantise, retype = build.quantise.quantise, build.retype
+    monkeypatch.setattr(build, "retype", lambda *a: Network(flip(retype(*a).model)))
+    monkeypatch.setattr(build.quantise, "quantise", lambda *a: Network(flip(quantise(*a).model)))
+
+
+def in_engine(monkeypatch, damage=flip, only_in=None):
+    """Build from a damaged copy of the graph; with ``only_in``, just in folders of that name."""
+    for target in checker._TARGETS.values():
+
+        def wrong(self, request, build=target.build):
+            planted = request.folder / "planted.onnx"
+            if only_in not in (None, request.folder.name) or "self-test" in str(planted):
+                return build(self, request)
+            onnx.save(damage(onnx.load(request.onnx)), planted)
+            return build(self, replace(request, onnx=planted))
+
+        monkeypatch.setattr(target, "build", wrong)
+
+
+def allow_every_precision(monkeypatch):
+    """ONNX Runtime does run converted graphs, so that link can be tested without a GPU."""
+    monkeypatch.setattr(OnnxRuntime, "check", lambda *a, **k: None)

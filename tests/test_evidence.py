@@ -1,0 +1,87 @@
+"""Reading precision from an engine. The reports in data/ are from real engines on an H200."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import parity
+from parity.checking.draws import Draw
+from parity.checking.evidence import weigh
+from parity.checking.items import Item
+from parity.checking.planner import Planner
+from parity.numerics.onnx.implicit import simulate_implicit
+from parity.numerics.onnx.interpreter import Interpreter
+from parity.targets.tensorrt.inspection import read_inspection
+
+DATA = Path(__file__).with_name("data")
+
+
+@pytest.mark.parametrize(
+    ("report", "asked", "ratio", "kind", "ran"),
+    [
+        ("rtx-fp16", "fp16", 0.6, "observed", "fp16"),
+        ("rtx-fp16", "fp32", 0.6, "observed", "fp16"),
+        ("rtx-fp16", "bf16", 0.1, "observed", "fp16"),
+        ("rtx-fp8", "fp8", None, "observed", "fp8"),
+        ("rtx-bf16-pool", "bf16", 0.9, "observed", "fp32"),
+        ("rtx-fp8-deconv", "fp8", None, "observed", "fp32"),
+        ("rtx-tf32", "tf32", 0.7, "inferred", "tf32"),
+        ("rtx-tf32", "tf32", 0.0005, "inferred", "fp32"),
+        ("rtx-tf32", "tf32", None, "unknown", None),
+        ("8.5-int8", "int8", None, "observed", "int8"),
+        ("8.5-int8-dynamic", "int8", None, "observed", "int8"),
+        ("8.5-int8-copies-only", "int8", None, "observed", "fp32"),
+        ("8.5-tf32", "tf32", 0.5, "observed", "tf32"),
+    ],
+)
+def test_real_reports(report, asked, ratio, kind, ran):
+    layers = read_inspection((DATA / f"{report}.json").read_text(), "").layers
+    found = weigh(asked, layers, {"Conv"}, noise_ratio=ratio, may_use_tf32=report.startswith("rtx"))
+    assert (found.kind, found.ran) == (kind, ran)
+    assert (found.fallback(asked) is None) == (ran == asked)
+
+
+@pytest.mark.parametrize("report", ["", "{", '{"Layers": ["a name only"]}'])
+@pytest.mark.parametrize(
+    ("asked", "ratio", "may_use_tf32", "kind", "ran"),
+    [
+        ("fp16", 0.7, False, "inferred", "fp16"),
+        ("fp16", 0.7, True, "unknown", None),  # tf32 has the same mantissa
+        ("fp16", 0.001, False, "inferred", "fp32"),
+        ("bf16", 0.7, True, "inferred", "bf16"),
+        ("int8", None, False, "unknown", None),
+    ],
+)
+def test_the_error_speaks_where_the_inspector_does_not(
+    report, asked, ratio, may_use_tf32, kind, ran
+):
+    layers = read_inspection(report, "").layers
+    found = weigh(asked, layers, {"Conv"}, noise_ratio=ratio, may_use_tf32=may_use_tf32)
+    assert (found.kind, found.ran) == (kind, ran)
+
+
+@pytest.mark.parametrize(("asked", "arithmetic"), [("int8", set()), ("tf32", {"Softmax"})])
+def test_not_applicable(asked, arithmetic):
+    found = weigh(asked, [], arithmetic, noise_ratio=0.0, may_use_tf32=False)
+    assert (found.kind, found.fallback(asked)) == ("not applicable", None)
+
+
+def test_the_simulation_reproduces_a_real_calibrated_engine(shared_checker):
+    case = parity.load_case(DATA.parents[1] / "cases/conv_bn_add.parity.yaml")
+    item = Item("case", case, "mxnet", "tensorrt", "int8")
+    subject = shared_checker.source(item).subject(Planner(item, parity.Settings()), Draw({}))
+    report, cache = (DATA / f"8.5-calibrator.{kind}" for kind in ("json", "cache"))
+    found = read_inspection(report.read_text(), cache.read_text())
+    network = simulate_implicit(
+        subject.interpreter,
+        found.scales,
+        int8_layers=[layer.name for layer in found.layers if layer.precisions == {"int8"}],
+        int8_inputs={layer.name: layer.int8_inputs for layer in found.layers},
+        int8_tensors=found.int8_tensors,
+    )
+    feeds = subject.export.feeds(subject.feeds(Draw({})))
+    ((name, simulated),) = Interpreter(network).run(feeds).items()
+    engine = np.load(DATA / "8.5-calibrator.npz")[name]
+    assert np.abs(simulated - engine).max() < 1e-5
+    assert np.abs(subject.interpreter.run(feeds)[name] - engine).max() > 1e-2
