@@ -52,6 +52,7 @@ def test_collection_imports_no_framework_and_an_unrelated_run_nothing(project):
     )
     project.makepyfile(test_other="def test_other(): assert 1 + 1 == 2")
     assert "imported: numpy" in project.runpytest_subprocess("--collect-only").outlines
+    (project.path / "small.parity.yaml").unlink()
     unrelated = project.runpytest_subprocess("test_other.py")
     assert "imported:" in unrelated.outlines
     unrelated.stdout.no_fnmatch_line("*= parity =*")
@@ -232,3 +233,11 @@ def test_two_hosts_share_a_run_through_socket_gateways(project):
     done.stdout.fnmatch_lines_random(["*gw0*PASSED*", "*gw1*PASSED*"])
     assert len(parity.load_record(project.path / "r.json").results) == 4
     assert not list(project.path.glob(".*/tmp/parity-*"))
+
+
+def test_a_record_outside_the_project_does_not_move_the_root(project, tmp_path):
+    project.makeini("[pytest]\ntestpaths = small.parity.yaml")
+    project.makepyfile(test_other="def test_other(): assert False")
+    for _ in ("the record is new", "the record exists"):
+        done = project.runpytest_subprocess("-n1", *CPU, "--parity-json", tmp_path / "run.json")
+        done.assert_outcomes(passed=1)

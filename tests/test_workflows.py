@@ -33,7 +33,7 @@ def test_upgrade_runs_only_the_affected_items_on_the_same_inputs(command, small_
     ("arguments", "cause"),
     [
         (("onnxruntime", "1.32.0", "0.0.7"), "onnxruntime 0.0.7 cannot be tested"),
-        (("numpy", "1.23.5", "2.0.2", "--role=mxnet"), "does not import"),
+        (("numpy", "1.23.5", "1.24.4", "--role=mxnet"), "does not import"),
         (("onnxruntime", "latest", "1.32.0"), "'latest' is not a version"),
         (("tensorflwo", "1", "2"), "did you mean 'tensorflow'"),
     ],

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from parity.plugin.options import add_options, suite_folder
+from parity.plugin.options import add_options, joined, suite_folder
 from parity.plugin.recorder import Recorder
 
 _SUFFIXES = (".parity.yaml", ".parity.yml")
@@ -23,6 +23,20 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     if known.parity_suite and not known.file_or_dir:
         known.file_or_dir = [str(suite_folder())]
         args += known.file_or_dir
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    """Start again if pytest may have mistaken an option's path for a test's.
+
+    It looks for the root folder and its settings before it knows a plugin's options. Once
+    /tmp/run.json exists, ``--parity-json /tmp/run.json`` would make it miss the project's.
+    """
+    given = config.invocation_params
+    arguments = joined(given.args, given.dir)
+    if len(arguments) == len(given.args):
+        return None
+    return pytest.main(arguments, list(given.plugins or ()))
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,21 @@ def suite_folder() -> Path:
     """The shipped cases: inside the package when it is installed, beside it in a checkout."""
     package = Path(__file__).resolve().parent.parent
     return package / "cases" if (package / "cases").is_dir() else package.parent / "cases"
+
+
+_PATH_OPTIONS = {f"--parity-{n}" for n in ("bundle", "config", "html", "json", "keep", "retry")}
+
+
+def joined(arguments: Sequence[str], here: Path) -> list[str]:
+    """The arguments, with each option whose path lies outside ``here`` written as OPTION=PATH."""
+    words: list[str] = []
+    for word in map(str, arguments):
+        outside = not Path(os.path.abspath(here / word)).is_relative_to(here)
+        if words and words[-1] in _PATH_OPTIONS and outside:
+            words[-1] += f"={word}"
+        else:
+            words.append(word)
+    return words
 
 
 def _natural(text: str) -> int:
