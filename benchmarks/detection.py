@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
@@ -36,6 +37,7 @@ from parity.checking.items import Item
 from parity.checking.outcome import StageError, stage
 from parity.checking.planner import Planner
 from parity.checking.settings import Config, Settings
+from parity.documents.text import write_text
 from parity.errors import UnsupportedError
 from parity.graph import vary
 from parity.graph.vary import Vary
@@ -193,9 +195,11 @@ def measure(
     ]
     rows: list[Row] = []
     with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
-        for found in pool.map(measure_task, tasks):
-            rows += found
-            out.write_text(json.dumps(rows))
+        running = [pool.submit(measure_task, task) for task in tasks]
+        for done, finished in enumerate(as_completed(running), 1):
+            rows += finished.result()
+            write_text(out, json.dumps(rows))  # so that a run which is cut short still tells
+            print(f"{done} of {len(tasks)} tasks done", file=sys.stderr)
     score([out])
 
 

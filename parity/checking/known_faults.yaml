@@ -4,7 +4,7 @@
   reason: >-
     TensorRT-RTX cuts the operands of convolutions and matrix products to TF32 although the TF32
     flag is cleared.
-  versions: tensorrt-rtx>=1.6,<1.7
+  versions: tensorrt-rtx>=1.5,<1.7
   stage: engine
   when:
     targets: tensorrt

@@ -64,7 +64,7 @@ def bisect(
     show_diff(found.diff, folder / "report.html", folder / "report.md")
     what = "bad" if found.diff.regressed else "changed"
     print(f"\nThe first {what} release is {subject.name} {found.first_bad}.")
-    print(f"The last one that behaves like {good} is {found.last_good}.")
+    print(f"The last one before the change is {found.last_good}.")
     if found.untested:
         print(f"Between them, {', '.join(found.untested)} could not be tested, and may be first.")
     raise typer.Exit(int(found.diff.regressed))
