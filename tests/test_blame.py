@@ -6,6 +6,7 @@ import planting
 import pytest
 from onnx import helper
 
+import parity
 from parity.checking.selftest import self_test
 from parity.environments.gpu import visible_gpus
 from parity.errors import SelfTestError
@@ -261,3 +262,9 @@ def test_a_runtime_that_cannot_tell_right_from_wrong_fails_its_self_test(
         monkeypatch.setattr(target, "build", lambda _: target.load(tmp_path / "right/model.onnx"))
     with pytest.raises(SelfTestError, match="known answer" if fault == "wrong" else "unseen"):
         self_test(target, tmp_path)
+
+
+def test_a_whole_case_is_checked_from_python(shared_checker, small_case):
+    results = shared_checker.check_case(parity.load_case(small_case), "small")
+    assert results[0].name == "small::mxnet-onnxruntime-fp32"
+    assert (len(results), results[0].verdict) == (3, "pass")

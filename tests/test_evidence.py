@@ -85,3 +85,15 @@ def test_the_simulation_reproduces_a_real_calibrated_engine(shared_checker):
     engine = np.load(DATA / "8.5-calibrator.npz")[name]
     assert np.abs(simulated - engine).max() < 1e-5
     assert np.abs(subject.interpreter.run(feeds)[name] - engine).max() > 1e-2
+
+
+def test_kernels_are_identified_by_tactics_and_not_by_names():
+    def kernels(report):
+        return read_inspection(report, "").kernels
+
+    report = (DATA / "8.5-int8.json").read_text()
+    renamed, repicked = report.replace("Conv.0", "Conv.7"), report.replace("sm80_", "sm75_")
+    assert len({report, renamed, repicked}) == 3
+    assert kernels(renamed) == kernels(report) != kernels(repicked)
+    opaque = '{"Layers": [{"Name": "subgraph", "LayerType": "Myelin"}]}'
+    assert kernels(opaque) != kernels(opaque)

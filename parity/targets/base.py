@@ -62,7 +62,7 @@ class Inspection:
     scales: Mapping[str, float] = field(default_factory=dict)
     """The scale of each tensor, if the runtime's calibrator chose them."""
     kernels: str | None = None
-    """A hash of the layers, their formats and their kernels."""
+    """A hash of the computing layers' kernels and types."""
 
 
 class Engine(Protocol):

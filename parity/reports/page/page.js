@@ -189,7 +189,7 @@ function select(result, reveal) {
   const { failure, runtime, evidence } = result;
   const change = changes.get(result.name);
   const facts = [
-    `${result.label}, ${result.examples} inputs compared`,
+    `${result.label}, ${result.examples} ${result.examples === 1 ? "input" : "inputs"} compared`,
     runtime && `${runtime.package} ${runtime.version} on ${runtime.device ?? "no GPU"}`,
     evidence && `precision: ${evidence.ran ? `${evidence.ran}, ` : ""}${evidence.kind}`,
     failure && Object.entries(failure.shapes).map(([name, shape]) => `${name} [${shape.join(", ")}]`).join(", "),

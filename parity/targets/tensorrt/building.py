@@ -8,7 +8,7 @@ from typing import Any
 
 from parity.arrays import Tensors
 from parity.errors import ParityError
-from parity.targets.tensorrt.library import LOGGER, builder, require, trt
+from parity.targets.tensorrt.installed import LOGGER, builder, require, trt
 from parity.targets.tensorrt.timings import shared_timings
 
 _PRODUCTS = ("CONVOLUTION", "DECONVOLUTION", "MATRIX_MULTIPLY", "FULLY_CONNECTED")

@@ -7,7 +7,7 @@ from typing import Any
 
 from parity.arrays import Tensors
 from parity.targets.tensorrt.cuda import Buffer
-from parity.targets.tensorrt.library import trt
+from parity.targets.tensorrt.installed import trt
 
 
 def make_calibrator(batches: list[Tensors], cache: Path, *, entropy: bool) -> Any:

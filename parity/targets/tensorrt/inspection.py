@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import struct
+import uuid
 from collections.abc import Collection
 from typing import Any
 
@@ -40,14 +41,24 @@ def read_inspection(report: str, calibration_cache: str) -> Inspection:
     entries = [entry if isinstance(entry, dict) else {"Name": entry} for entry in entries]
     scales = _scales(calibration_cache)
     aliases = _Aliases(entries, scales)
-    layers = [layer for entry in entries if (layer := _layer(entry, aliases))]
+    computing = [(entry, layer) for entry in entries if (layer := _layer(entry, aliases))]
+    layers = [layer for _, layer in computing]
+    kernels = digest([_kernel(entry, layer) for entry, layer in computing])
     int8 = {
         name
         for entry in entries
         for name in _int8(entry, "Outputs")
         if name in scales or not _COPY.fullmatch(entry.get("LayerType", ""))
     }
-    return Inspection(layers, frozenset(map(aliases.later, int8)), scales, digest(report))
+    return Inspection(layers, frozenset(map(aliases.later, int8)), scales, kernels)
+
+
+def _kernel(entry: dict[str, Any], layer: Layer) -> object:
+    """What decides a layer's rounding. Names do not: Paddle's depend on earlier exports."""
+    if layer.product is None:
+        return uuid.uuid4().hex  # a subgraph does not tell its kernels, so they may always differ
+    types = [_type(tensor) for side in ("Inputs", "Outputs") for tensor in entry.get(side, ())]
+    return [entry.get(key) for key in ("LayerType", "TacticName", "TacticValue")], types
 
 
 class _Aliases:

@@ -11,7 +11,7 @@ import numpy as np
 from parity.arrays import Array, Tensors
 from parity.errors import ParityError
 from parity.targets.tensorrt import cuda
-from parity.targets.tensorrt.library import LOGGER, require, trt
+from parity.targets.tensorrt.installed import LOGGER, require, trt
 
 _DTYPES = {
     "FLOAT": "float32",

@@ -7,7 +7,7 @@ from typing import Any
 
 from parity.arrays import Tensors
 from parity.targets.tensorrt import building, cuda
-from parity.targets.tensorrt.library import LOGGER, RTX, builder, trt
+from parity.targets.tensorrt.installed import LOGGER, RTX, builder, trt
 from parity.targets.tensorrt.running import Executor
 
 _PACKAGE = "tensorrt-rtx" if RTX else "tensorrt"
