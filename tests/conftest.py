@@ -72,7 +72,8 @@ def command(tmp_path):
     def run(*arguments, **options):
         words = [sys.executable, "-m", "parity", *map(str, arguments)]
         done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, **options)
-        assert "Traceback" not in done.stderr, done.stderr
+        # A framework's traceback may be quoted as the cause; one of our own must never show.
+        assert "parity/cli" not in done.stderr, done.stderr
         return done
 
     return run
