@@ -120,6 +120,7 @@ class LiveSource:
         """Free the native models."""
         for subject in self._subjects.values():
             subject.close()
+        self.environment.worker.flush()
 
 
 class LiveSubject(Subject):

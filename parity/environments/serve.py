@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import faulthandler
+import gc
 import importlib
 import importlib.util
+import select
 import signal
 import socket
 import sys
@@ -14,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 _PR_SET_PDEATHSIG = 1
+_IDLE_SECONDS = 1.0
 
 
 def _import_parity() -> None:
@@ -38,6 +41,14 @@ def _answer(request: dict[str, Any], objects: dict[int, Any]) -> Any:
         return result
     objects[request["object"]] = result
     return None
+
+
+def _release_memory() -> None:
+    """Hand what is free back to the system, since other workers' turns have come."""
+    gc.collect()
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+    if trim is not None:
+        trim(0)
 
 
 def main() -> None:
@@ -67,6 +78,9 @@ def main() -> None:
             traceback.print_exc(limit=-3)
             reply = {"error": f"{type(error).__name__}: {error}"}
         wire.send(connection, reply)
+        del request, reply
+        if not select.select([connection], [], [], _IDLE_SECONDS)[0]:
+            _release_memory()
 
 
 if __name__ == "__main__":

@@ -51,6 +51,12 @@ class Worker:
         remote.ensure()
         return remote
 
+    def flush(self) -> None:
+        """Have the worker free the closed objects now, since its next request may be far off."""
+        if self._dropped and self.running:
+            with contextlib.suppress(WorkerError):
+                self.call("os:getpid")
+
     def stop(self) -> None:
         """End the process and whatever it started."""
         if self._running is None:

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +22,24 @@ os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ.get("OMP_NUM_THREADS", "0")
 
 import tensorflow as tf
 import tf2onnx
+
+gc.freeze()  # what the imports made is no garbage, and would make every collection slow
+
+
+@contextmanager
+def _collecting() -> Iterator[None]:
+    """Collect garbage often. tf2onnx leaves a copy of all weights behind at each optimiser pass."""
+    done = threading.Event()
+
+    def collect() -> None:
+        while not done.wait(0.2):
+            gc.collect()
+
+    threading.Thread(target=collect, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 def versions() -> dict[str, str]:
@@ -154,10 +176,11 @@ class Model:
         """Write the GraphDef, and convert the function."""
         graph = self._function.get_concrete_function().graph.as_graph_def()
         Path(folder, "model.pb").write_bytes(graph.SerializeToString())
-        tf2onnx.convert.from_function(
-            self._function,
-            self._signature,
-            opset=opset or DEFAULT_OPSET,
-            output_path=f"{folder}/model.onnx",
-        )
+        with _collecting():
+            tf2onnx.convert.from_function(
+                self._function,
+                self._signature,
+                opset=opset or DEFAULT_OPSET,
+                output_path=f"{folder}/model.onnx",
+            )
         return {"inputs": self._inputs, "outputs": self._outputs}
