@@ -268,3 +268,11 @@ def test_a_whole_case_is_checked_from_python(shared_checker, small_case):
     results = shared_checker.check_case(parity.load_case(small_case), "small")
     assert results[0].name == "small::mxnet-onnxruntime-fp32"
     assert (len(results), results[0].verdict) == (3, "pass")
+
+
+def test_a_loosened_fp32_row_does_not_make_tf32_an_fp32_pass(check, monkeypatch):
+    loose = {"fp32": {"rtol": 0.01, "atol": 0.01, "reason": "It is good enough."}}
+    assert check(tolerances=loose).verdict == "pass"
+    planting.in_engine(monkeypatch, lambda m: planting.change_kernels(m, lambda w: w.astype("f2")))
+    result = check(tolerances=loose)
+    assert (result.verdict, result.message) == ("fallback", "asked fp32, error matches tf32")

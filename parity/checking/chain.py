@@ -22,7 +22,7 @@ from parity.names import Precision
 from parity.numerics.compare import Comparison, compare
 from parity.numerics.discrete import OutputRule
 from parity.numerics.onnx.interpreter import Interpreter
-from parity.numerics.tolerances import Override
+from parity.numerics.tolerances import Override, tolerance
 from parity.targets.base import Engine
 
 
@@ -94,8 +94,7 @@ class Chain:
         except StageError as error:
             outcome = Outcome("error", error.stage, str(error))
         except EmulationError as error:
-            advice = "no tolerance can be derived; give the case a plain rtol and atol"
-            outcome = Outcome("error", None, f"{advice}, since the emulator {error}")
+            outcome = Outcome("error", None, f"no tolerance can be derived: the emulator {error}")
         native_crashed = (outcome.verdict, outcome.stage) == ("error", "native")
         if not outcome.failed or native_crashed or trust_export:
             return outcome
@@ -170,7 +169,13 @@ class Chain:
             kernels = build.inspection.kernels if build.target.times_kernels else None
             self.anchor = Anchor(outputs=outputs, kernels=kernels)
         size = None if build.quantised else self.gates.noise_ratio(got, want, source, precision)
-        return Outcome("pass", metrics=found.metrics, compared=True, noise_ratio=size)
+        coarser = None
+        if precision == "fp32" and self.gates.tolerance(precision) != tolerance(precision):
+            # Only the shipped row is tight enough for passing it to show that fp32 ran.
+            coarser = self.gates.resembles(got, want, source, precision)
+        return Outcome(
+            "pass", metrics=found.metrics, compared=True, noise_ratio=size, resembles=coarser
+        )
 
     def _blame(self, found: Comparison, want: Tensors, build: Build) -> Outcome:
         """Choose between convert and engine. Earlier links get their turn afterwards."""

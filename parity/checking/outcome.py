@@ -29,7 +29,7 @@ class Outcome:
     noise_ratio: float | None = None
     """The target's error, over the error of the emulated precision."""
     resembles: Precision | None = None
-    """A coarser precision that explains a mismatch."""
+    """A coarser precision that explains the error."""
     picture: Picture | None = None
 
     @property
