@@ -193,6 +193,7 @@ def measure(
         for path in _arithmetic_cases()
         for scales in ([(scale,) for scale in SCALES] if name in QUANTISED else [SCALES])
     ]
+    tasks.sort(key=lambda task: task.scales[0])  # later scales then find their kernels timed
     rows: list[Row] = []
     with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
         running = [pool.submit(measure_task, task) for task in tasks]

@@ -42,7 +42,7 @@ def env(
     wanted = [choose("environment", name, [*specs, "all"]) for name in names or ()]
     if (download or wheels) and not wanted:
         raise typer.BadParameter("name the environments, or say all")
-    for name in [*ROLES] if "all" in wanted else wanted:
+    for name in (each for word in wanted for each in (ROLES if word == "all" else [word])):
         if download is None:
             provide(specs[name], print_progress, source)
         elif not specs[name].interpreter:
