@@ -12,12 +12,17 @@ def _share(rows: list[dict[str, Any]], rule: str) -> str:
     return f"{sum(row['alarms'][rule] for row in rows) / len(rows):.1%}" if rows else "-"
 
 
-def score(files: list[Path]) -> None:
-    """Print each rule's share of faults caught and of false alarms, and what parity missed."""
+def score(files: list[Path], without: list[str] | None = None) -> None:
+    """Print each rule's share of faults caught and of false alarms, and what parity missed.
+
+    --without CASE:PRECISION leaves out a case whose clean engine has a real fault, since an alarm
+    there shows nothing about a planted one.
+    """
     groups: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for path in files:
         for row in json.loads(path.read_text()):
-            groups[f"{row['precision']}, {row['runtime']}"].append(row)
+            if f"{row['case'].partition('.')[0]}:{row['precision']}" not in (without or ()):
+                groups[f"{row['precision']}, {row['runtime']}"].append(row)
     for title, rows in groups.items():
         judged = [row for row in rows if "alarms" in row]
         faulty = [row for row in judged if row["fault"]]

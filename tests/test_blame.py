@@ -184,6 +184,20 @@ def test_int8_that_cannot_be_shown_to_have_run_is_no_pass(check, monkeypatch):
     assert 0.001 < result.metrics["relu_1"].loss < 0.1
 
 
+def test_an_engine_that_ignores_the_quantisers_of_its_weights_is_named(check, monkeypatch):
+    def ignore(model):
+        for node in model.graph.node:
+            if node.op_type == "Conv":
+                node.input[1] = node.input[1].removesuffix("/QuantizeLinear/DequantizeLinear")
+        return model
+
+    planting.allow_every_precision(monkeypatch)
+    planting.in_engine(monkeypatch, ignore)
+    result = check("mxnet-onnxruntime-int8")
+    assert (result.verdict, result.stage) == ("mismatch", "engine")
+    assert "it left the weights in float32" in result.message
+
+
 @pytest.mark.parametrize("factor", [0.1, 30])
 def test_bad_calibration_fails(check, monkeypatch, tmp_path, factor):
     planting.allow_every_precision(monkeypatch)

@@ -22,6 +22,7 @@ from parity.names import Precision
 from parity.numerics.compare import Comparison, compare
 from parity.numerics.discrete import OutputRule
 from parity.numerics.onnx.interpreter import Interpreter
+from parity.numerics.onnx.quantise import with_exact_weights
 from parity.numerics.tolerances import Override, tolerance
 from parity.targets.base import Engine
 
@@ -193,6 +194,9 @@ class Chain:
                 what = f"{precision} loses too much, also when simulated; check the calibration"
                 return mismatch("convert", what, found, compared=True)
             what = f"the engine differs from the simulated {precision} graph"
+            exact = self.subject.export.results(with_exact_weights(build.expected, gates.feeds))
+            if gates.within(self.got, exact, build.expected, precision).agrees:
+                what += f": it left the weights in float32, so it did not run in {precision}"
             return mismatch("engine", what, found, compared=True)
 
         if found.departure and (

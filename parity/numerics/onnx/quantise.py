@@ -12,11 +12,11 @@ import ml_dtypes
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper, version_converter
 
-from parity.arrays import Array
+from parity.arrays import Array, Tensors
 from parity.errors import UnsupportedError
 from parity.names import Precision
-from parity.numerics.onnx.interpreter import Interpreter
-from parity.numerics.onnx.kinds import PRODUCTS
+from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
+from parity.numerics.onnx.kinds import PRODUCTS, QUANTISERS
 from parity.numerics.onnx.network import Network, attribute
 
 _CODES = {"int8": (np.int8, 127.0, 13), "fp8": (ml_dtypes.float8_e4m3fn, 448.0, 19)}
@@ -48,6 +48,16 @@ def quantise(source: Interpreter, precision: Precision, ranges: Mapping[str, flo
     for node in source.network.nodes:
         writer.add(node, product=node.output[0] in quantised)
     return _upgraded(writer.finish(), opset)
+
+
+def with_exact_weights(quantised: Interpreter, feeds: Tensors) -> Tensors:
+    """The result if the activations are quantised, but the weights' Q/DQ nodes are ignored."""
+
+    def skip(node: NodeProto, operands: Operands, compute: Compute) -> Operands:
+        weight = node.op_type in QUANTISERS and not quantised.network.is_live(node)
+        return operands[:1] if weight and is_float(operands[0]) else compute(operands)
+
+    return quantised.run(feeds, skip)
 
 
 class Writer:
