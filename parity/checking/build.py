@@ -19,6 +19,7 @@ from parity.numerics.onnx.implicit import simulate_implicit
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.typed import retype
 from parity.targets.base import Engine, Inspection, Request, Target
+from parity.targets.builder import Builder
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Recipe:
     calibrator: bool = False
     constrain: bool = True
     family: str | None = None
+    builder: Builder = field(default_factory=Builder)
     typical: dict[str, float] = field(default_factory=dict)
     """Each output's root-mean-square value on the first input that is judged."""
 
@@ -78,12 +80,12 @@ class Build:
     @cached_property
     def converted(self) -> Interpreter | None:
         """The graph that the builder is given, unless that is the export itself."""
-        recipe = self.recipe
+        recipe, keep = self.recipe, self.recipe.builder.keep_fp32
         with stage("convert"):
             if self.quantised and not recipe.calibrator:
-                network = quantise.quantise(self.source, recipe.precision, self.ranges)
+                network = quantise.quantise(self.source, recipe.precision, self.ranges, keep)
             elif recipe.precision in ("fp16", "bf16") and self.target.needs_types(recipe.precision):
-                network = retype(self.source, recipe.precision)
+                network = retype(self.source, recipe.precision, keep)
             else:
                 return None
             return Interpreter(network, threads=self.source.threads)

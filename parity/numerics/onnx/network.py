@@ -26,6 +26,11 @@ def is_data(node: NodeProto, position: int) -> bool:
     return position < _FIRST_SETTING.get(node.op_type, len(node.input))
 
 
+def node_name(node: NodeProto) -> str:
+    """What users call the node: its name, or else that of its first output."""
+    return str(node.name or node.output[0])
+
+
 def attribute(node: NodeProto, name: str, default: int) -> int:
     """An integer attribute."""
     return next((entry.i for entry in node.attribute if entry.name == name), default)

@@ -17,7 +17,7 @@ from parity.errors import UnsupportedError
 from parity.names import Precision
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
 from parity.numerics.onnx.kinds import PRODUCTS, QUANTISERS
-from parity.numerics.onnx.network import Network, attribute
+from parity.numerics.onnx.network import Network, attribute, node_name
 
 _CODES = {"int8": (np.int8, 127.0, 13), "fp8": (ml_dtypes.float8_e4m3fn, 448.0, 19)}
 """For each precision: its type, its largest code, and the first opset that can express it."""
@@ -40,11 +40,16 @@ def activations(source: Interpreter) -> list[str]:
     return [name for name in dict.fromkeys(operands) if name not in source.constants]
 
 
-def quantise(source: Interpreter, precision: Precision, ranges: Mapping[str, float]) -> Network:
-    """Quantise both operands of every product, given each activation's range."""
+def quantise(
+    source: Interpreter,
+    precision: Precision,
+    ranges: Mapping[str, float],
+    keep: Collection[str] = (),
+) -> Network:
+    """Quantise both operands of every product not in ``keep``, given each activation's range."""
     largest, opset = _CODES[precision][1:]
     writer = Writer(source, precision, {name: r / largest for name, r in ranges.items()})
-    quantised = {node.output[0] for node in products(source.network)}
+    quantised = {n.output[0] for n in products(source.network) if node_name(n) not in keep}
     for node in source.network.nodes:
         writer.add(node, product=node.output[0] in quantised)
     return _upgraded(writer.finish(), opset)

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from parity.names import Precision
 from parity.numerics.onnx.interpreter import Interpreter
-from parity.numerics.onnx.network import Network, attribute, is_data, reads, subgraphs
+from parity.numerics.onnx.network import Network, attribute, is_data, node_name, reads, subgraphs
 
 _TYPES = {"fp16": TensorProto.FLOAT16, "bf16": TensorProto.BFLOAT16}
 _FLOAT32_ONLY = frozenset({"NonMaxSuppression", "Range"})
 
 
-def retype(source: Interpreter, precision: Precision) -> Network:
+def retype(source: Interpreter, precision: Precision, keep: Collection[str] = ()) -> Network:
     """Make every node that computes on the inputs work in ``precision``.
 
-    Inputs and outputs stay float32, as do shape arithmetic and the bodies of control flow.
+    Inputs and outputs stay float32, as do shape arithmetic, the bodies of control flow, and the
+    nodes named in ``keep``.
     """
     writer = _Writer(source, precision)
     for node in source.network.nodes:
-        writer.add(node)
+        writer.add(node, keep=node_name(node) in keep)
     for name in source.network.outputs:
         writer.wide(name)
     return source.network.rebuilt(writer.nodes, writer.weights).pruned()
@@ -40,10 +43,10 @@ class _Writer:
     def _is_float(self, name: str) -> bool:
         return self._network.types.get(name) == TensorProto.FLOAT
 
-    def add(self, original: NodeProto) -> None:
+    def add(self, original: NodeProto, *, keep: bool) -> None:
         node = NodeProto()
         node.CopyFrom(original)
-        keep = node.op_type in _FLOAT32_ONLY or any(True for _ in subgraphs(node))
+        keep |= node.op_type in _FLOAT32_ONLY or any(True for _ in subgraphs(node))
         if node.op_type in ("Shape", "Size"):
             node.input[0] = self._narrow.get(node.input[0], node.input[0])
         elif keep or not self._network.is_live(node):

@@ -1,0 +1,45 @@
+"""The builder settings that a case or a variant may give."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from parity.documents.model import Many, Model, Natural, Positive, Text
+from parity.errors import InputError
+
+_PRECISION_FLAGS = {"TF32", "FP16", "BF16", "INT8", "FP8", "INT4", "FP4"}
+
+
+def _flag(text: str) -> str:
+    name = text.upper().replace("-", "_")
+    if name in _PRECISION_FLAGS:
+        raise InputError(f"{name} follows from the precision, so ask for that instead")
+    return name
+
+
+class Builder(Model):
+    """How engines are built."""
+
+    workspace: Positive = 4096
+    """In MiB. TensorRT's own default is the whole GPU, which other workers share."""
+    optimization_level: Annotated[Natural, Field(le=5)] | None = None
+    flags: Many[Annotated[Text, AfterValidator(_flag)]] = ()
+    """Members of ``tensorrt.BuilderFlag``."""
+    plugins: Many[Text] = ()
+    """Shared libraries to load before parsing a model or reading an engine."""
+    keep_fp32: Many[Text] = ()
+    """ONNX nodes that stay in float32 at every precision."""
+
+    def anchored(self, folder: Path) -> Builder:
+        """The same, with the libraries' paths taken from ``folder``."""
+        if not self.plugins:
+            return self
+        paths = tuple(str((folder / Path(path).expanduser()).absolute()) for path in self.plugins)
+        return self.model_copy(update={"plugins": paths})
+
+    def under(self, other: Builder) -> Builder:
+        """These settings, apart from those that ``other`` states."""
+        return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set})
