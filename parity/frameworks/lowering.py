@@ -15,15 +15,37 @@ Plan = Mapping[str, Any]
 Lowering = Callable[..., Any]
 """Takes a node (its attributes and weights, as fields) and its inputs; returns a tensor."""
 
+Names = dict[str, dict[str, str]]
+"""Under ``inputs`` and ``outputs``, a converted file's name for each of the model's tensors."""
+
+Signature = dict[str, Any]
+"""The ``inputs``, each with ``dtype`` and ``shape``, and the names of the ``outputs``.
+
+An open size is None or a name, and a shape of unknown rank is None.
+"""
+
 
 class NativeModel(Protocol):
-    """What a framework's module calls ``Model``. It is made from ``plan`` and ``weights``."""
+    """What a framework's package calls ``Model``. It is made from ``plan`` and ``weights``."""
 
     def run(self, feeds: Tensors) -> Tensors:
         """Compute the outputs natively."""
 
-    def export(self, folder: str, opset: int | None) -> dict[str, dict[str, str]]:
-        """Save the model and ``model.onnx``; return the ONNX names of its inputs and outputs."""
+    def save(self, folder: str) -> None:
+        """Write the model in the framework's own format."""
+
+    def export(self, folder: str, opset: int | None) -> Names:
+        """Write ``model.onnx``."""
+
+
+class SavedModel(NativeModel, Protocol):
+    """What a framework's ``load`` returns."""
+
+    def signature(self) -> Signature:
+        """What the files say about inputs and outputs."""
+
+    def settle(self, inputs: Mapping[str, Any]) -> None:
+        """Learn the shapes that will be checked, as a plan's ``inputs`` gives them."""
 
 
 DEFAULT_OPSET = 17

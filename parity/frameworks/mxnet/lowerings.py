@@ -1,27 +1,13 @@
-"""Runs in a worker: MXNet's symbols, exported by mx.onnx. 4-D tensors are NCHW."""
+"""Runs in a worker: each op as an MXNet symbol. 4-D tensors are NCHW."""
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
-import numpy as np
+from mxnet import sym
 
-from parity.arrays import Tensors
 from parity.errors import UnsupportedError
-from parity.frameworks.lowering import Lowering, Plan, evaluate, symmetric
-
-os.environ.setdefault("MXNET_ENGINE_TYPE", "NaiveEngine")  # errors surface in the failing call
-
-import mxnet as mx
-import onnx
-
-sym = mx.sym
-
-
-def versions() -> dict[str, str]:
-    """The version that was imported."""
-    return {"mxnet": mx.__version__}
+from parity.frameworks.lowering import Lowering, symmetric
 
 
 def _padded(n: Any, x: Any, mode: str = "constant") -> tuple[Any, dict[str, Any]]:
@@ -133,68 +119,3 @@ LOWERINGS: dict[str, Lowering] = {
     "top_k": lambda n, x: sym.topk(x, axis=-1, k=n.k, ret_typ="indices", dtype="int32"),
     "transpose": lambda n, x: sym.transpose(x, axes=tuple(n.order)),
 }
-
-
-class Model:
-    """A symbol and its parameters."""
-
-    def __init__(self, plan: Plan, weights: dict[str, Tensors]) -> None:
-        self._plan = plan
-        self._inputs = {name: f"input_{index}" for index, name in enumerate(plan["inputs"])}
-        self._parameters: dict[str, Any] = {}
-        variables: dict[str, dict[str, Any]] = {}
-        for index, node in enumerate(plan["nodes"]):
-            arrays = dict(weights.get(node["name"], {}))
-            if node["op"] == "gather":  # a symbol takes constants only as parameters
-                arrays["indices"] = np.array(node["attributes"]["indices"], np.int32)
-            for name, value in arrays.items():
-                key = f"node{index}_{name}"
-                self._parameters[key] = mx.nd.array(value, dtype=value.dtype)
-                variable = sym.var(key, shape=value.shape, dtype=value.dtype)
-                variables.setdefault(node["name"], {})[name] = variable
-        inputs = {name: sym.var(key) for name, key in self._inputs.items()}
-        with mx.name.NameManager():
-            self._symbol = sym.Group(list(evaluate(plan, LOWERINGS, inputs, variables).values()))
-
-    def run(self, feeds: Tensors) -> Tensors:
-        """Bind the symbol to these inputs and run it in inference mode."""
-        arrays = {self._inputs[name]: mx.nd.array(v, dtype=v.dtype) for name, v in feeds.items()}
-        arrays |= self._parameters
-        executor = self._symbol.bind(
-            mx.cpu(),
-            {name: arrays[name] for name in self._symbol.list_arguments()},
-            aux_states={name: arrays[name] for name in self._symbol.list_auxiliary_states()},
-            grad_req="null",
-        )
-        results = executor.forward(is_train=False)
-        return {name: r.asnumpy() for name, r in zip(self._plan["outputs"], results, strict=True)}
-
-    def export(self, folder: str, opset: int | None) -> dict[str, dict[str, str]]:
-        """Save the symbol and parameters, and export those files."""
-        if opset not in (None, onnx.defs.onnx_opset_version()):
-            raise UnsupportedError(
-                f"mx.onnx writes only the installed onnx's opset, {onnx.defs.onnx_opset_version()}"
-            )
-        auxiliary = set(self._symbol.list_auxiliary_states())
-        self._symbol.save(f"{folder}/model-symbol.json")
-        mx.nd.save(
-            f"{folder}/model-0000.params",
-            {f"{'aux' if k in auxiliary else 'arg'}:{k}": v for k, v in self._parameters.items()},
-        )
-        # The exporter matches shapes to inputs in the order in which the graph first reads them.
-        entries = {self._inputs[name]: entry for name, entry in self._plan["inputs"].items()}
-        ordered = [entries[key] for key in self._symbol.list_inputs() if key in entries]
-        shapes = [tuple(entry["shape"]) for entry in ordered]
-        dynamic = any(None in shape for shape in shapes)
-        mx.onnx.export_model(
-            f"{folder}/model-symbol.json",
-            f"{folder}/model-0000.params",
-            [tuple(entry["example"]) for entry in ordered],
-            [np.dtype(entry["dtype"]) for entry in ordered],
-            f"{folder}/model.onnx",
-            dynamic=dynamic,
-            dynamic_input_shapes=shapes if dynamic else None,
-        )
-        heads = (head.name for head in self._symbol)
-        outputs = dict(zip(self._plan["outputs"], heads, strict=True))
-        return {"inputs": self._inputs, "outputs": outputs}

@@ -1,50 +1,14 @@
-"""Runs in a worker: TensorFlow, exported by tf2onnx. 4-D tensors are NHWC."""
+"""Runs in a worker: each op in TensorFlow. 4-D tensors are NHWC."""
 
 from __future__ import annotations
 
-import gc
-import os
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-from parity.arrays import Tensors
-from parity.errors import UnsupportedError
-from parity.frameworks.lowering import DEFAULT_OPSET, Lowering, Plan, evaluate
-
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-os.environ["CUDA_VISIBLE_DEVICES"] = ""
-os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ.get("OMP_NUM_THREADS", "0")
-
 import tensorflow as tf
-import tf2onnx
 
-gc.freeze()  # what the imports made is no garbage, and would make every collection slow
-
-
-@contextmanager
-def _collecting() -> Iterator[None]:
-    """Collect garbage often. tf2onnx leaves a copy of all weights behind at each optimiser pass."""
-    done = threading.Event()
-
-    def collect() -> None:
-        while not done.wait(0.2):
-            gc.collect()
-
-    threading.Thread(target=collect, daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
-
-
-def versions() -> dict[str, str]:
-    """The version that was imported."""
-    return {"tensorflow": tf.__version__}
+from parity.errors import UnsupportedError
+from parity.frameworks.lowering import Lowering
 
 
 def _amounts(pads: list[int]) -> list[list[int]]:
@@ -146,41 +110,3 @@ LOWERINGS: dict[str, Lowering] = {
     "top_k": lambda n, x: tf.math.top_k(x, n.k).indices,
     "transpose": lambda n, x: tf.transpose(x, n.order),
 }
-
-
-class Model:
-    """A ``tf.function`` traced from the plan."""
-
-    def __init__(self, plan: Plan, weights: dict[str, Tensors]) -> None:
-        self._inputs = {name: f"input_{index}" for index, name in enumerate(plan["inputs"])}
-        self._outputs = {name: f"output_{index}" for index, name in enumerate(plan["outputs"])}
-        self._signature = [
-            tf.TensorSpec(entry["shape"], entry["dtype"], self._inputs[name])
-            for name, entry in plan["inputs"].items()
-        ]
-
-        def forward(*inputs: Any) -> dict[str, Any]:
-            named = dict(zip(plan["inputs"], inputs, strict=True))
-            results = evaluate(plan, LOWERINGS, named, weights)
-            return {self._outputs[name]: tensor for name, tensor in results.items()}
-
-        self._function = tf.function(forward, input_signature=self._signature, autograph=False)
-        self._function.get_concrete_function()
-
-    def run(self, feeds: Tensors) -> Tensors:
-        """Call the function."""
-        results = self._function(*(feeds[name] for name in self._inputs))
-        return {name: np.asarray(results[key]) for name, key in self._outputs.items()}
-
-    def export(self, folder: str, opset: int | None) -> dict[str, dict[str, str]]:
-        """Write the GraphDef, and convert the function."""
-        graph = self._function.get_concrete_function().graph.as_graph_def()
-        Path(folder, "model.pb").write_bytes(graph.SerializeToString())
-        with _collecting():
-            tf2onnx.convert.from_function(
-                self._function,
-                self._signature,
-                opset=opset or DEFAULT_OPSET,
-                output_path=f"{folder}/model.onnx",
-            )
-        return {"inputs": self._inputs, "outputs": self._outputs}

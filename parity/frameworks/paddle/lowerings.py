@@ -1,25 +1,14 @@
-"""Runs in a worker: PaddlePaddle, exported by paddle2onnx. 4-D tensors are NCHW."""
+"""Runs in a worker: each op in PaddlePaddle. 4-D tensors are NCHW."""
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
-import onnx
 import paddle
-import paddle2onnx
 from paddle.nn import functional
 
-from parity.arrays import Tensors
 from parity.errors import UnsupportedError
-from parity.frameworks.lowering import DEFAULT_OPSET, Lowering, Plan, evaluate, symmetric
-
-paddle.set_device("cpu")
-
-
-def versions() -> dict[str, str]:
-    """The version that was imported."""
-    return {"paddlepaddle": paddle.__version__}
+from parity.frameworks.lowering import Lowering, symmetric
 
 
 def _padding(n: Any) -> Any:
@@ -98,71 +87,3 @@ LOWERINGS: dict[str, Lowering] = {
     "top_k": lambda n, x: paddle.topk(x, n.k)[1].astype("int32"),
     "transpose": lambda n, x: paddle.transpose(x, n.order),
 }
-
-
-class _Layer(paddle.nn.Layer):  # type: ignore[misc]
-    def __init__(self, plan: Plan, weights: dict[str, Tensors]) -> None:
-        super().__init__()
-        keys: dict[str, dict[str, str]] = {}
-        for index, (node, arrays) in enumerate(weights.items()):
-            for name, value in arrays.items():
-                zeros = paddle.nn.initializer.Constant()
-                parameter = self.create_parameter(value.shape, default_initializer=zeros)
-                parameter.set_value(value)
-                keys.setdefault(node, {})[name] = f"node{index}_{name}"
-                self.add_parameter(keys[node][name], parameter)
-
-        def compute(tensors: Any) -> list[Any]:
-            inputs = dict(zip(plan["inputs"], tensors, strict=True))
-            parameters = {  # looked up anew, since tracing swaps them for static values
-                node: {name: getattr(self, key) for name, key in own.items()}
-                for node, own in keys.items()
-            }
-            return list(evaluate(plan, LOWERINGS, inputs, parameters).values())
-
-        self.compute = paddle.jit.not_to_static(compute)  # traced, and not rewritten
-        self.eval()
-
-    def forward(self, tensors: Any) -> Any:
-        return self.compute(tensors)
-
-
-class Model:
-    """A layer that runs eagerly, and is traced for export."""
-
-    def __init__(self, plan: Plan, weights: dict[str, Tensors]) -> None:
-        self._plan = plan
-        self._layer = _Layer(plan, weights)
-
-    def run(self, feeds: Tensors) -> Tensors:
-        """Run the layer eagerly."""
-        with paddle.no_grad():
-            results = self._layer.compute(
-                [paddle.to_tensor(feeds[n]) for n in self._plan["inputs"]]
-            )
-        return {name: r.numpy() for name, r in zip(self._plan["outputs"], results, strict=True)}
-
-    def export(self, folder: str, opset: int | None) -> dict[str, dict[str, str]]:
-        """Save the traced layer, and export those files."""
-        inputs = {name: f"input_{index}" for index, name in enumerate(self._plan["inputs"])}
-        signature = [
-            paddle.static.InputSpec(entry["shape"], entry["dtype"], inputs[name])
-            for name, entry in self._plan["inputs"].items()
-        ]
-        traced = paddle.jit.to_static(self._layer, input_spec=[signature], full_graph=True)
-        paddle.jit.save(traced, f"{folder}/model")
-        program = next(p for p in Path(folder).iterdir() if p.suffix in (".json", ".pdmodel"))
-        parameters = Path(folder, "model.pdiparams")
-        paddle2onnx.export(
-            str(program),
-            str(parameters) if parameters.exists() else "",
-            f"{folder}/model.onnx",
-            opset_version=opset or DEFAULT_OPSET,
-            auto_upgrade_opset=opset is None,
-            optimize_tool="None",  # any other choice makes the exporter run pip
-        )
-        exported = (output.name for output in onnx.load(f"{folder}/model.onnx").graph.output)
-        return {
-            "inputs": inputs,
-            "outputs": dict(zip(self._plan["outputs"], exported, strict=True)),
-        }

@@ -1,0 +1,18 @@
+"""Runs in a worker: MXNet's symbols, exported by mx.onnx."""
+
+from __future__ import annotations
+
+import os
+
+os.environ.setdefault("MXNET_ENGINE_TYPE", "NaiveEngine")  # errors surface in the failing call
+
+import mxnet as mx
+
+from parity.frameworks.mxnet.model import Model, load
+
+__all__ = ["Model", "load", "versions"]
+
+
+def versions() -> dict[str, str]:
+    """The version that was imported."""
+    return {"mxnet": mx.__version__}

@@ -1,0 +1,17 @@
+"""Runs in a worker: PaddlePaddle, exported by paddle2onnx."""
+
+from __future__ import annotations
+
+import paddle
+
+from parity.frameworks.paddle.model import Model
+from parity.frameworks.paddle.saved import load
+
+__all__ = ["Model", "load", "versions"]
+
+paddle.set_device("cpu")
+
+
+def versions() -> dict[str, str]:
+    """The version that was imported."""
+    return {"paddlepaddle": paddle.__version__}

@@ -1,0 +1,72 @@
+"""Runs in a worker: a Paddle layer that is built from a plan."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import paddle
+
+from parity.arrays import Tensors
+from parity.frameworks.lowering import Names, Plan, evaluate
+from parity.frameworks.paddle.lowerings import LOWERINGS
+from parity.frameworks.paddle.saved import export, saved_files
+
+
+class _Layer(paddle.nn.Layer):  # type: ignore[misc]
+    def __init__(self, plan: Plan, weights: dict[str, Tensors]) -> None:
+        super().__init__()
+        keys: dict[str, dict[str, str]] = {}
+        for index, (node, arrays) in enumerate(weights.items()):
+            for name, value in arrays.items():
+                zeros = paddle.nn.initializer.Constant()
+                parameter = self.create_parameter(value.shape, default_initializer=zeros)
+                parameter.set_value(value)
+                keys.setdefault(node, {})[name] = f"node{index}_{name}"
+                self.add_parameter(keys[node][name], parameter)
+
+        def compute(tensors: Any) -> list[Any]:
+            inputs = dict(zip(plan["inputs"], tensors, strict=True))
+            parameters = {  # looked up anew, since tracing swaps them for static values
+                node: {name: getattr(self, key) for name, key in own.items()}
+                for node, own in keys.items()
+            }
+            return list(evaluate(plan, LOWERINGS, inputs, parameters).values())
+
+        self.compute = paddle.jit.not_to_static(compute)  # traced, and not rewritten
+        self.eval()
+
+    def forward(self, tensors: Any) -> Any:
+        return self.compute(tensors)
+
+
+class Model:
+    """A layer that runs eagerly, and is traced for export."""
+
+    def __init__(self, plan: Plan, weights: dict[str, Tensors]) -> None:
+        self._plan = plan
+        self._layer = _Layer(plan, weights)
+        self.inputs = {name: f"input_{index}" for index, name in enumerate(plan["inputs"])}
+        self.outputs = list(plan["outputs"])
+
+    def run(self, feeds: Tensors) -> Tensors:
+        """Run the layer eagerly."""
+        with paddle.no_grad():
+            results = self._layer.compute(
+                [paddle.to_tensor(feeds[n]) for n in self._plan["inputs"]]
+            )
+        return {name: r.numpy() for name, r in zip(self._plan["outputs"], results, strict=True)}
+
+    def save(self, folder: str) -> None:
+        """Trace the layer, and save its program."""
+        signature = [
+            paddle.static.InputSpec(entry["shape"], entry["dtype"], self.inputs[name])
+            for name, entry in self._plan["inputs"].items()
+        ]
+        traced = paddle.jit.to_static(self._layer, input_spec=[signature], full_graph=True)
+        paddle.jit.save(traced, f"{folder}/model")
+
+    def export(self, folder: str, opset: int | None) -> Names:
+        """Save the program, and export those files."""
+        self.save(folder)
+        outputs = export(saved_files(folder), folder, opset, self.outputs)
+        return {"inputs": self.inputs, "outputs": outputs}

@@ -1,0 +1,143 @@
+"""Runs in a worker: a saved Paddle program, and its export.
+
+Programs are run by Paddle Inference. ``paddle.jit.load`` would unpickle a file that lies beside them.
+"""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import paddle2onnx
+from paddle import inference
+
+from parity.arrays import Tensors
+from parity.errors import ParityError
+from parity.frameworks.lowering import DEFAULT_OPSET, Names, Signature
+
+_JSON_DTYPES = {"f16": "float16", "f32": "float32", "f64": "float64", "ui8": "uint8"}
+_JSON_DTYPES |= {f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)}
+_PROTO_DTYPES = dict(
+    enumerate(("bool", "int16", "int32", "int64", "float16", "float32", "float64"))
+)
+_PROTO_DTYPES |= {20: "uint8", 21: "int8"}
+
+
+def saved_files(folder: str) -> list[str]:
+    """The program in a folder that ``save`` wrote to, and its parameters if it has any."""
+    names = ("model.json", "model.pdmodel", "model.pdiparams")
+    return [str(path) for name in names if (path := Path(folder, name)).exists()]
+
+
+def configured(files: list[str]) -> Any:
+    """The settings of a predictor for a program and its parameters."""
+    config = inference.Config(files[0], files[1] if files[1:] else "")
+    if hasattr(config, "disable_mkldnn"):  # it is on by default from 3.0
+        config.disable_mkldnn()
+    return config
+
+
+def predict(predictor: Any, feeds: Tensors) -> list[Any]:
+    """The outputs, in the program's order."""
+    for name, value in feeds.items():
+        predictor.get_input_handle(name).copy_from_cpu(np.ascontiguousarray(value))
+    if predictor.run() is False:
+        raise ParityError("Paddle Inference does not run the model")
+    return [predictor.get_output_handle(n).copy_to_cpu() for n in predictor.get_output_names()]
+
+
+def export(files: list[str], folder: str, opset: int | None, outputs: list[str]) -> dict[str, str]:
+    """Write ``model.onnx``, and return its name for each output."""
+    paddle2onnx.export(
+        files[0],
+        files[1] if files[1:] else "",
+        f"{folder}/model.onnx",
+        opset_version=opset or DEFAULT_OPSET,
+        auto_upgrade_opset=opset is None,
+        optimize_tool="None",  # any other choice makes the exporter run pip
+    )
+    exported = (output.name for output in onnx.load(f"{folder}/model.onnx").graph.output)
+    return dict(zip(outputs, exported, strict=True))
+
+
+class Program:
+    """A program that runs op by op, with no optimising pass."""
+
+    def __init__(self, files: list[str]) -> None:
+        self._files = files
+        read = _read_json if files[0].lower().endswith(".json") else _read_proto
+        self._described, weights = read(Path(files[0]))
+        if weights and not files[1:]:
+            raise ParityError("the weights are missing: there is no .pdiparams file beside it")
+        config = configured(files)
+        config.switch_ir_optim(False)
+        config.disable_glog_info()
+        self._predictor = inference.create_predictor(config)
+        self.inputs = {name: name for name in self._predictor.get_input_names()}
+        self.outputs = list(self._predictor.get_output_names())
+
+    def signature(self) -> Signature:
+        """The inputs and outputs."""
+        return {"inputs": {n: self._described[n] for n in self.inputs}, "outputs": self.outputs}
+
+    def settle(self, inputs: Mapping[str, Any]) -> None:
+        """A program states every rank."""
+
+    def run(self, feeds: Tensors) -> Tensors:
+        """The native result."""
+        return dict(zip(self.outputs, predict(self._predictor, feeds), strict=True))
+
+    def save(self, folder: str) -> None:
+        """Copy the files, under the names that the exporter expects."""
+        program = "model.json" if self._files[0].lower().endswith(".json") else "model.pdmodel"
+        for source, name in zip(self._files, (program, "model.pdiparams"), strict=False):
+            shutil.copyfile(source, Path(folder, name))
+
+    def export(self, folder: str, opset: int | None) -> Names:
+        """Export a copy of the files."""
+        self.save(folder)
+        outputs = export(saved_files(folder), folder, opset, self.outputs)
+        return {"inputs": self.inputs, "outputs": outputs}
+
+
+def load(kind: str, files: list[str], signature: str | None, outputs: list[str] | None) -> Program:
+    """A ``.json`` or ``.pdmodel`` program, and the file of its parameters if it has any."""
+    return Program(files)
+
+
+def _input(sizes: Any, dtype: str) -> dict[str, Any]:
+    return {"shape": [None if size < 0 else size for size in sizes], "dtype": dtype}
+
+
+def _read_json(path: Path) -> tuple[dict[str, Any], bool]:
+    """The inputs, and whether there are parameters."""
+    ops = json.loads(path.read_bytes())["program"]["regions"][0]["blocks"][0]["ops"]
+    inputs = {}
+    for op in ops:
+        if op["#"].endswith((".data", ".feed")):
+            name = next(entry["AT"]["D"] for entry in op["A"] if entry["N"] == "name")
+            kind, sizes = op["O"][0]["TT"]["D"][:2]
+            dtype = kind["#"].rpartition("t_")[2]
+            inputs[name] = _input(sizes, _JSON_DTYPES.get(dtype, dtype))
+    return inputs, any(op["#"] == "p" for op in ops)
+
+
+def _read_proto(path: Path) -> tuple[dict[str, Any], bool]:
+    from google.protobuf.message import DecodeError
+    from paddle.base.proto.framework_pb2 import ProgramDesc
+
+    try:
+        variables = ProgramDesc.FromString(path.read_bytes()).blocks[0].vars
+    except (DecodeError, IndexError):
+        raise ParityError(f"{path.name} is cut short or is no Paddle program") from None
+    field = "dense_tensor" if hasattr(variables[0].type, "dense_tensor") else "lod_tensor"
+    tensors = {v.name: getattr(v.type, field).tensor for v in variables if v.type.HasField(field)}
+    inputs = {
+        n: _input(t.dims, _PROTO_DTYPES.get(t.data_type, "other")) for n, t in tensors.items()
+    }
+    return inputs, any(variable.persistable for variable in variables if variable.name in tensors)

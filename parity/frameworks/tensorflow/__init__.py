@@ -1,0 +1,25 @@
+"""Runs in a worker: TensorFlow, exported by tf2onnx."""
+
+from __future__ import annotations
+
+import gc
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+os.environ["KERAS_BACKEND"] = "tensorflow"
+os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ.get("OMP_NUM_THREADS", "0")
+
+import tensorflow as tf
+
+from parity.frameworks.tensorflow.model import Model
+from parity.frameworks.tensorflow.saved import load
+
+__all__ = ["Model", "load", "versions"]
+
+gc.freeze()  # what the imports made is no garbage, and would make every collection slow
+
+
+def versions() -> dict[str, str]:
+    """The version that was imported."""
+    return {"tensorflow": tf.__version__}

@@ -1,0 +1,142 @@
+"""Runs in a worker: a TensorFlow function, and the forms that it can be saved in."""
+
+from __future__ import annotations
+
+import gc
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+import tf2onnx
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+from parity.arrays import Tensors
+from parity.frameworks.lowering import DEFAULT_OPSET, Names, Plan, Signature, evaluate
+from parity.frameworks.tensorflow.lowerings import LOWERINGS
+
+Forward = Callable[[dict[str, Any]], Mapping[str, Any]]
+
+
+@contextmanager
+def collecting() -> Iterator[None]:
+    """Collect garbage often. tf2onnx leaves a copy of all weights behind at each optimiser pass."""
+    done = threading.Event()
+
+    def collect() -> None:
+        while not done.wait(0.2):
+            gc.collect()
+
+    threading.Thread(target=collect, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+def imported(graph: Any, inputs: Mapping[str, str], outputs: Mapping[str, str]) -> Forward:
+    """A GraphDef as a function. Both mappings lead from the caller's names to its tensors."""
+
+    def forward(named: dict[str, Any]) -> dict[str, Any]:
+        wiring = {inputs[name]: tensor for name, tensor in named.items()}
+        results = tf.graph_util.import_graph_def(graph, wiring, [*outputs.values()], name="")
+        return dict(zip(outputs, results, strict=True))
+
+    return forward
+
+
+class Function:
+    """A ``tf.function`` whose tensors have plain names, which survive every converter."""
+
+    def __init__(self, forward: Forward, inputs: Mapping[str, Any], owner: object = None) -> None:
+        self._forward = forward
+        self._owner = owner  # holds the variables
+        self._trace(inputs)
+
+    def _trace(self, inputs: Mapping[str, Any]) -> None:
+        self.described = {n: {"shape": e["shape"], "dtype": e["dtype"]} for n, e in inputs.items()}
+        self.inputs = {name: f"input_{index}" for index, name in enumerate(inputs)}
+        self.specs = [
+            tf.TensorSpec(e["shape"], e["dtype"], self.inputs[n]) for n, e in inputs.items()
+        ]
+        outputs: dict[str, str] = {}
+        forward, names = self._forward, list(inputs)
+
+        def plain(*tensors: Any) -> dict[str, Any]:
+            results = forward(dict(zip(names, tensors, strict=True)))
+            outputs.update({name: f"output_{index}" for index, name in enumerate(results)})
+            return {outputs[name]: tensor for name, tensor in results.items()}
+
+        self.function = tf.function(plain, input_signature=self.specs, autograph=False)
+        self.function.get_concrete_function()
+        self.outputs = outputs
+
+    def signature(self) -> Signature:
+        """The inputs and outputs."""
+        return {"inputs": self.described, "outputs": list(self.outputs)}
+
+    def settle(self, inputs: Mapping[str, Any]) -> None:
+        """Take these shapes where the model does not even state a rank."""
+        if any(entry["shape"] is None for entry in self.described.values()):
+            self._trace(
+                {n: inputs[n] if e["shape"] is None else e for n, e in self.described.items()}
+            )
+
+    def run(self, feeds: Tensors) -> Tensors:
+        """Call the function."""
+        results = self.function(*(feeds[name] for name in self.inputs))
+        return {name: np.asarray(results[key]) for name, key in self.outputs.items()}
+
+    def export(self, folder: str, opset: int | None) -> Names:
+        """Convert the function to ONNX."""
+        with collecting():
+            tf2onnx.convert.from_function(
+                self.function,
+                self.specs,
+                opset=opset or DEFAULT_OPSET,
+                output_path=f"{folder}/model.onnx",
+            )
+        return {"inputs": self.inputs, "outputs": self.outputs}
+
+    def frozen(self, path: Path) -> Function:
+        """Write a GraphDef with constants for variables, and read that file back."""
+        frozen = convert_variables_to_constants_v2(self.function.get_concrete_function())
+        path.write_bytes(frozen.graph.as_graph_def().SerializeToString())
+        inputs = {name: t.name for name, t in zip(self.inputs, frozen.inputs, strict=True)}
+        tensors = dict(zip(sorted(self.outputs.values()), frozen.outputs, strict=True))
+        outputs = {name: tensors[key].name for name, key in self.outputs.items()}
+        graph = tf.compat.v1.GraphDef.FromString(path.read_bytes())
+        return Function(imported(graph, inputs, outputs), self.described)
+
+    def save(self, folder: str) -> None:
+        """Write a SavedModel."""
+        module = tf.Module()
+        module.owner, module.function = self._owner, self.function
+        tf.saved_model.save(module, f"{folder}/saved_model", self.function.get_concrete_function())
+
+    def to_tflite(self, folder: str, calibration: list[Tensors]) -> Names:
+        """Write ``frozen.pb`` and from it ``model.tflite``, in full-integer form if calibrated."""
+        frozen = self.frozen(Path(folder, "frozen.pb"))
+        module = tf.Module()
+        module.function = frozen.function
+        converter = tf.lite.TFLiteConverter.from_concrete_functions(
+            [frozen.function.get_concrete_function()], module
+        )
+        if calibration:
+            batches = [{self.inputs[name]: v for name, v in batch.items()} for batch in calibration]
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
+            converter.representative_dataset = lambda: iter(batches)
+            converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+            converter.inference_input_type = converter.inference_output_type = tf.int8
+        Path(folder, "model.tflite").write_bytes(converter.convert())
+        return {"inputs": self.inputs, "outputs": self.outputs}
+
+
+class Model(Function):
+    """A function traced from a plan."""
+
+    def __init__(self, plan: Plan, weights: dict[str, Tensors]) -> None:
+        super().__init__(lambda named: evaluate(plan, LOWERINGS, named, weights), plan["inputs"])
