@@ -15,6 +15,7 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper, version_converter
 from parity.arrays import Array, Tensors
 from parity.errors import UnsupportedError
 from parity.names import Precision
+from parity.numerics.formats import FP8
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
 from parity.numerics.onnx.kinds import PRODUCTS, QUANTISERS
 from parity.numerics.onnx.network import Network, attribute, node_name
@@ -63,6 +64,20 @@ def with_exact_weights(quantised: Interpreter, feeds: Tensors) -> Tensors:
         return operands[:1] if weight and is_float(operands[0]) else compute(operands)
 
     return quantised.run(feeds, skip)
+
+
+def rounded(
+    node: NodeProto, operand: int, values: Array, precision: Precision, reach: float | None
+) -> Array:
+    """A product's operand after its Q/DQ pair. ``reach`` is its range, or None for a weight."""
+    largest = _CODES[precision][1]
+    axis = _channel_axis(node, operand) if values.ndim > 1 else None
+    others = tuple(n for n in range(values.ndim) if axis is None or n != axis % values.ndim)
+    peaks = np.abs(values).max(axis=others, keepdims=True) if reach is None else np.array(reach)
+    scale = np.asarray(np.where(peaks > 0, peaks / largest, 1.0), np.float32)
+    if precision == "fp8":
+        return np.asarray(FP8.round(np.clip(values / scale, -largest, largest)) * scale)
+    return np.asarray(np.clip(np.rint(values / scale), -largest - 1, largest) * scale)
 
 
 class Writer:

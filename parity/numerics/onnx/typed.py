@@ -29,6 +29,11 @@ def retype(source: Interpreter, precision: Precision, keep: Collection[str] = ()
     return source.network.rebuilt(writer.nodes, writer.weights).pruned()
 
 
+def stays_wide(node: NodeProto) -> bool:
+    """Whether the node is left in float32 although nobody asked for that."""
+    return node.op_type in _FLOAT32_ONLY or any(True for _ in subgraphs(node))
+
+
 class _Writer:
     def __init__(self, source: Interpreter, precision: Precision) -> None:
         self._network = source.network
@@ -46,7 +51,7 @@ class _Writer:
     def add(self, original: NodeProto, *, keep: bool) -> None:
         node = NodeProto()
         node.CopyFrom(original)
-        keep |= node.op_type in _FLOAT32_ONLY or any(True for _ in subgraphs(node))
+        keep |= stays_wide(node)
         if node.op_type in ("Shape", "Size"):
             node.input[0] = self._narrow.get(node.input[0], node.input[0])
         elif keep or not self._network.is_live(node):

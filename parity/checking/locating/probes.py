@@ -1,0 +1,146 @@
+"""Building an engine from a part of the graph, and judging it by a tolerance of its own."""
+
+from __future__ import annotations
+
+import math
+import shutil
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+import onnx
+
+from parity.arrays import Tensors
+from parity.checking.build import Build, Recipe
+from parity.checking.gates import Gates
+from parity.checking.locating.findings import Layer
+from parity.checking.locating.judging import departures
+from parity.checking.outcome import stage
+from parity.errors import ParityError
+from parity.names import QUANTISED
+from parity.numerics.onnx import quantise
+from parity.numerics.onnx.cutting import Cutter, Part
+from parity.numerics.onnx.interpreter import Interpreter
+from parity.numerics.onnx.network import node_name
+from parity.numerics.tolerances import tolerance
+
+_CAUSE_LENGTH = 300
+_FINAL_BUILDS = 2
+"""Kept back from the search, to expose tensors and to chart the error."""
+
+
+def most_builds(depth: int) -> int:
+    """The cap on one search's builds."""
+    return 3 * math.ceil(math.log2(max(depth, 2))) + 6
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What came of building some layers alone."""
+
+    layers: tuple[int, ...]
+    static: bool
+    departures: dict[str, str]
+    """How each output that departs does so."""
+
+
+class Prober:
+    """Makes probes as the failing engine was made, counts them, and notes what goes wrong."""
+
+    def __init__(self, build: Build, gates: Gates, progress: Callable[[str], None]) -> None:
+        self.build, self.progress = build, progress
+        self.cutter = Cutter(build.source, gates.feeds)
+        self.depth = len(self.cutter.layers)
+        self.builds = 0
+        self.incomplete: list[str] = []
+        self._gates = gates
+        self._probes: dict[tuple[object, ...], Probe | None] = {}
+
+    def layer(self, index: int) -> Layer:
+        """A layer, for the record."""
+        node = self.cutter.layers[index]
+        return Layer(name=node_name(node), op=node.op_type, position=index + 1)
+
+    @contextmanager
+    def attempt(self, what: str) -> Iterator[None]:
+        """Announce a step. If it fails, note why and carry on after it."""
+        self.progress(what)
+        try:
+            yield
+        except (ParityError, OSError) as error:
+            self.incomplete.append(f"{what}: {' '.join(str(error).split())[:_CAUSE_LENGTH]}")
+
+    def probe(
+        self, layers: Sequence[int], *, static: bool, expose: Collection[str] = ()
+    ) -> Probe | None:
+        """Build and judge these layers. None if that cannot be done."""
+        key = (tuple(layers), static, tuple(expose))
+        if key in self._probes:
+            return self._probes[key]
+        if self.builds >= most_builds(self.depth) - (0 if expose else _FINAL_BUILDS):
+            self.incomplete.append(f"the cap of {most_builds(self.depth)} builds was reached")
+            return None
+        first, last = layers[0] + 1, layers[-1] + 1
+        span = f"layer {last}" if first == last else f"layers {first} to {last}"
+        self._probes[key] = None
+        with self.attempt(f"probing {span} of {self.depth} (build {self.builds + 1})"):
+            part = self.cutter.cut(layers, static=static, expose=expose)
+            got, expected, recipe = self.run(part, static=static)
+            row = self._gates.tolerance(recipe.precision)
+            if row.noise is None:  # fixed limits that suit the outputs say nothing of inner tensors
+                row = tolerance(recipe.precision)
+            rules = {
+                self._gates.names[name]: rule.model_copy(update={"top_1": ()})
+                for name, rule in self._gates.rules.items()
+                if name in self._gates.names
+            }
+            found = departures(got, expected, part.feeds, recipe.precision, row, rules, static)
+            self._probes[key] = Probe(tuple(layers), static, found)
+        return self._probes[key]
+
+    def run(self, part: Part, *, static: bool) -> tuple[Tensors, Interpreter, Recipe]:
+        """A part's result in an engine, the graph that it should equal, and how it was built."""
+        whole, network = self.build.recipe, part.graph.network
+        names = {node_name(node) for node in network.nodes}
+        keep = tuple(name for name in whole.builder.keep_fp32 if name in names)
+        recipe = replace(
+            whole,
+            profile={
+                name: (value.shape,) * 3 if static else whole.profile[name]
+                for name, value in part.feeds.items()
+            },
+            samples=lambda: [self._at_cut(part, batch) for batch in whole.samples()],
+            builder=whole.builder.model_copy(update={"keep_fp32": keep}),
+            typical={},
+        )
+        if self.build.quantised:
+            as_float = all(node_name(node) in keep for node in quantise.products(network))
+        else:
+            as_float = any(value.dtype != np.int8 for value in part.feeds.values())
+        if whole.precision in QUANTISED and as_float:  # as these layers are in the whole engine
+            recipe = replace(recipe, precision="fp32", calibrator=False)
+        with self.built(part.graph, recipe) as build:
+            with stage("engine"):
+                got = build.engine.run(part.feeds)
+            return got, build.expected, recipe
+
+    def _at_cut(self, part: Part, batch: Tensors) -> Tensors:
+        inner = [name for name in part.feeds if name not in batch]
+        found = {**(self.build.source.run(batch, watch=inner) if inner else {}), **batch}
+        return {name: found[name] for name in part.feeds}
+
+    @contextmanager
+    def built(self, graph: Interpreter, recipe: Recipe) -> Iterator[Build]:
+        """A build with the failing one's target and ranges, of which nothing is left afterwards."""
+        self.builds += 1
+        folder = self.build.folder / f"probe{self.builds}"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            onnx.save(graph.network.model, path := folder / "probe.onnx")
+            with closing(Build(graph, path, self.build.target, recipe, folder)) as build:
+                if build.quantised and not recipe.calibrator:
+                    build.ranges = self.build.ranges
+                yield build
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
