@@ -71,7 +71,7 @@ def rounded(
 ) -> Array:
     """A product's operand after its Q/DQ pair. ``reach`` is its range, or None for a weight."""
     largest = _CODES[precision][1]
-    axis = _channel_axis(node, operand) if values.ndim > 1 else None
+    axis = channel_axis(node, operand) if values.ndim > 1 else None
     others = tuple(n for n in range(values.ndim) if axis is None or n != axis % values.ndim)
     peaks = np.abs(values).max(axis=others, keepdims=True) if reach is None else np.array(reach)
     scale = np.asarray(np.where(peaks > 0, peaks / largest, 1.0), np.float32)
@@ -106,7 +106,7 @@ class Writer:
         node.CopyFrom(original)
         for index, name in enumerate(original.input):
             if product and index < 2 and name in self._source.constants:
-                node.input[index] = self._weight(name, _channel_axis(node, index))
+                node.input[index] = self._weight(name, channel_axis(node, index))
             elif name in self._scales and (name in inputs or (product and index < 2)):
                 node.input[index] = self._pair(name, name, np.array(self._scales[name]), None)
         if product and "Conv" in node.op_type:
@@ -156,7 +156,7 @@ class Writer:
         return self._done[name, axis]
 
 
-def _channel_axis(node: NodeProto, operand: int) -> int | None:
+def channel_axis(node: NodeProto, operand: int) -> int | None:
     """The axis of a weight along which the output's channels lie."""
     if operand == 0:
         return None
