@@ -1,6 +1,7 @@
 """Real engines are given a fault in one layer, or a precision that is too narrow for a few."""
 
 import math
+from contextlib import closing
 from pathlib import Path
 
 import locating_bench as graphs
@@ -12,6 +13,7 @@ from locating_bench import Bench, spoil
 from onnx_graphs import interpreter, model, node, normal, run
 
 import parity
+from parity.checking import build as build_module
 from parity.checking.draws import Draw
 from parity.checking.items import Item
 from parity.checking.locating import probes
@@ -21,7 +23,7 @@ from parity.numerics.onnx import quantise
 from parity.numerics.onnx.cutting import Cutter
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.layerwise import Narrowing
-from parity.numerics.onnx.network import node_name
+from parity.numerics.onnx.network import Network, node_name
 from parity.numerics.onnx.typed import retype
 from parity.numerics.tolerances import Override
 from parity.reports.location import location_lines
@@ -137,6 +139,25 @@ def test_a_fault_of_dynamic_engines_keeps_the_profile(bench, monkeypatch):
     assert (found.layer.name, found.subgraph.static) == ("conv2b", False)
     assert list(bench.saved()[1]) == ["x"]
     assert "profile" in text(found)
+
+
+def test_a_fault_of_the_conversion_is_located_too(bench, monkeypatch):
+    retyped = build_module.retype
+    damage = spoil("conv2a")
+    monkeypatch.setattr(build_module, "retype", lambda *a: Network(damage(retyped(*a).model)))
+    found = bench.locate(*graphs.residual(), "fp16", "convert")
+    assert (found.layer.name, found.mend) == ("conv2a", None)
+
+
+@pytest.mark.parametrize("bench", ["tensorrt"], indirect=True)
+@pytest.mark.parametrize("static", [False, True])
+def test_tensorrt_builds_a_part_that_has_shape_arithmetic(bench, static):
+    proto, feeds = graphs.residual(blocks=1)
+    part = Cutter(interpreter(proto), feeds).cut(range(4 * static, 5), static=static)
+    assert part.graph.network.outputs == ["flat"]
+    with closing(bench.build(part.graph.network.model, part.feeds, "fp16")) as build:
+        assert build.engine
+        assert (bench.folder / "model.engine").stat().st_size
 
 
 def test_a_mask_that_overflows_is_not_taken_for_the_fault(bench, monkeypatch):

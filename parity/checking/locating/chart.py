@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from onnx import TensorProto
 
 from parity.checking.locating.findings import Chart, LayerError
+from parity.checking.locating.judging import sound_runs
 from parity.checking.locating.probes import Prober
 from parity.numerics.onnx.cutting import Cutter
 from parity.numerics.onnx.layerwise import Effect, largest_value, relative_error
@@ -51,7 +52,7 @@ def measured(prober: Prober, favoured: Sequence[int]) -> Chart | None:
             largest_value(recipe.precision),
         )
         for name in sorted(got.keys() & names, key=cutter.positions.__getitem__):
-            spread = noise.spread(name, 1)
+            spread = sound_runs(noise, name, 1)
             rounding = (relative_error(run, spread.plain, largest) for run in spread.runs)
             point = LayerError(
                 layer=prober.layer(cutter.positions[name]),

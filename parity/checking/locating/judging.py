@@ -21,17 +21,35 @@ from parity.numerics.tolerances import Tolerance
 # The noise of a tensor of this many elements hardly changes from run to run. So an error of this
 # many times the tolerance is settled without the later runs, which take long in a deep graph.
 _MANY, _GROSS = 1000, 20
+_MOST_HELD = 24_000_000
+"""The elements of all runs together. Outputs of millions of elements get fewer runs."""
+
+
+def sound_runs(emulation: Emulation, output: str, count: int) -> Spread:
+    """So many runs in which the output stayed finite, or else all that there are.
+
+    A mask at the very end of float32's range is rounded to infinity in some runs, and the NaNs
+    that follow tell nothing of the noise.
+    """
+    for runs in range(count, ALL_RUNS + 1):
+        spread = emulation.spread(output, runs)
+        lost = ~np.isfinite(spread.plain)
+        sound = [run for run in spread.runs if (np.isfinite(run) | lost).all()]
+        if len(sound) >= count:
+            return Spread(spread.plain, sound)
+    return Spread(spread.plain, sound or spread.runs)
 
 
 @dataclass(frozen=True)
-class _FirstRuns:
+class _Capped:
     emulation: Emulation
+    most: int
 
     def spread(self, output: str, runs: int) -> Spread:
-        return self.emulation.spread(output, FIRST_RUNS)
+        return sound_runs(self.emulation, output, min(runs, self.most))
 
     def scores(self, output: str, runs: int) -> tuple[Spread, int]:
-        return self.emulation.scores(output, FIRST_RUNS)
+        return self.emulation.scores(output, min(runs, self.most))
 
 
 def departures(
@@ -44,15 +62,17 @@ def departures(
     thorough: bool,
 ) -> dict[str, str]:
     """How each of the graph's outputs departs by more than the precision explains."""
-    noise = Emulation(graph, feeds, precision)
+    emulation = Emulation(graph, feeds, precision)
+    size = sum(value.size for value in emulation.outputs.values())
+    noise = _Capped(emulation, min(max(_MOST_HELD // (size or 1), FIRST_RUNS), ALL_RUNS))
     narrow = cache(lambda: Narrowing(graph, precision, {}).run(feeds, ()))
     found = {}
-    for name, want in noise.outputs.items():
+    for name, want in emulation.outputs.items():
         ours = _as_wanted(got[name], want) if name in got else None
         if ours is not None and precision == "fp16":
             ours = _overflow_excused(ours, want, narrow, name)
         pair = ({} if ours is None else {name: ours}), {name: want}
-        verdict = compare(*pair, row, _FirstRuns(noise), rules)
+        verdict = compare(*pair, row, _Capped(emulation, FIRST_RUNS), rules)
         if verdict.agrees:
             continue
         gross = name in verdict.metrics and verdict.metrics[name].used > _GROSS
@@ -84,9 +104,9 @@ def _overflow_excused(got: Array, want: Array, narrow: Callable[[], Tensors], na
     return np.where(lost, want, got)
 
 
-def _rounding_changes(noise: Emulation, name: str, in_shape: bool) -> bool:
+def _rounding_changes(noise: _Capped, name: str, in_shape: bool) -> bool:
     """Whether rounding alone changes the tensor's shape, or a position or comparison in it."""
     spread = noise.spread(name, ALL_RUNS)
-    if len(spread.runs) < ALL_RUNS:
+    if len(noise.emulation.spread(name, noise.most).runs) < noise.most:
         return True
     return not in_shape and any(not np.array_equal(run, spread.plain) for run in spread.runs)

@@ -42,7 +42,7 @@ class Mender:
         """The share of the tolerance that the emulation uses, with these layers in float32 too."""
         keep = frozenset((*self._kept, *more))
         if keep not in self._shares:
-            self._prober.progress(f"emulating {self._precision} with {len(keep)} layers in fp32")
+            self._prober.progress(f"emulating {self._precision} (layers in fp32: {len(keep)})")
             try:
                 got = self._renamed(self._narrowing.run(self._gates.feeds, keep))
             except EmulationError:  # such as an index that was computed from a NaN
@@ -164,7 +164,7 @@ class Mender:
         prober, build, found = self._prober, self._build, None
         builder = build.recipe.builder.model_copy(update={"keep_fp32": keep})
         with (
-            prober.attempt(f"building with {len(keep)} layers in fp32 (build {prober.builds + 1})"),
+            prober.attempt(f"trying the suggested fp32 layers (build {prober.builds + 1})"),
             prober.built(build.source, replace(build.recipe, builder=builder)) as mended,
         ):
             with stage("engine"):

@@ -35,6 +35,12 @@ def most_builds(depth: int) -> int:
     return 3 * math.ceil(math.log2(max(depth, 2))) + 6
 
 
+def cause(error: Exception) -> str:
+    """An error as one short line."""
+    text = str(error) if isinstance(error, ParityError) else f"{type(error).__name__}: {error}"
+    return " ".join(text.split())[:_CAUSE_LENGTH]
+
+
 @dataclass(frozen=True)
 class Probe:
     """What came of building some layers alone."""
@@ -68,8 +74,8 @@ class Prober:
         self.progress(what)
         try:
             yield
-        except (ParityError, OSError) as error:
-            self.incomplete.append(f"{what}: {' '.join(str(error).split())[:_CAUSE_LENGTH]}")
+        except Exception as error:  # the verdict stands, and must not be lost to its explanation
+            self.incomplete.append(f"{what}: {cause(error)}")
 
     def probe(
         self, layers: Sequence[int], *, static: bool, expose: Collection[str] = ()
@@ -110,7 +116,7 @@ class Prober:
                 name: (value.shape,) * 3 if static else whole.profile[name]
                 for name, value in part.feeds.items()
             },
-            samples=lambda: [self._at_cut(part, batch) for batch in whole.samples()],
+            samples=lambda: [self._at_cut(part, batch, static) for batch in whole.samples()],
             builder=whole.builder.model_copy(update={"keep_fp32": keep}),
             typical={},
         )
@@ -125,10 +131,14 @@ class Prober:
                 got = build.engine.run(part.feeds)
             return got, build.expected, recipe
 
-    def _at_cut(self, part: Part, batch: Tensors) -> Tensors:
+    def _at_cut(self, part: Part, batch: Tensors, static: bool) -> Tensors:
+        """A calibration batch as the part gets it, cut or repeated to fit if it is static."""
         inner = [name for name in part.feeds if name not in batch]
         found = {**(self.build.source.run(batch, watch=inner) if inner else {}), **batch}
-        return {name: found[name] for name in part.feeds}
+        return {
+            name: np.resize(found[name], value.shape) if static else found[name]
+            for name, value in part.feeds.items()
+        }
 
     @contextmanager
     def built(self, graph: Interpreter, recipe: Recipe) -> Iterator[Build]:

@@ -10,9 +10,8 @@ from parity.checking.gates import Gates
 from parity.checking.locating.faults import find_fault
 from parity.checking.locating.findings import Location
 from parity.checking.locating.mending import Mender
-from parity.checking.locating.probes import Prober
+from parity.checking.locating.probes import Prober, cause
 from parity.checking.outcome import Outcome, stage
-from parity.errors import ParityError
 from parity.numerics.onnx.layerwise import REDUCED
 
 
@@ -25,8 +24,8 @@ def locate(
     """
     try:
         prober = Prober(build, gates, progress)
-    except ParityError as error:
-        return Location(incomplete=(str(error),))
+    except Exception as error:  # as in ``Prober.attempt``
+        return Location(incomplete=(cause(error),))
     found = Location()
     with prober.attempt("locating the mismatch"):
         found = _search(prober, gates, want, outcome)

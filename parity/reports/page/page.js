@@ -181,6 +181,75 @@ function heatMap({ map, axes, shape }) {
       + `The strongest cell is off by ${number(worst)}.`));
 }
 
+const layerName = ({ name, op }) => `${name} (${op})`;
+
+function layerChart({ chart: { points, source, against }, depth, layer: found, mend }) {
+  const [left, top, width, height] = [44, 30, 700, 150];
+  const powers = points.flatMap((p) => [p.error, p.rounding]).filter((v) => v > 0).map(Math.log10);
+  const high = Math.min(6, Math.ceil(Math.max(-9, ...powers)));
+  const low = Math.max(Math.min(high - 1, -9), Math.floor(Math.min(high - 1, ...powers) - 0.3));
+  const step = width / depth;
+  const bar = Math.max(1.5, Math.min(24, step - 1));
+  const x = ({ position }) => left + (position - 0.5) * step;
+  const y = (value) => top + height * Math.min(1, Math.max(0, (high - Math.log10(value)) / (high - low)));
+  const kept = new Set(mend?.keep_fp32);
+  const bars = points.map(({ layer, error, rounding, overflows }, index) => {
+    const lost = error === undefined;
+    const peak = lost ? top : y(error);
+    const words = [lost ? "NaN or infinite" : `error ${number(error)}`, overflows && "overflows",
+      rounding !== undefined && `rounding explains ${number(rounding)}`, kept.has(layer.name) && "keep in fp32"];
+    const sign = overflows ? "▲" : lost && (index === 0 || "error" in points[index - 1]) && "×";
+    return svg("g", {}, svg("title", {}, `${layer.position}. ${layerName(layer)}: ${words.filter(Boolean).join(", ")}`),
+      svg("rect", {
+        class: overflows || layer.position === found?.position ? "over" : "plot", "fill-opacity": lost ? 0.3 : 1,
+        x: x(layer) - bar / 2, y: peak, width: bar, height: top + height - peak,
+      }),
+      sign && svg("text", { class: "over", x: x(layer), y: top - 3, "text-anchor": "middle" }, sign));
+  });
+  const rounded = points.filter((p) => p.rounding > 0);
+  const line = rounded.map((p, index) => `${index ? "L" : "M"}${x(p.layer)} ${y(p.rounding)}`).join("");
+  const decades = Array.from({ length: high - low + 1 }, (_, index) => low + index)
+    .map((power) => svg("text", { x: left - 5, y: y(10 ** power) + 4, "text-anchor": "end" }, `1e${power}`));
+  const places = [...new Set([0, 0.25, 0.5, 0.75, 1].map((share) => 1 + Math.round(share * (depth - 1))))]
+    .map((position) => svg("text", { x: x({ position }), y: top + height + 14, "text-anchor": "middle" }, position));
+  const late = found?.position > depth / 2;
+  const flag = found && [svg("line", { class: "rule", x1: x(found), x2: x(found), y1: 2, y2: top + height }),
+    svg("text", { class: "over", x: x(found) + (late ? -4 : 4), y: 11, "text-anchor": late ? "end" : "start" },
+      layerName(found).slice(-55))];
+  const full = left + width + 12;
+  return el("figure", { id: "layers" },
+    svg("svg", { width: full, viewBox: `0 0 ${full} ${top + height + 18}`, role: "img", "aria-label": "error by layer" },
+      svg("rect", { class: "frame", x: left, y: top, width, height }), flag, bars,
+      line && svg("path", { class: "expected", d: line }), decades, places),
+    el("figcaption", {}, `Relative L2 error after ${points.length} of ${depth} layers, against ${against}, `,
+      source === "engine" ? "measured in one more engine that has these tensors as outputs. That undoes fusions."
+        : "from emulation, not from an engine.",
+      line && " The line is what rounding explains.",
+      points.some((p) => p.overflows) && " ▲\u00a0overflows.",
+      points.some((p) => p.error === undefined && !p.overflows) && " Pale bars have NaN or infinity; ×\u00a0is where that starts."));
+}
+
+function whereabouts(location) {
+  const { summary, subgraph, overflows, noisiest, mend, notes, incomplete, builds } = location;
+  const layers = (size) => `${size} ${size === 1 ? "layer" : "layers"}`;
+  const quoted = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'"'"'`)}'`);
+  return el("div", { id: "location" }, el("h3", {}, "Where it goes wrong"), el("p", {}, el("b", {}, summary)),
+    subgraph && [el("p", {}, `The smallest subgraph found to fail on its real inputs has ${layers(subgraph.size)}: `,
+      subgraph.size > subgraph.layers.length && "…, ", subgraph.layers.map(layerName).join(", "), "."),
+    el("pre", {}, subgraph.departure)],
+    overflows.length > 0 && table(["overflows at", "tensor", "reaches", "the format ends at"],
+      overflows.map((o) => [layerName(o.layer), o.tensor, number(o.magnitude), o.largest])),
+    noisiest.length > 0 && table(["layer", "error that it adds (relative L2, emulated)"],
+      noisiest.map((p) => [layerName(p.layer), number(p.error)])),
+    mend && [el("p", {}, `With ${layers(mend.keep_fp32.length)} kept in fp32`, mend.confirmed
+      ? ", a new engine passes on these inputs:" : " the emulation passes, but no engine confirmed it:"),
+    el("pre", {}, `--keep-fp32 ${quoted(mend.keep_fp32.join(","))}`)],
+    notes.map((note) => el("p", {}, note)),
+    incomplete.map((cause) => el("p", { class: "warn" }, `⚠ The search is incomplete: ${cause}`)),
+    location.chart && layerChart(location),
+    builds > 0 && el("p", { class: "soft" }, `The search took ${builds} ${builds === 1 ? "build" : "builds"}.`));
+}
+
 function select(result, reveal) {
   selected = result;
   for (const button of document.querySelectorAll("button.mark")) {
@@ -207,6 +276,7 @@ function select(result, reveal) {
     result.message && el("pre", {}, result.message),
     failure?.picture && el("div", { class: "figures" },
       histogram(failure.picture, failure.departure?.allowed), heatMap(failure.picture)),
+    failure?.location && whereabouts(failure.location),
     failure?.replay && [el("h3", {}, "Replay"), el("pre", { id: "replay" }, failure.replay)],
     metrics.length > 0 && table(["output", "max abs", "relative L2", "cosine", "tolerance used"], metrics));
   if (reveal) byId("detail").focus();
