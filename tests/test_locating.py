@@ -160,6 +160,15 @@ def test_tensorrt_builds_a_part_that_has_shape_arithmetic(bench, static):
         assert (bench.folder / "model.engine").stat().st_size
 
 
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_a_graph_that_is_converted_already_is_cut_as_it_is(bench, monkeypatch, precision):
+    proto, feeds = graphs.residual(blocks=3)
+    converted = bench.build(proto, feeds, precision, samples=lambda: [feeds]).converted
+    planting.in_engine(monkeypatch, spoil("conv1b"))
+    found = bench.locate(converted.network.model, feeds, precision)
+    assert (found.layer.name, found.subgraph.size, found.incomplete) == ("conv1b", 1, ())
+
+
 def test_a_mask_that_overflows_is_not_taken_for_the_fault(bench, monkeypatch):
     planting.in_engine(monkeypatch, lambda m: graphs.store_every_tensor(spoil("y")(m)))
     found = bench.locate(*graphs.layer_norm(scale=1), "fp16")
@@ -211,6 +220,14 @@ def test_a_mend_that_an_engine_does_not_bear_out_says_so(bench, monkeypatch):
     assert not found.mend.confirmed
     assert "no engine confirmed it" in text(found)
     assert "still fails" in text(found)
+
+
+def test_keeping_every_layer_in_fp32_is_not_suggested(bench, monkeypatch):
+    planting.in_engine(monkeypatch, graphs.store_every_tensor)
+    proto = model([node("Mul", "x x", "square"), node("Relu", "square", "y")], {"x": [8]})
+    found = bench.locate(proto, {"x": normal(8, scale=1000)}, "fp16", "convert")
+    assert (found.overflows[0].tensor, found.mend, found.builds) == ("square", None, 0)
+    assert "No small set" in text(found)
 
 
 def outlier_mlp():

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from zipfile import ZipFile
 
 import numpy as np
-import onnx
 
 from parity.checking.locating.bisection import bisect, gallop
 from parity.checking.locating.chart import exposable, measured
@@ -108,7 +107,7 @@ def _save(prober: Prober, probe: Probe) -> None:
     part = prober.cutter.cut(probe.layers, static=probe.static)
     folder = prober.build.folder / "fault"
     folder.mkdir(parents=True, exist_ok=True)
-    onnx.save(part.graph.network.model, folder / "subgraph.onnx")
+    part.graph.network.save(folder / "subgraph.onnx")
     # np.savez takes names as keywords, and a tensor may well be called "file".
     with ZipFile(folder / "inputs.npz", "w") as archive:
         for name, value in part.feeds.items():

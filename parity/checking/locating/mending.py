@@ -20,6 +20,8 @@ from parity.numerics.onnx.network import node_name
 
 _MARGINS = (0.9, 0.6, 0.3)
 """The share of the tolerance that the emulation may use, for each engine that is tried."""
+_FAR_OFF = 3
+"""An engine that uses this many times the tolerance is not helped by a wider margin."""
 _MOST_EMULATIONS = 80
 _MOST_OVERFLOWS, _MOST_NOISY = 20, 5
 
@@ -42,7 +44,7 @@ class Mender:
         """The share of the tolerance that the emulation uses, with these layers in float32 too."""
         keep = frozenset((*self._kept, *more))
         if keep not in self._shares:
-            self._prober.progress(f"emulating {self._precision} (layers in fp32: {len(keep)})")
+            self._prober.progress(f"trying layers in fp32 (emulation {len(self._shares) + 1})")
             try:
                 got = self._renamed(self._narrowing.run(self._gates.feeds, keep))
             except EmulationError:  # such as an index that was computed from a NaN
@@ -59,7 +61,7 @@ class Mender:
         if not self._build.quantised:
             return gates.engine(got, self._want, self._build)
         alone = compare(got, got, gates.cpu_tolerance, None, gates.rules)
-        return gates.loss(got, self._want, self._build, alone)
+        return gates.loss(got, self._want, self._build.recipe, alone)
 
     def _share(self, found: Comparison) -> float:
         ceiling = self._gates.tolerance(self._precision).loss
@@ -116,11 +118,14 @@ class Mender:
         return list(found.values())
 
     def _mend(self, ranked: list[str], scale: float) -> tuple[Mend | None, list[str]]:
-        mend, notes = None, ["No set of layers was found that passes in fp32, short of them all."]
+        mend, notes = (
+            None,
+            ["No small set of layers was found that makes it pass when kept in fp32."],
+        )
         tried = []
         for margin in _MARGINS:
             chosen = self._few(ranked, margin * scale)
-            if not chosen or len(chosen) == len(ranked):
+            if not chosen or len(chosen) > min(max(len(ranked) // 2, 4), len(ranked) - 1):
                 break
             if chosen in tried:
                 continue
@@ -135,6 +140,8 @@ class Mender:
                 f"An engine with those layers in fp32 still fails, so there may be a fault as "
                 f"well: output {found.departure.output!r}: {found.departure.message}"
             ]
+            if self._share(found) > _FAR_OFF:
+                break
         return mend, notes
 
     def _few(self, ranked: list[str], goal: float) -> set[str] | None:

@@ -9,7 +9,6 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
-import onnx
 
 from parity.arrays import Tensors
 from parity.checking.build import Build, Recipe
@@ -124,7 +123,9 @@ class Prober:
             as_float = all(node_name(node) in keep for node in quantise.products(network))
         else:
             as_float = any(value.dtype != np.int8 for value in part.feeds.values())
-        if whole.precision in QUANTISED and as_float:  # as these layers are in the whole engine
+        if self.build.as_it_is:
+            recipe = replace(recipe, precision=network.precision)
+        elif whole.precision in QUANTISED and as_float:  # as these layers are in the whole engine
             recipe = replace(recipe, precision="fp32", calibrator=False)
         with self.built(part.graph, recipe) as build:
             with stage("engine"):
@@ -147,9 +148,9 @@ class Prober:
         folder = self.build.folder / f"probe{self.builds}"
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            onnx.save(graph.network.model, path := folder / "probe.onnx")
+            graph.network.save(path := folder / "probe.onnx")
             with closing(Build(graph, path, self.build.target, recipe, folder)) as build:
-                if build.quantised and not recipe.calibrator:
+                if build.quantised and not (recipe.calibrator or build.as_it_is):
                     build.ranges = self.build.ranges
                 yield build
         finally:

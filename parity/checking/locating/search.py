@@ -51,7 +51,7 @@ def _search(prober: Prober, gates: Gates, want: Tensors, outcome: Outcome) -> Lo
     if not build.quantised and gates.tolerance(precision).noise is None:
         shipped = Gates(gates.feeds, gates.names, rules=gates.rules)
         rounding |= shipped.engine(got, want, build).agrees
-    if precision in REDUCED and (rounding or outcome.stage == "convert"):
+    if precision in REDUCED and not build.as_it_is and (rounding or outcome.stage == "convert"):
         mender = Mender(prober, gates, want)
         if rounding or mender.used() > 1:
             return mender.explain(failure)
