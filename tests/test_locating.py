@@ -286,3 +286,15 @@ def test_searches_find_a_change_and_step_around_what_cannot_be_told(change):
     assert bisect(0, 100, lambda n: None if n == 50 else n >= change) == (change - 1, change)
     assert gallop(100, lambda n: None if n == 8 else n >= change) == change
     assert gallop(change - 1, lambda n: n >= change) is None
+
+
+def test_a_check_records_the_location_and_keeps_its_verdict(monkeypatch):
+    planting.in_engine(monkeypatch)
+    conv = {"op": "conv2d", "filters": 4, "kernel": 3, "name": "flipped"}
+    graph = [{"op": "relu"}, conv, {"op": "relu"}]
+    case = parity.Case(inputs={"x": {"shape": [1, 2, 6, 6]}}, graph=graph)
+    with parity.Checker(parity.Settings(parity.load_config(), locate=True)) as checker:
+        result = checker.check(Item("case", case, "mxnet", "onnxruntime", "fp32"))
+    assert (result.verdict, result.stage) == ("mismatch", "engine")
+    assert result.failure.location.layer.op == "Conv"
+    assert type(result).model_validate_json(result.model_dump_json()) == result
