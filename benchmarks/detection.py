@@ -41,11 +41,12 @@ from parity.documents.text import write_text
 from parity.errors import UnsupportedError
 from parity.graph import vary
 from parity.graph.vary import Vary
-from parity.names import PRECISIONS, QUANTISED, TARGETS, Precision, TargetName, choose
+from parity.names import ONNX_TARGETS, PRECISIONS, QUANTISED, Precision, TargetName, choose
 from parity.numerics.compare import compare
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.network import Network
 from parity.numerics.tolerances import Tolerance, table
+from parity.targets.embedded import EmbeddedTarget
 
 CASES = Path(__file__).parent.parent / "cases"
 SCALES = (0.05, 1.0, 20.0)
@@ -93,7 +94,9 @@ class _Bench:
     def __init__(self, task: Task, folder: Path) -> None:
         self._task, self._folder = task, folder
         checker = _checker(task.environments)
-        self._target = checker.target(task.target)
+        target = checker.target(task.target)
+        assert not isinstance(target, EmbeddedTarget)
+        self._target = target
         self._target.check(task.precision, calibrator=False)
         loaded = load_case(task.case)
         graph, example = loaded.resolve(), vary.example(loaded.vary)
@@ -188,7 +191,7 @@ def measure(
     """Build and run an engine for each case, precision and fault, and save every verdict."""
     chosen = [choose("precision", name, PRECISIONS) for name in precision]
     tasks = [
-        Task(path, choose("target", target, TARGETS), tuple(env), name, scales, seed)
+        Task(path, choose("target", target, ONNX_TARGETS), tuple(env), name, scales, seed)
         for name in chosen
         for path in _arithmetic_cases()
         for scales in ([(scale,) for scale in SCALES] if name in QUANTISED else [SCALES])

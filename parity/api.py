@@ -5,6 +5,7 @@ from parity.checking.case import Case, Routes, Variant, load_case
 from parity.checking.checker import Checker
 from parity.checking.judge import CannotJudgeError, assert_explained, judge
 from parity.checking.known import KnownFault
+from parity.checking.models.spec import ModelSpec
 from parity.checking.result import Result
 from parity.checking.settings import Config, Settings, load_config
 from parity.errors import InputError, ParityError
@@ -17,20 +18,26 @@ from parity.numerics.tolerances import Bounds, Override
 from parity.reports.diff import Change, Diff, diff
 from parity.reports.merge import merge
 from parity.reports.record import Record, load_record
+from parity.targets.builder import Builder
+from parity.workflows.check import Checked
+from parity.workflows.function import check
 
 __all__ = [
     "Block",
     "Bounds",
+    "Builder",
     "Calibration",
     "CannotJudgeError",
     "Case",
     "Change",
+    "Checked",
     "Checker",
     "Config",
     "Diff",
     "Input",
     "InputError",
     "KnownFault",
+    "ModelSpec",
     "Node",
     "OutputRule",
     "Override",
@@ -45,6 +52,7 @@ __all__ = [
     "Weight",
     "WeightFile",
     "assert_explained",
+    "check",
     "diff",
     "judge",
     "load_case",

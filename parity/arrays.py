@@ -14,6 +14,12 @@ Tensors = dict[str, Array]
 Shape = tuple[int, ...]
 
 
+def widen(value: Array) -> Array:
+    """Narrow floats as float32; anything else as it is."""
+    narrow = "float" in value.dtype.name and value.dtype.itemsize < 4
+    return value.astype(np.float32) if narrow else value
+
+
 def digest(*parts: object) -> str:
     """Hash JSON-like values that may hold arrays."""
 

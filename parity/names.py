@@ -7,8 +7,8 @@ from typing import Literal, TypeVar, get_args
 
 from parity.errors import InputError, unknown
 
-FrameworkName = Literal["tensorflow", "mxnet", "paddle"]
-TargetName = Literal["onnxruntime", "tensorrt"]
+FrameworkName = Literal["tensorflow", "mxnet", "paddle", "onnx"]
+TargetName = Literal["onnxruntime", "tensorrt", "litert"]
 Precision = Literal["fp32", "tf32", "fp16", "bf16", "int8", "fp8"]
 Stage = Literal["native", "export", "convert", "build", "engine"]
 Method = Literal["max", "percentile", "entropy"]
@@ -17,8 +17,14 @@ Verdict = Literal[
     "pass", "mismatch", "error", "fallback", "known", "built", "unsupported", "skipped"
 ]
 
-FRAMEWORKS: tuple[FrameworkName, ...] = get_args(FrameworkName)
+FRAMEWORKS: tuple[FrameworkName, ...] = ("tensorflow", "mxnet", "paddle")
+ORIGINS: tuple[FrameworkName, ...] = get_args(FrameworkName)
+"""The frameworks, and ``onnx`` for a model that comes as an ONNX file."""
 TARGETS: tuple[TargetName, ...] = get_args(TargetName)
+ONNX_TARGETS: tuple[TargetName, ...] = ("onnxruntime", "tensorrt")
+"""The targets that take an export. Only they are checked unless others are asked for."""
+FED_BY: Mapping[TargetName, FrameworkName] = {"litert": "tensorflow"}
+"""The other targets, each with the one framework that converts for it."""
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 STAGES: tuple[Stage, ...] = get_args(Stage)
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
@@ -33,6 +39,7 @@ _ALIASES: Mapping[str, str] = {
     "tf": "tensorflow",
     "paddlepaddle": "paddle",
     "trt": "tensorrt",
+    "tflite": "litert",
     "ort": "onnxruntime",
 }
 

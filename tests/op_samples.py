@@ -54,6 +54,8 @@ SAMPLES = {
     "relu": [({}, IMAGE)],
     "leaky_relu": [({"alpha": 0.3}, IMAGE), ({"alpha": 1.5}, (3, 5))],
     "sigmoid": [({}, IMAGE)],
+    "mish": [({}, IMAGE)],
+    "upsample": [({}, IMAGE), ({"factor": 3}, IMAGE)],
     "tanh": [({}, IMAGE)],
     "softmax": [({}, (3, 5)), ({"axis": 1}, IMAGE)],
     "add": [({}, IMAGE, (4, 1, 6))],

@@ -6,9 +6,10 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from parity.checking import build, checker, subject
+from parity.checking import build, subject
 from parity.numerics.onnx.network import Network
 from parity.targets.onnxruntime.target import OnnxRuntime
+from parity.targets.tensorrt.target import TensorRT
 
 
 def change_kernels(model, how):
@@ -69,7 +70,7 @@ def in_convert(monkeypatch):
 
 def in_engine(monkeypatch, damage=flip, only_in=None):
     """Build from a damaged copy of the graph; with ``only_in``, just in folders of that name."""
-    for target in checker._TARGETS.values():
+    for target in (OnnxRuntime, TensorRT):
 
         def wrong(self, request, build=target.build):
             planted = request.folder / "planted.onnx"

@@ -103,6 +103,12 @@ def batch_norm(a, w, x):
     return each(x.shape, element)
 
 
+def upsample(a, w, x):
+    k = a.get("factor", 2)
+    shape = (*x.shape[:2], x.shape[2] * k, x.shape[3] * k)
+    return each(shape, lambda n, c, r, s: x[n, c, r // k, s // k])
+
+
 def pad(a, w, x):
     (top, bottom, left, right), (*lead, high, wide) = a["pads"], x.shape
 
@@ -185,6 +191,8 @@ LOOPS = {
     "max_pool": lambda a, w, x: pool(a, x, max),
     "multiply": pointwise(lambda a, x, y: x * y),
     "pad": pad,
+    "mish": pointwise(lambda a, x: x * math.tanh(math.log1p(math.exp(x)))),
+    "upsample": upsample,
     "relu": pointwise(lambda a, x: max(x, 0.0)),
     "reshape": reshape,
     "sigmoid": pointwise(lambda a, x: 1 / (1 + math.exp(-x))),
@@ -195,7 +203,7 @@ LOOPS = {
     "top_k": along(lambda a, v: ranked(v)[: a["k"]]),
     "transpose": transpose,
 }
-ON_CHANNELS = {"avg_pool", "batch_norm", "bias_add", "global_avg_pool", "max_pool", "pad"} | {
+ON_CHANNELS = {"avg_pool", "batch_norm", "bias_add", "global_avg_pool", "max_pool", "pad", "upsample"} | {
     op for op in LOOPS if "conv" in op
 }
 

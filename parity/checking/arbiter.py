@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import onnx
 from onnx.reference import ReferenceEvaluator
 
 from parity.arrays import Tensors
+from parity.numerics.onnx.network import Network
 
 
 def versions() -> dict[str, str]:
@@ -22,7 +25,7 @@ def evaluate(path: str, feeds: Tensors) -> Tensors:
 
 def specified_shapes(path: str, shapes: dict[str, list[int]]) -> dict[str, list[int]]:
     """The shapes that the exported opset's formulas give to the outputs, where they give one."""
-    model = onnx.load(path)
+    model = Network.load(Path(path), weights=False).outline()
     del model.graph.value_info[:]  # the exporter's own beliefs
     for entry in model.graph.output:
         entry.type.tensor_type.ClearField("shape")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,6 +21,7 @@ from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.typed import retype
 from parity.targets.base import Engine, Inspection, Request, Target
 from parity.targets.builder import Builder
+from parity.targets.embedded import EmbeddedTarget
 
 
 @dataclass(frozen=True)
@@ -40,22 +42,76 @@ class Recipe:
     """Each output's root-mean-square value on the first input that is judged."""
 
 
-class Build:
+class Built(ABC):
+    """One engine, which is made when it is first needed."""
+
+    def __init__(self, target: Target | EmbeddedTarget, recipe: Recipe, folder: Path) -> None:
+        self.target = target
+        self.recipe = recipe
+        self.folder = folder
+        self._built: Engine | StageError | None = None
+
+    @abstractmethod
+    def _make(self) -> Engine:
+        """Raises StageError."""
+
+    @property
+    @abstractmethod
+    def arithmetic(self) -> frozenset[str]:
+        """The kinds of ONNX op by which the model computes."""
+
+    @property
+    def engine(self) -> Engine:
+        """The engine. A build that failed is not tried again."""
+        if self._built is None:
+            try:
+                self._built = self._make()
+            except StageError as error:
+                self._built = error
+        if isinstance(self._built, StageError):
+            raise self._built.with_traceback(None)
+        return self._built
+
+    @cached_property
+    def inspection(self) -> Inspection:
+        """What the runtime says about the engine."""
+        with stage("engine"):
+            return self.engine.inspect()
+
+    def static_engine(self, feeds: Tensors) -> Engine | None:
+        """A second engine for these shapes alone, where that can be had and tells something."""
+        return None
+
+    def rebuilt_engine(self) -> Engine | None:
+        """A second engine from the same request, where that can be had and tells something."""
+        return None
+
+    def close(self) -> None:
+        """Free the engine."""
+        if self._built is not None and not isinstance(self._built, StageError):
+            self._built.close()
+
+
+class Build(Built):
     """One engine and the converted graph that it came from. Each is made when first needed."""
+
+    target: Target
 
     def __init__(
         self, source: Interpreter, path: Path, target: Target, recipe: Recipe, folder: Path
     ) -> None:
+        super().__init__(target, recipe, folder)
         self.source = source
-        self.target = target
-        self.recipe = recipe
-        self.folder = folder
         self._path = path
-        self._built: Engine | StageError | None = None
+        own = source.network.precision
+        self.as_it_is = own != "fp32"
+        """Whether the graph is typed or quantised already."""
+        if self.as_it_is and (recipe.precision != own or recipe.calibrator):
+            raise UnsupportedError(f"the model is in {own} already, so it is checked as it is")
         given = {source.network.types[name] for name in source.network.inputs}
-        already = recipe.precision == "int8" and given == {onnx.TensorProto.INT8}
-        self.quantised = recipe.precision in QUANTISED and not already
-        if self.quantised and not quantise.products(source.network):
+        integers = recipe.precision == "int8" and given == {onnx.TensorProto.INT8}
+        self.quantised = recipe.precision in QUANTISED and (self.as_it_is or not integers)
+        if self.quantised and not self.as_it_is and not quantise.products(source.network):
             raise UnsupportedError("the graph has no convolution or matrix product to quantise")
         if recipe.calibrator and not self.quantised:
             raise UnsupportedError("the graph has nothing to calibrate")
@@ -81,6 +137,8 @@ class Build:
     def converted(self) -> Interpreter | None:
         """The graph that the builder is given, unless that is the export itself."""
         recipe, keep = self.recipe, self.recipe.builder.keep_fp32
+        if self.as_it_is:
+            return None
         with stage("convert"):
             if self.quantised and not recipe.calibrator:
                 network = quantise.quantise(self.source, recipe.precision, self.ranges, keep)
@@ -92,47 +150,45 @@ class Build:
 
     @cached_property
     def _request(self) -> Request:
-        path, recipe = self._path, self.recipe
+        path, recipe, network = self._path, self.recipe, self.source.network
         self.folder.mkdir(parents=True, exist_ok=True)
         if self.converted is not None:
             path = self.folder / f"model.{recipe.precision}.onnx"
-            onnx.save(self.converted.network.model, path)
+            self.converted.network.save(path)
         return Request(
             path,
             self.folder,
             recipe.precision,
             recipe.profile,
-            constrain=recipe.constrain,
+            constrain=recipe.constrain and not self.as_it_is,
             calibration=self._samples if recipe.calibrator else (),
             entropy=recipe.method == "entropy",
             family=recipe.family,
+            builder=recipe.builder,
+            kept=network.tensors_of(recipe.builder.keep_fp32),
+            wide=[n for n in network.outputs if network.types.get(n) == onnx.TensorProto.INT64],
         )
 
+    def _make(self) -> Engine:
+        with stage("build"):
+            return self.target.build(self._request)
+
     @property
-    def engine(self) -> Engine:
-        """The engine. A build that failed is not tried again."""
-        if self._built is None:
-            try:
-                with stage("build"):
-                    self._built = self.target.build(self._request)
-            except StageError as error:
-                self._built = error
-        if isinstance(self._built, StageError):
-            raise self._built.with_traceback(None)
-        return self._built
+    def arithmetic(self) -> frozenset[str]:
+        return self.source.network.arithmetic
 
     def static_engine(self, feeds: Tensors) -> Engine | None:
-        """A second engine, for these shapes alone. None if the first is static already."""
+        """None if the first is static already."""
         profile = {name: (value.shape,) * 3 for name, value in feeds.items()}
         if profile == self.recipe.profile or self.recipe.calibrator:
             return None  # a calibrator's second engine may quantise other tensors
         return self._another("static", profile)
 
     def rebuilt_engine(self) -> Engine | None:
-        """A second engine from the same request.
+        """None where the builder times kernels.
 
-        None where the builder times kernels. One more build would say little there about the
-        next, so drift is judged by which kernels were picked.
+        One more build would say little there about the next, so drift is judged by which kernels
+        were picked.
         """
         return None if self.target.times_kernels else self._another("again", self.recipe.profile)
 
@@ -143,15 +199,9 @@ class Build:
             return self.target.build(replace(self._request, folder=folder, profile=profile))
 
     @cached_property
-    def inspection(self) -> Inspection:
-        """What the runtime says about the engine."""
-        with stage("engine"):
-            return self.engine.inspect()
-
-    @cached_property
     def expected(self) -> Interpreter:
         """The graph that the engine should compute, up to rounding."""
-        if not self.quantised:
+        if not self.quantised or self.as_it_is:
             return self.source
         if self.converted is not None:
             return self.converted
@@ -164,8 +214,3 @@ class Build:
             int8_tensors=found.int8_tensors,
         )
         return Interpreter(network, threads=self.source.threads)
-
-    def close(self) -> None:
-        """Free the engine."""
-        if self._built is not None and not isinstance(self._built, StageError):
-            self._built.close()

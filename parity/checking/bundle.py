@@ -21,8 +21,11 @@ from pydantic import Field, StringConstraints, ValidationError
 
 import parity
 from parity.arrays import Tensors
+from parity.checking.calibration import SEEDED_BATCHES
 from parity.checking.case import Case
 from parity.checking.draws import Draw
+from parity.checking.models.native_onnx import external_files
+from parity.checking.models.subject import ModelSubject
 from parity.checking.outcome import StageError
 from parity.checking.planner import Planner
 from parity.checking.stored import read_versioned
@@ -51,18 +54,21 @@ class _Export(Model):
     onnx: _Hash
     inputs: Mapping[str, str]
     outputs: Mapping[str, str]
+    turned: frozenset[str] = frozenset()
+    dtypes: Mapping[str, str] = {}
 
 
 class _Build(Model):
     weights_hash: str
     export: _Export | _Refusal
     samples: tuple[_Hash, ...] | _Refusal
+    is_onnx: bool = False
 
 
 class _Example(Model):
     build: str
     inputs: _Hash
-    reference: _Hash
+    reference: _Hash | None
     native: _Hash | _Refusal
 
 
@@ -119,18 +125,29 @@ class _Writer:
     def build(self, subject: Subject) -> _Build:
         def export() -> _Export:
             found = subject.export
-            name = self._store(found.path.read_bytes(), ".onnx")
-            return _Export(onnx=name, inputs=found.inputs, outputs=found.outputs)
+            content = found.path.read_bytes()
+            if isinstance(subject, ModelSubject) and external_files(found.path):
+                content = subject.interpreter.network.model.SerializeToString()
+            names = {key: value for key, value in vars(found).items() if key != "path"}
+            return _Export(onnx=self._store(content, ".onnx"), **names)
 
+        if isinstance(subject, ModelSubject) and (subject.engine or subject.opaque):
+            raise InputError("a bundle cannot hold an engine, nor an export that needs plugins")
         samples = _attempt(lambda: tuple(map(self._tensors, subject.samples())))
-        return _Build(weights_hash=subject.weights_hash, export=_attempt(export), samples=samples)
+        return _Build(
+            weights_hash=subject.weights_hash,
+            export=_attempt(export),
+            samples=samples,
+            is_onnx=subject.is_onnx,
+        )
 
     def example(self, key: str, subject: Subject, draw: Draw) -> _Example:
         feeds = subject.feeds(draw)
+        reference = subject.reference(draw, feeds)
         return _Example(
             build=key,
             inputs=self._tensors(feeds),
-            reference=self._tensors(subject.reference(draw, feeds)),
+            reference=None if reference is None else self._tensors(reference),
             native=_attempt(lambda: self._tensors(subject.native(draw, feeds))),
         )
 
@@ -207,6 +224,7 @@ class RecordedSource:
         self._replay = replay
         self._threads = threads
         self._subjects: dict[str, Subject] = {}
+        self.case = bundle.case
         self.versions = bundle.versions
 
     def draws(self, planner: Planner) -> Sequence[Draw]:
@@ -240,6 +258,7 @@ class _RecordedSubject(Subject):
         self.folder = bundle.folder
         self.weights_hash = self._build.weights_hash
         self.threads = threads
+        self.is_onnx = self._build.is_onnx
 
     def feeds(self, draw: Draw) -> Tensors:
         return self._bundle.tensors(self._draws[str(draw)].inputs)
@@ -247,13 +266,15 @@ class _RecordedSubject(Subject):
     def native(self, draw: Draw, feeds: Tensors) -> Tensors:
         return self._bundle.tensors(_given(self._draws[str(draw)].native))
 
-    def reference(self, draw: Draw, feeds: Tensors) -> Tensors:
-        return self._bundle.tensors(self._draws[str(draw)].reference)
+    def reference(self, draw: Draw, feeds: Tensors) -> Tensors | None:
+        name = self._draws[str(draw)].reference
+        return None if name is None else self._bundle.tensors(name)
 
-    def samples(self) -> Sequence[Tensors]:
+    def samples(self, seeded: int = SEEDED_BATCHES) -> Sequence[Tensors]:
         return [self._bundle.tensors(name) for name in _given(self._build.samples)]
 
     @cached_property
     def export(self) -> Export:
         found = _given(self._build.export)
-        return Export(self._bundle.file(found.onnx, ".onnx"), found.inputs, found.outputs)
+        path = self._bundle.file(found.onnx, ".onnx")
+        return Export(path, found.inputs, found.outputs, found.turned, found.dtypes)

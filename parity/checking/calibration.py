@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import filecmp
-import os
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import numpy as np
@@ -12,27 +11,13 @@ from pydantic import Field
 
 from parity.arrays import Array, Tensors
 from parity.documents.model import Positive, Real, one_of
-from parity.documents.text import read_text
 from parity.errors import InputError, UnsupportedError, unknown
 from parity.graph.files import read_tensors
-from parity.graph.images import Preprocess
+from parity.graph.images import Preprocess, image_paths
 from parity.graph.resolve import Graph
 from parity.names import Method
 
-_IMAGE_SUFFIXES = (
-    ".bmp",
-    ".gif",
-    ".jpeg",
-    ".jpg",
-    ".pgm",
-    ".png",
-    ".ppm",
-    ".tif",
-    ".tiff",
-    ".webp",
-)
-_SEEDED_BATCHES = 8
-_MAX_LIST_BYTES = 16 * 1024 * 1024
+SEEDED_BATCHES = 8
 
 
 class Calibration(Preprocess):
@@ -58,13 +43,15 @@ class Calibration(Preprocess):
         elif self.data is not None:
             self._images(graph)
 
-    def samples(self, graph: Graph) -> list[Tensors]:
-        """Batches that have the shapes of the graph's inputs."""
+    def samples(self, graph: Graph, seeded: int = SEEDED_BATCHES) -> list[Tensors]:
+        """Batches that have the shapes of the graph's inputs; without data, ``seeded`` of them."""
         if self.data is None:
+            if any(entry.file for entry in graph.spec.inputs.values()):
+                raise UnsupportedError("inputs from a file need other data under calibration")
             if any(entry.image for entry in graph.spec.inputs.values()):
                 raise UnsupportedError("an image input needs other images under calibration")
             # Judged inputs have seeds from 0 up.
-            return [graph.feeds(-1 - index) for index in range(self.batches or _SEEDED_BATCHES)]
+            return [graph.feeds(-1 - index) for index in range(self.batches or seeded)]
         if self._path(graph).suffix.lower() == ".npz":
             return self._from_npz(graph)
         name, paths = self._images(graph)
@@ -92,6 +79,9 @@ class Calibration(Preprocess):
     def _from_npz(self, graph: Graph) -> list[Tensors]:
         path = self._path(graph)
         stored = read_tensors(path)
+        for entry in graph.spec.inputs.values():
+            if entry.file and filecmp.cmp(path, graph.spec.folder / entry.file, shallow=False):
+                raise InputError(f"{path} is the data being judged, so it cannot calibrate")
         columns = {}
         for name in graph.spec.inputs:
             if name not in stored:
@@ -106,7 +96,7 @@ class Calibration(Preprocess):
                 raise InputError(f"{path}: {name!r} holds NaN or infinity")
             with np.errstate(all="ignore"):
                 held = values.astype(spec.dtype)
-            if not (np.isfinite(held) if spec.dtype == "float32" else held == values).all():
+            if not (np.isfinite(held) if "float" in spec.dtype else held == values).all():
                 raise InputError(f"{path}: {name!r} holds values that do not fit {spec.dtype}")
             columns[name] = [held[rows] for rows in self._groups(len(values), spec.shape[0])]
         if len({len(batches) for batches in columns.values()}) > 1:
@@ -121,17 +111,7 @@ class Calibration(Preprocess):
         if entry.dtype != "float32":
             raise InputError(f"images need a float32 input, but {name!r} is {entry.dtype}")
         self.check(graph.tensors[name].shape, graph.spec.layout)
-        if source.is_dir():
-            paths = sorted(
-                path
-                for path in source.rglob("*")
-                if path.suffix.lower() in _IMAGE_SUFFIXES
-                and not any(part.startswith(".") for part in path.relative_to(source).parts)
-            )
-        else:
-            paths = _listed(source)
-        if not paths:
-            raise InputError(f"{source} holds no images")
+        paths = image_paths(source)
         for judged in entry.image.path if entry.image else ():
             for path in paths:
                 if path.is_file() and filecmp.cmp(path, graph.spec.folder / judged, shallow=False):
@@ -141,19 +121,3 @@ class Calibration(Preprocess):
 
 def _contiguous(values: Array) -> Array:
     return np.ascontiguousarray(values, np.float32)
-
-
-def _listed(source: Path) -> list[Path]:
-    """One path on each line, from the list's own folder. Blank lines and # lines are skipped."""
-    paths = []
-    for number, line in enumerate(read_text(source, limit=_MAX_LIST_BYTES).split("\n"), 1):
-        text = line.strip().strip('"')
-        if not text or text.startswith("#"):
-            continue
-        name = os.fsdecode(text.encode())  # file names are UTF-8, also in an ASCII locale
-        spellings = (source.parent / name, source.parent / PureWindowsPath(name).as_posix())
-        found = next((path for path in spellings if os.path.isfile(path)), None)
-        if found is None:
-            raise InputError(f"{source}:{number}: there is no image {text!r:.200}")
-        paths.append(found)
-    return paths

@@ -7,16 +7,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, Field, StringConstraints, field_validator
+from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
 
 from parity.arrays import digest
 from parity.checking.calibration import Calibration
 from parity.checking.known import KnownFault
+from parity.checking.models.spec import ModelSpec
 from parity.documents.model import (
     FrameworkField,
     Int,
     Many,
     Model,
+    Natural,
     Positive,
     PrecisionField,
     TargetField,
@@ -27,7 +29,7 @@ from parity.documents.yaml import Document
 from parity.environments.specs import ROLES, EnvironmentSpec
 from parity.errors import InputError, unknown
 from parity.graph import vary
-from parity.graph.flatten import FlatGraph, attribute_variables, flatten
+from parity.graph.flatten import FlatGraph, attribute_variables, flatten, refuse_unknown_sizes
 from parity.graph.resolve import Graph, resolve
 from parity.graph.schema import GraphSpec
 from parity.graph.vary import Binding
@@ -35,6 +37,7 @@ from parity.graph.weights import given_weights
 from parity.names import PRECISIONS, Method, choose
 from parity.numerics.discrete import OutputRule
 from parity.numerics.tolerances import Overrides
+from parity.targets.builder import Builder
 
 FORMAT = 1
 
@@ -61,6 +64,7 @@ class Variant(Routes):
     method: Annotated[Method, one_of("method", get_args(Method))] | None = None
     constrain: bool = True
     """Where precision comes from flags, also ask each layer for it."""
+    builder: Builder = Builder()
     environments: Environments = {}
 
 
@@ -91,10 +95,25 @@ class Case(GraphSpec, Versioned):
     """One graph to check. docs/cases.md describes every field."""
 
     description: str = ""
+    model: ModelSpec | None = None
+    """A saved model, in the place of ``graph``."""
+    opset: Positive | None = None
+    builder: Builder = Builder()
+    profiles: Many[Annotated[str, one_of("profile", ("quick", "nightly"))]] = ()
+    """The profiles under which it runs; all if there are none."""
+    examples: Natural | None = None
     compare: Mapping[str, OutputRule] = {}
     calibration: Calibration = Calibration()
     allow_fallback: Mapping[Annotated[str, AfterValidator(_precision_and_variant)], Text] = {}
     """Why a fallback is no failure, by precision or by such as ``int8-calibrator``."""
+
+    @model_validator(mode="after")
+    def _graph_or_model(self) -> Case:
+        if self.model is None:
+            self.check_written()
+        elif written := self.model_fields_set & {"graph", "blocks", "weights"}:
+            raise InputError("a case has either a model or a graph", (min(written),))
+        return self
 
     @field_validator("description", mode="before")
     @classmethod
@@ -110,7 +129,19 @@ class Case(GraphSpec, Versioned):
 
     @cached_property
     def _flat(self) -> FlatGraph:
-        return flatten(self)
+        return flatten(self) if self.model is None else FlatGraph(self, (), ())
+
+    def changed(self, **fields: object) -> Case:
+        """A case with these fields, and the rest as they were stated."""
+        stated = {key: getattr(self, key) for key in self.model_fields_set}
+        return Case.model_validate(stated | fields)
+
+    @property
+    def batches_given(self) -> int:
+        """How many batches of the example's size the inputs' files and images fill."""
+        shapes = self.resolve().tensors
+        entries = self.inputs.items()
+        return max(entry.batches(name, shapes[name].shape, self.folder) for name, entry in entries)
 
     @property
     def content_hash(self) -> str:
@@ -129,20 +160,22 @@ class Case(GraphSpec, Versioned):
         """Raise InputError for any mistake that can be seen without running anything."""
         used = attribute_variables(self.flat)
         used |= vary.mentioned([entry.shape for entry in self.inputs.values()])
-        graph = self.resolve()
+        graph = None if self.model else self.resolve()
         for name in self.vary:
             if name == "seed":
                 raise InputError("seed is taken: it names the values in a replay", ("vary", name))
             if name not in used:
                 raise InputError(f"nothing uses the variable {name!r}", ("vary", name))
+        for library in self.builder.anchored(self.folder).plugins:
+            if not Path(library).is_file():
+                raise InputError(f"there is no file {library}", ("builder", "plugins"))
+        self._verify_files()
+        if graph is None:
+            self._verify_model()
+            return
         given_weights(graph, fetch=False)
         for corner in vary.corners(self.vary) if self.vary else ():
             given_weights(self.resolve(corner), fetch=False)
-        for name, entry in self.inputs.items():
-            for path in entry.image.path if entry.image else ():
-                if not (self.folder / path).is_file():
-                    at = ("inputs", name, "image")
-                    raise InputError(f"there is no image {self.folder / path}", at)
         for name, rule in self.compare.items():
             if name not in graph.outputs:
                 raise InputError(unknown("output", name, graph.outputs), ("compare", name))
@@ -150,6 +183,43 @@ class Case(GraphSpec, Versioned):
                 rule.check_fits(floats=graph.tensors[name].dtype == "float32")
             except InputError as error:
                 raise InputError(str(error), ("compare", name, *error.at)) from None
+        self.verify_data()
+
+    def _verify_files(self) -> None:
+        for name, entry in self.inputs.items():
+            for path in entry.image.path if entry.image else ():
+                if not (self.folder / path).is_file():
+                    at = ("inputs", name, "image")
+                    raise InputError(f"there is no image {self.folder / path}", at)
+            if entry.file and not (self.folder / entry.file).is_file():
+                at = ("inputs", name, "file")
+                raise InputError(f"there is no file {self.folder / entry.file}", at)
+
+    def _verify_model(self) -> None:
+        """The rest has to wait until the model is loaded."""
+        assert self.model is not None
+        refuse_unknown_sizes(self)
+        try:
+            origin = self.model.files(self.folder).framework
+        except InputError as error:
+            raise InputError(str(error), ("model",)) from None
+        if self.frameworks not in (None, (origin,)):
+            raise InputError(f"the model's framework is {origin}", ("frameworks",))
+        if self.model.engine and len(self.precisions or ()) != 1:
+            cause = "an engine was built at one precision, so state that one"
+            raise InputError(cause, ("model", "engine"))
+
+    def verify_data(self) -> None:
+        """Raise InputError unless stored inputs and calibration data fit the inputs' shapes."""
+        graph = self.resolve()
+        for name, entry in self.inputs.items():
+            for binding in (
+                (vary.example(self.vary), *vary.corners(self.vary)) if entry.file else ()
+            ):
+                try:
+                    entry.batches(name, self.resolve(binding).tensors[name].shape, self.folder)
+                except InputError as error:
+                    raise InputError(str(error), ("inputs", name, "file")) from None
         try:
             self.calibration.check_source(graph)
         except InputError as error:
@@ -161,7 +231,7 @@ def load_case(path: Path | str) -> Case:
     document = Document(Path(path))
     with document.located():
         if not isinstance(document.data, dict):
-            raise InputError("a case is a mapping with at least inputs and graph")
+            raise InputError("a case is a mapping with inputs and a graph, or with a model")
         if "folder" in document.data:
             raise InputError("paths in a case file start at its own folder", ("folder",))
         case = Case.model_validate({**document.data, "folder": Path(path).absolute().parent})

@@ -11,7 +11,9 @@ import time
 import traceback
 import uuid
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +24,15 @@ from parity.arrays import digest
 from parity.checking.bundle import Bundle, RecordedSource, write_bundle
 from parity.checking.case import Case
 from parity.checking.items import Item, items_of
+from parity.checking.models.loaded import Loaded
+from parity.checking.models.shipped import ShippedEngine
+from parity.checking.models.source import ModelSource
+from parity.checking.outcome import StageError
 from parity.checking.planner import Planner
 from parity.checking.result import Result
 from parity.checking.selftest import self_test
 from parity.checking.settings import Settings
-from parity.checking.subject import LiveSource, Source
+from parity.checking.subject import LiveSource, LiveSubject, Source
 from parity.checking.trial import Trial
 from parity.documents.text import write_text
 from parity.environments.gpu import visible_gpus
@@ -34,16 +40,20 @@ from parity.environments.pool import Environment, Pool
 from parity.environments.provision import Progress, cache_folder
 from parity.environments.scratch import Scratch
 from parity.environments.specs import EnvironmentSpec
+from parity.environments.worker import WorkerError
 from parity.errors import ParityError, SelfTestError, SetupError, UnavailableError, UnsupportedError
 from parity.frameworks.native import open_framework
 from parity.names import FrameworkName, TargetName
 from parity.targets.base import Target
+from parity.targets.embedded import EmbeddedTarget
+from parity.targets.litert.target import LiteRT
 from parity.targets.onnxruntime.target import OnnxRuntime
 from parity.targets.tensorrt.target import TensorRT
 
-_TARGETS: Mapping[TargetName, Callable[[Pool, EnvironmentSpec | None], Target]] = {
+_TARGETS: Mapping[TargetName, Callable[[Pool, EnvironmentSpec | None], Target | EmbeddedTarget]] = {
     "onnxruntime": OnnxRuntime,
     "tensorrt": TensorRT,
+    "litert": LiteRT,
 }
 
 
@@ -56,6 +66,7 @@ class Checker:
     """Checks items one after another. Use it as a context manager, or call ``close``.
 
     Processes that work on one run give the same ``run``, and their number as ``processes``.
+    ``progress`` is told when an environment is made, and ``step`` about every step.
     """
 
     def __init__(
@@ -65,7 +76,9 @@ class Checker:
         run: str | None = None,
         processes: int = 1,
         progress: Progress = print_progress,
+        step: Progress = lambda _: None,
     ) -> None:
+        self.step = step
         self.settings = settings or Settings()
         self.versions: dict[str, Mapping[str, str]] = {}
         """The packages of each environment that was used, by role."""
@@ -79,7 +92,8 @@ class Checker:
             wheels=self.settings.config.wheels,
             progress=progress,
         )
-        self._targets: dict[str, Target] = {}
+        self.has_gpu = bool(gpus)
+        self._targets: dict[str, Target | EmbeddedTarget] = {}
         self._source: tuple[object, Source] | None = None
 
     def __enter__(self) -> Checker:
@@ -105,8 +119,11 @@ class Checker:
         try:
             target = self.target(item.target, item)
             fields["runtime"] = target.runtime
-            target.check(item.precision, calibrator=item.options.calibrator)
+            if not self._runs_as_it_is(item, bundle):
+                target.check(item.precision, calibrator=item.options.calibrator)
             source = self.source(item, bundle)
+            if item.case.model and not bundle:
+                item = replace(item, case=source.case)
             with threadpool_limits(self._pool.threads), self._turn(item):
                 fields |= self._try(item, source, target)
         except UnsupportedError as error:
@@ -130,7 +147,12 @@ class Checker:
             **fields,
         )
 
-    def target(self, name: TargetName, item: Item | None = None) -> Target:
+    def _runs_as_it_is(self, item: Item, bundle: Bundle | None) -> bool:
+        """ONNX Runtime checks an export that is typed or quantised already, at that precision."""
+        possible = item.target == "onnxruntime" and item.case.model is not None and not bundle
+        return possible and self.model_source(item).precision == item.precision
+
+    def target(self, name: TargetName, item: Item | None = None) -> Target | EmbeddedTarget:
         """The target in its environment, once it has passed its self-test in this run."""
         spec, label = self._spec(name, item)
         key = digest(name, spec and spec.model_dump(mode="json"))
@@ -138,6 +160,8 @@ class Checker:
             self._targets[key] = _TARGETS[name](self._pool, spec)
         target = self._targets[key]
         self.versions[label] = target.versions
+        if isinstance(target, EmbeddedTarget):  # it takes no ONNX graph, so there is no self-test
+            return target
         note = self._scratch.path / f"self-test-{digest(key, target.runtime.device)}"
         with FileLock(f"{note}.lock"):
             if not note.exists():
@@ -169,7 +193,7 @@ class Checker:
             item.case.content_hash,
             item.case.folder,
             item.export_name,
-            item.options.opset,
+            item.opset,
             bundle,
         )
         if self._source is not None and self._source[0] == key:
@@ -178,8 +202,10 @@ class Checker:
         if bundle:
             source = RecordedSource(bundle, self.settings.draw, self._pool.threads)
             self.versions[item.export_name] = bundle.versions
+        elif item.case.model:
+            source = self._open_model(item)
         else:
-            environment, opset = self.framework(item.framework, item), item.options.opset
+            environment, opset = self.framework(item.framework, item), item.opset
             source = LiveSource(
                 item.case, environment, opset, self._scratch.path, self._pool.threads
             )
@@ -188,15 +214,42 @@ class Checker:
         self._source = key, source
         return source
 
+    def model_source(self, item: Item) -> ModelSource:
+        """The source of an item whose case names a model."""
+        source = self.source(item)
+        assert isinstance(source, ModelSource)
+        return source
+
+    def _open_model(self, item: Item) -> ModelSource:
+        case, engine, environment = item.case, None, None
+        assert case.model is not None
+        files = case.model.files(case.folder)
+        if case.model.engine:
+            target = self.target("tensorrt", item)
+            assert isinstance(target, TensorRT)
+            engine = ShippedEngine(case, target, item.builder)
+        if files.framework == "onnx":
+            versions = self.versions["onnx"] = {
+                n: metadata.version(n) for n in ("onnx", "onnxruntime")
+            }
+        else:
+            self.step(f"starting {files.framework}")
+            environment = self.framework(files.framework, item)
+            versions = dict(environment.versions)
+        loaded = Loaded(case, files, environment, self._pool.threads, self.step)
+        return ModelSource(case, loaded, versions, item.opset, self._scratch.path, engine)
+
     def record(self, item: Item, folder: Path) -> Path:
         """Write the bundle for this item's case and framework under ``folder``."""
         place = folder / _folder_name(item.case_id) / item.export_name
         with threadpool_limits(self._pool.threads):
+            source = self.source(item)
+            case = source.case.changed(frameworks=item.framework) if item.case.model else item.case
             write_bundle(
                 place,
-                self.source(item),
-                Planner(item, self.settings),
-                item.case,
+                source,
+                Planner(replace(item, case=case), self.settings),
+                case,
                 case_id=item.case_id,
                 framework=item.framework,
                 variant=item.export_variant,
@@ -206,14 +259,14 @@ class Checker:
 
     def _turn(self, item: Item) -> AbstractContextManager[None]:
         gpu = self._pool.gpu
-        if gpu is None or item.target == "onnxruntime":
+        if gpu is None or item.target in ("onnxruntime", "litert"):
             return nullcontext()
         places = self.settings.config.per_gpu or max(gpu.memory_mib // 4096, 1)
         return self._scratch.turn(digest(gpu.uuid), places)
 
-    def _try(self, item: Item, source: Source, target: Target) -> dict[str, Any]:
+    def _try(self, item: Item, source: Source, target: Target | EmbeddedTarget) -> dict[str, Any]:
         with tempfile.TemporaryDirectory(dir=self._scratch.path) as folder:
-            trial = Trial(item, self.settings, source, target, self._pool, Path(folder))
+            trial = Trial(item, self.settings, source, target, self._pool, Path(folder), self.step)
             with closing(trial):
                 fields = trial.run()
             if self.settings.keep is not None:
@@ -234,3 +287,6 @@ def _keep(trial: Trial, folder: Path) -> None:
         for source in (subject.folder, build and build.folder):
             if source and source.exists():
                 shutil.copytree(source, folder / str(index), dirs_exist_ok=True)
+        if isinstance(subject, LiveSubject) and (folder / str(index)).exists():
+            with suppress(StageError, WorkerError, UnsupportedError):  # the result tells why
+                subject.model.save(folder / str(index))

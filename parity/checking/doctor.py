@@ -14,6 +14,7 @@ from parity.environments.specs import ROLES, complete
 from parity.errors import ParityError, UnavailableError, UnsupportedError
 from parity.names import FRAMEWORKS, PRECISIONS, TARGETS, choose
 from parity.targets.base import Target
+from parity.targets.embedded import EmbeddedTarget
 
 _SHOWN = ("tensorflow", "tf2onnx", "mxnet", "paddlepaddle", "paddle2onnx", "onnx", "python")
 _SYSTEM_PACKAGES = {"libgomp.so": "libgomp1", "libquadmath.so": "libquadmath0"}
@@ -68,12 +69,11 @@ def _start(checker: Checker, role: str) -> Finding:
         )
     caveat = "" if runtime.validated else "; parity was not validated on this release"
     offered = ", ".join(_precisions(target))
-    return Finding(
-        role, "ok", f"{title} on {runtime.device} passes its self-test: {offered}{caveat}"
-    )
+    tested = "" if isinstance(target, EmbeddedTarget) else " passes its self-test"
+    return Finding(role, "ok", f"{title} on {runtime.device}{tested}: {offered}{caveat}")
 
 
-def _precisions(target: Target) -> Iterator[str]:
+def _precisions(target: Target | EmbeddedTarget) -> Iterator[str]:
     for precision in PRECISIONS:
         try:
             target.check(precision, calibrator=False)

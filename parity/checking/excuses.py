@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from parity.checking.chain import Chain
 from parity.checking.known import KnownFault
+from parity.checking.links import Links
 from parity.checking.outcome import Outcome
 from parity.names import Precision
 
 
 def excuse(
-    chain: Chain, outcome: Outcome, expected: Sequence[KnownFault], *, runs: bool
+    chain: Links[Any], outcome: Outcome, expected: Sequence[KnownFault], *, runs: bool
 ) -> tuple[Outcome, tuple[KnownFault, ...]]:
     """The outcome to report, and the faults that account for all of it. There may be none.
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from parity.arrays import Tensors
-from parity.checking.build import Build
+from parity.checking.build import Build, Recipe
 from parity.checking.outcome import Compared
-from parity.names import Precision
+from parity.names import QUANTISED, Precision
 from parity.numerics.compare import Comparison, Departure, compare
 from parity.numerics.discrete import OutputRule
 from parity.numerics.metrics import ratio, rms
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.noise import Emulation
-from parity.numerics.tolerances import Override, Tolerance, tolerance
+from parity.numerics.tolerances import Bounds, Override, Tolerance, tolerance
 
 # A few values can be small by chance, or far off by chance. So an output of fewer elements than
 # this has its loss measured against at least a quarter as many values of typical size.
@@ -89,21 +89,43 @@ class Gates:
         precision = held_to or build.recipe.precision
         if not build.quantised:
             return self.within(got, native, build.source, precision)
-        simulated = self.emulation(build.expected, precision).outputs
-        first = self.within(got, simulated, build.expected, precision)
-        return self.loss(got, native, build, first) if first.agrees else first
+        return self.quantised(got, native, build.expected, build.recipe, precision)
 
-    def loss(self, got: Tensors, native: Tensors, build: Build, first: Comparison) -> Comparison:
+    def quantised(
+        self,
+        got: Tensors,
+        native: Tensors,
+        graph: Interpreter,
+        recipe: Recipe,
+        held_to: Precision | None = None,
+    ) -> Comparison:
+        """Both gates of a result that should be this quantised graph's."""
+        precision = held_to or recipe.precision
+        first = self.within(got, self.emulation(graph, precision).outputs, graph, precision)
+        return self.loss(got, native, recipe, first) if first.agrees else first
+
+    def exported(self, got: Tensors, native: Tensors, graph: Interpreter) -> Comparison:
+        """Compare an export's result with the native one, at the export's own precision."""
+        precision = graph.network.precision
+        if precision == "fp32":
+            return self.on_cpu(got, native, graph)
+        if precision not in QUANTISED:
+            return self.within(got, native, graph, precision)
+        unbounded = Tolerance(ceiling=Bounds(cosine=0))  # shapes, dtypes and integers
+        first = compare(got, native, unbounded, None, self.rules)
+        return self.loss(got, native, Recipe(precision, {}), first) if first.agrees else first
+
+    def loss(self, got: Tensors, native: Tensors, recipe: Recipe, first: Comparison) -> Comparison:
         """Add the second gate of a quantised result: its distance from the native one."""
-        ceiling = self.tolerance(build.recipe.precision).loss or 0.0
+        ceiling = self.tolerance(recipe.precision).loss or 0.0
         metrics, departure = dict(first.metrics), first.departure
         for name, want in native.items():
-            if want.dtype.kind != "f" or got[name].shape != want.shape or not want.size:
+            if want.dtype.kind != "f" or name not in got or got[name].shape != want.shape:
                 continue
             finite = np.isfinite(want)
-            typical = build.recipe.typical.setdefault(name, rms(want[finite]))
+            typical = recipe.typical.setdefault(name, rms(want[finite]))
             size = rms(want[finite])
-            if want.size < _FEW:
+            if 0 < want.size < _FEW:
                 size = max(size, typical * math.sqrt(max(_FEW / 4 / want.size, 1)))
             loss = ratio(rms(got[name][finite] - want[finite]), size)
             if name in metrics and math.isfinite(loss):

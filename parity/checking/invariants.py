@@ -9,12 +9,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from parity.arrays import Tensors
-from parity.checking.build import Build
+from parity.checking.build import Built
 from parity.checking.case import Check
 from parity.checking.gates import Gates
 from parity.errors import EmulationError
 from parity.names import Precision
 from parity.numerics.compare import Comparison
+from parity.numerics.onnx.interpreter import Interpreter
 from parity.targets.base import Engine
 
 CLAIMS: dict[Check, str] = {
@@ -31,7 +32,10 @@ CLAIMS: dict[Check, str] = {
 class Invariants:
     """The checks around one input whose result ``got`` has passed."""
 
-    build: Build
+    build: Built
+    source: Interpreter
+    expected: Interpreter
+    """The graph that the engine should compute, up to rounding."""
     gates: Gates
     got: Tensors
     precision: Precision
@@ -57,7 +61,7 @@ class Invariants:
     def _against(self, gates: Gates, got: Tensors, want: Tensors) -> Comparison:
         if all(name in got and np.array_equal(got[name], want[name]) for name in want):
             return Comparison()
-        return gates.within(got, want, self.build.expected, self.precision)
+        return gates.within(got, want, self.expected, self.precision)
 
     def _again(self, engine: Engine, *, twin: bool = True) -> Comparison:
         result = self.run(engine, self.gates.feeds)
@@ -78,7 +82,7 @@ class Invariants:
             return None
         picked = rows(sizes.pop()[0])
         gates = replace(self.gates, feeds={name: value[picked] for name, value in feeds.items()})
-        graph = self.build.source
+        graph = self.source
         whole = self.gates.emulation(graph, "fp32").outputs
         try:
             part = gates.emulation(graph, "fp32").outputs

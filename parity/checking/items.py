@@ -10,12 +10,27 @@ from typing import TypeVar
 from parity.arrays import digest
 from parity.checking.case import Case, Variant
 from parity.checking.settings import Settings, anchored
-from parity.names import FRAMEWORKS, TARGETS, FrameworkName, Precision, TargetName, route_name
+from parity.names import (
+    FED_BY,
+    FRAMEWORKS,
+    ONNX_TARGETS,
+    FrameworkName,
+    Precision,
+    TargetName,
+    route_name,
+)
+from parity.targets.builder import Builder
 
 _BUILT_IN: Mapping[str, Variant] = {
     "": Variant(),
     "calibrator": Variant(calibrator=True),
 }
+
+_USUAL: Mapping[TargetName, Sequence[Precision]] = {
+    "onnxruntime": ("fp32",),
+    "litert": ("fp32", "int8"),
+}
+"""What a target can run. Other precisions get an item, an unsupported one, only if asked for."""
 
 _Name = TypeVar("_Name", bound=str)
 
@@ -43,6 +58,16 @@ class Item:
         return f"{self.case_id}::{self.route}"
 
     @property
+    def opset(self) -> int | None:
+        """The opset to export at, if one is asked for."""
+        return self.options.opset or self.case.opset
+
+    @property
+    def builder(self) -> Builder:
+        """The case's builder settings, under the variant's."""
+        return self.case.builder.anchored(self.case.folder).under(self.options.builder)
+
+    @property
     def export_variant(self) -> str:
         """The variant's name if it changes what the framework exports, and otherwise empty."""
         own = self.options.opset is not None or self.framework in self.options.environments
@@ -57,8 +82,16 @@ class Item:
 def items_of(case: Case, case_id: str, settings: Settings) -> Iterator[Item]:
     """The case's items that the settings select. Those of one framework are adjacent."""
     config, chosen = settings.config, settings.selection
-    frameworks = _narrowed(case.frameworks, chosen.frameworks, config.frameworks, FRAMEWORKS)
-    targets = _narrowed(case.targets, chosen.targets, config.targets, TARGETS)
+    if case.profiles and settings.profile.name not in case.profiles:
+        return
+    if case.model is None:
+        named = _narrowed(case.frameworks, chosen.frameworks, config.frameworks, FRAMEWORKS)
+        frameworks = [name for name in named if name in FRAMEWORKS]
+    else:  # a project's choice of frameworks is about graphs
+        origin = case.frameworks or [case.model.files(case.folder).framework]
+        frameworks = _narrowed(origin, chosen.frameworks, None, ())
+    own_targets = ("tensorrt",) if case.model and case.model.engine else case.targets
+    targets = _narrowed(own_targets, chosen.targets, config.targets, ONNX_TARGETS)
     precisions = _narrowed(
         case.precisions, chosen.precisions, config.precisions, settings.profile.precisions
     )
@@ -68,12 +101,15 @@ def items_of(case: Case, case_id: str, settings: Settings) -> Iterator[Item]:
         frameworks, targets, precisions, variants.items()
     ):
         asked_for = chosen.targets is not None and chosen.precisions is not None
+        asked_for |= case.model is not None and "fp32" not in precisions  # it may be typed already
         if (
             framework in (variant.frameworks or frameworks)
             and target in (variant.targets or targets)
             and precision in (variant.precisions or precisions)
             and (not variant.calibrator or (target, precision) == ("tensorrt", "int8"))
-            and (target != "onnxruntime" or precision == "fp32" or asked_for)
+            and not (variant.calibrator and case.model and case.model.engine)
+            and FED_BY.get(target, framework) == framework
+            and (precision in _USUAL.get(target, precisions) or asked_for)
         ):
             item = Item(case_id, case, framework, target, precision, name, variant)
             if _in_shard(item, settings) and (

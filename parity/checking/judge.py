@@ -10,13 +10,13 @@ import numpy as np
 import onnx
 from numpy.typing import ArrayLike
 
-from parity.arrays import Array, Tensors, digest
+from parity.arrays import Array, Tensors, digest, widen
 from parity.checking.gates import Gates, vacuous
 from parity.checking.result import Failure, Result
 from parity.errors import EmulationError, InputError, ParityError, unknown
 from parity.names import PRECISIONS, QUANTISED, Precision, choose
 from parity.numerics.discrete import OutputRule
-from parity.numerics.onnx.interpreter import Interpreter, widen
+from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.network import Network
 from parity.numerics.tolerances import Override
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from parity.arrays import Tensors
 from parity.environments.worker import WorkerError
@@ -36,6 +36,11 @@ class Outcome:
     def failed(self) -> bool:
         """Whether something is wrong."""
         return self.verdict in ("mismatch", "error", "fallback")
+
+    def noting(self, line: str, *, resembles: Precision | None = None) -> Outcome:
+        """The same, with one more line in its message."""
+        message = f"{self.message}\n{line}".strip()
+        return replace(self, message=message, resembles=resembles or self.resembles)
 
     @property
     def max_abs(self) -> float:

@@ -59,10 +59,12 @@ class Planner:
         if settings.draw is not None:
             return [Draw.parse(settings.draw, variables)]
         fixed = fixed_draws(variables)
-        found = [*fixed, *self._retried()]
+        batches = range(1, self._case.batches_given)[: settings.examples]
+        found = [*fixed, *(Draw(fixed[0].binding, seed) for seed in batches), *self._retried()]
         keys = {self.key(draw.binding) for draw in found}
         cap = len(keys) + self.spare_builds
-        count = settings.profile.examples if settings.examples is None else settings.examples
+        stated = (settings.examples, self._case.examples, settings.profile.examples)
+        count = next(number for number in stated if number is not None)
         seed = int(digest(settings.seed, self._item.case_id), 16)
         drawn = random_draws(variables, count, seed=seed, possible=self.possible)
         for draw, built in zip(drawn, itertools.cycle(fixed)):

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from parity.checking.anchor import Anchor
 from parity.checking.case import Check
 from parity.checking.evidence import Evidence
+from parity.checking.locating.findings import Location
 from parity.documents.model import Model
 from parity.names import Precision, Stage, Verdict, route_name
 from parity.numerics.compare import Departure
@@ -25,6 +26,7 @@ class Failure(Model):
     """The draw at which it was first seen."""
     departure: Departure | None = None
     picture: Picture | None = None
+    location: Location | None = None
     replay: str | None = None
     """A shell command that runs this draw again."""
 

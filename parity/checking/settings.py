@@ -69,15 +69,17 @@ def load_config(path: Path | None = None, *, start: Path | None = None) -> Confi
 
 
 def anchored(variant: Variant, folder: Path) -> Variant:
-    """The variant, with relative interpreter paths taken from ``folder``."""
+    """The variant, with relative paths taken from ``folder``."""
     environments = {role: spec.anchored(folder) for role, spec in variant.environments.items()}
-    return variant.model_copy(update={"environments": environments})
+    builder = variant.builder.anchored(folder)
+    return variant.model_copy(update={"environments": environments, "builder": builder})
 
 
 @dataclass(frozen=True)
 class Profile:
     """How hard a run looks."""
 
+    name: str
     examples: int
     """Draws for each item, beyond its example and corners."""
     builds: int
@@ -89,8 +91,10 @@ class Profile:
 
 
 PROFILES: Mapping[str, Profile] = {
-    "quick": Profile(4, 2, ("fp32", "fp16"), ("repeat", "rows", "alone", "reload"), fresh=False),
-    "nightly": Profile(25, 6, PRECISIONS, get_args(Check), fresh=True),
+    "quick": Profile(
+        "quick", 4, 2, ("fp32", "fp16"), ("repeat", "rows", "alone", "reload"), fresh=False
+    ),
+    "nightly": Profile("nightly", 25, 6, PRECISIONS, get_args(Check), fresh=True),
 }
 
 
@@ -106,6 +110,8 @@ class Settings:
     draw: str | None = None
     """The one draw to replay, such as ``N=1,H=3,seed=0``."""
     known_faults: bool = True
+    locate: bool = False
+    """Whether to look for the layer behind a mismatch, which takes further builds."""
     keep: Path | None = None
     retry: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Further draws to check, such as earlier failures, by the item's name."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
@@ -14,6 +14,7 @@ import onnx
 from filelock import FileLock
 
 from parity.arrays import Tensors, digest
+from parity.checking.calibration import SEEDED_BATCHES
 from parity.checking.case import Case
 from parity.checking.draws import Draw
 from parity.checking.outcome import StageError, stage
@@ -21,6 +22,7 @@ from parity.checking.planner import Planner
 from parity.documents.text import write_text
 from parity.environments.pool import Environment
 from parity.environments.worker import WorkerError
+from parity.errors import UnavailableError
 from parity.frameworks.native import Export, Native
 from parity.graph.reference import reference
 from parity.graph.weights import load_weights
@@ -34,6 +36,13 @@ class Subject(ABC):
     folder: Path
     weights_hash: str
     threads: int
+    is_onnx = False
+    """Whether the native model is the ONNX file itself."""
+
+    @property
+    def model(self) -> Native:
+        """The model in its framework's worker."""
+        raise UnavailableError("a bundle does not hold the framework's own model")
 
     @abstractmethod
     def feeds(self, draw: Draw) -> Tensors:
@@ -44,12 +53,12 @@ class Subject(ABC):
         """The framework's own result."""
 
     @abstractmethod
-    def reference(self, draw: Draw, feeds: Tensors) -> Tensors:
-        """The float64 result, rounded once to the dtype that the outputs have."""
+    def reference(self, draw: Draw, feeds: Tensors) -> Tensors | None:
+        """The float64 result, rounded once to the outputs' dtype. A user's model has none."""
 
     @abstractmethod
-    def samples(self) -> Sequence[Tensors]:
-        """The batches to calibrate on."""
+    def samples(self, seeded: int = SEEDED_BATCHES) -> Sequence[Tensors]:
+        """The batches to calibrate on. If the case gives no data, that many are drawn."""
 
     @property
     @abstractmethod
@@ -72,6 +81,7 @@ class Subject(ABC):
 class Source(Protocol):
     """Where an item's subjects come from: a live framework, or a recorded bundle."""
 
+    case: Case
     versions: Mapping[str, str]
 
     def draws(self, planner: Planner) -> Sequence[Draw]:
@@ -138,7 +148,7 @@ class LiveSubject(Subject):
         self.folder = source.scratch / name
 
     @property
-    def _model(self) -> Native:
+    def model(self) -> Native:
         if self._built is None:
             with stage("native"):
                 self._built = Native(self._source.environment, self._plan, self._weights)
@@ -149,7 +159,7 @@ class LiveSubject(Subject):
 
     def native(self, draw: Draw, feeds: Tensors) -> Tensors:
         with stage("native"):
-            return self._model.run(feeds)
+            return self.model.run(feeds)
 
     def reference(self, draw: Draw, feeds: Tensors) -> Tensors:
         graph = self._case.resolve(draw.binding)
@@ -157,33 +167,38 @@ class LiveSubject(Subject):
         with np.errstate(over="ignore"):
             return {name: value.astype(graph.tensors[name].dtype) for name, value in exact.items()}
 
-    def samples(self) -> Sequence[Tensors]:
-        return self._case.calibration.samples(self._usual)
+    def samples(self, seeded: int = SEEDED_BATCHES) -> Sequence[Tensors]:
+        return self._case.calibration.samples(self._usual, seeded)
 
     @cached_property
     def export(self) -> Export:
-        """Of the processes in one run, the first to need the file exports it."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        note = self.folder / "export.json"
-        with FileLock(f"{self.folder}.lock"):
-            if not note.exists():
-                write_text(note, json.dumps(self._export()))
-        found = json.loads(note.read_text(encoding="utf-8"))
-        if "error" in found:
-            raise StageError("export", found["error"])
-        return Export(self.folder / "model.onnx", found["inputs"], found["outputs"])
-
-    def _export(self) -> dict[str, object]:
-        try:
-            export = self._model.export(self.folder, self._source.opset)
-            onnx.checker.check_model(export.path)  # tf2onnx does not raise on an op it lacks
-        except WorkerError as error:
-            return {"error": str(error)}
-        except onnx.checker.ValidationError as error:
-            return {"error": f"the exporter wrote invalid ONNX: {error}"}
-        return {"inputs": export.inputs, "outputs": export.outputs}
+        return export_once(self.folder, lambda: self.model, self._source.opset)
 
     def close(self) -> None:
         """Free the native model."""
         if self._built is not None:
             self._built.close()
+
+
+def export_once(folder: Path, model: Callable[[], Native], opset: int | None) -> Export:
+    """Of the processes in one run, the first to need the file exports it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    note = folder / "export.json"
+    with FileLock(f"{folder}.lock"):
+        if not note.exists():
+            write_text(note, json.dumps(_export(folder, model(), opset)))
+    found = json.loads(note.read_text(encoding="utf-8"))
+    if "error" in found:
+        raise StageError("export", found["error"])
+    return Export(folder / "model.onnx", found["inputs"], found["outputs"])
+
+
+def _export(folder: Path, model: Native, opset: int | None) -> dict[str, object]:
+    try:
+        export = model.export(folder, opset)
+        onnx.checker.check_model(export.path)  # tf2onnx does not raise on an op it lacks
+    except WorkerError as error:
+        return {"error": str(error)}
+    except onnx.checker.ValidationError as error:
+        return {"error": f"the exporter wrote invalid ONNX: {error}"}
+    return {"inputs": export.inputs, "outputs": export.outputs}

@@ -8,23 +8,28 @@ from typing import Any
 
 from parity.arrays import digest
 from parity.checking.anchor import Anchor
-from parity.checking.build import Build, Recipe
+from parity.checking.build import Build
 from parity.checking.case import Check
-from parity.checking.chain import Chain
 from parity.checking.draws import Draw, shrink
 from parity.checking.evidence import Evidence, weigh
 from parity.checking.excuses import excuse
 from parity.checking.items import Item
 from parity.checking.known import KnownFault, Situation, shipped_faults
+from parity.checking.links import Links
+from parity.checking.locating.findings import Location
+from parity.checking.locating.search import locate
 from parity.checking.outcome import Outcome, StageError
 from parity.checking.planner import Planner
 from parity.checking.result import Failure
+from parity.checking.route import Route
 from parity.checking.settings import Settings
 from parity.checking.subject import Source, Subject
 from parity.environments.pool import Pool
+from parity.environments.provision import Progress
 from parity.numerics.metrics import Metrics
 from parity.numerics.tolerances import tolerance
 from parity.targets.base import Target
+from parity.targets.embedded import EmbeddedTarget
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class _Seen:
     faults: tuple[KnownFault, ...] = ()
     """The known faults that excuse the outcome."""
     expected: tuple[KnownFault, ...] = ()
+    chain: Links[Any] | None = None
+    """Kept after a failure only, since it holds the tensors."""
 
     @property
     def failed(self) -> bool:
@@ -50,27 +57,29 @@ class Trial:
         item: Item,
         settings: Settings,
         source: Source,
-        target: Target,
+        target: Target | EmbeddedTarget,
         pool: Pool,
         folder: Path,
+        step: Progress,
     ) -> None:
         self._item, self._case = item, item.case
         self._settings = settings
         self._source = source
         self._target = target
-        self._pool = pool
-        self._folder = folder
+        self._step = step
         self._runs = target.runtime.device is not None
         self._planner = Planner(item, settings)
         self._overrides = (settings.config.tolerances, item.case.tolerances)
-        known = (*item.case.known_faults, *settings.config.known_faults, *shipped_faults())
+        self._route = Route(item, self._planner, target, pool, folder, self._overrides)
+        # A user's model that meets one of the shipped faults is wrong all the same.
+        shipped = () if item.case.model else shipped_faults()
+        known = (*item.case.known_faults, *settings.config.known_faults, *shipped)
         self._known = known if settings.known_faults else ()
         self._hashes: list[str] = []
         self._checked: list[Check] = []
-        self._typical: dict[str, float] = {}
         self._anchor: Anchor | None = None
         self.subjects: dict[str, Subject] = {}
-        self.builds: dict[str, Build] = {}
+        self.builds = self._route.builds
 
     def run(self) -> dict[str, Any]:
         """Check draws until one fails. Returns the fields of the result."""
@@ -104,29 +113,6 @@ class Trial:
         for build in self.builds.values():
             build.close()
 
-    def _build(self, key: str, draw: Draw) -> Build:
-        if key not in self.builds:
-            item, calibration, subject = self._item, self._case.calibration, self.subjects[key]
-            low, usual, high = self._planner.profile(draw.binding)
-            export = subject.export
-            recipe = Recipe(
-                item.precision,
-                {
-                    theirs: (low.tensors[n].shape, usual.tensors[n].shape, high.tensors[n].shape)
-                    for n, theirs in export.inputs.items()
-                },
-                samples=lambda: [export.feeds(batch) for batch in subject.samples()],
-                method=item.options.method or calibration.method,
-                percentile=calibration.percentile,
-                calibrator=item.options.calibrator,
-                constrain=item.options.constrain,
-                family=digest(item.case_id, item.precision, item.variant),
-                typical=self._typical,
-            )
-            folder = self._folder / f"build{len(self.builds)}"
-            self.builds[key] = Build(subject.interpreter, export.path, self._target, recipe, folder)
-        return self.builds[key]
-
     def _check(self, draw: Draw, *, first: bool = False, shrinking: bool = False) -> _Seen | None:
         """Put one draw down the chain. None if it would only repeat an earlier one."""
         item, key = self._item, self._planner.key(draw.binding)
@@ -140,17 +126,9 @@ class Trial:
                 return None
             self._hashes.append(inputs)
         checks = (self._case.checks, self._settings.config.checks, self._settings.profile.checks)
-        chain = Chain(
-            self._pool,
-            subject,
-            lambda: self._build(key, draw),
-            draw,
-            feeds,
-            self._overrides,
-            self._case.compare,
-            next(listed for listed in checks if listed is not None) if first else (),
-            anchored=first,
-        )
+        wanted = next(listed for listed in checks if listed is not None) if first else ()
+        chain = self._route.chain(key, subject, draw, feeds, wanted, anchored=first)
+        self._step(f"{item.route}: {'checking' if self._runs else 'building for'} {draw}")
         route = (item.framework, item.target, item.precision, item.variant)
         versions = {**self._source.versions, **self._target.versions}
         now = Situation(*route, versions, self._case.resolve(draw.binding), draw.binding)
@@ -159,7 +137,9 @@ class Trial:
         outcome, faults = excuse(chain, outcome, expected, runs=self._runs)
         if first:
             self._checked, self._anchor = chain.checked, chain.anchor
-        return _Seen(draw, key, outcome, faults, expected)
+        return _Seen(
+            draw, key, outcome, faults, expected, chain if outcome.failed and not faults else None
+        )
 
     def _evidence(self, seen: list[_Seen]) -> tuple[Evidence | None, _Seen | None]:
         """The weakest evidence of any build, and the failure that it amounts to, if any."""
@@ -173,10 +153,13 @@ class Trial:
                 layers = build.inspection.layers
             except StageError as error:
                 return None, _Seen(own[0].draw, key, Outcome("error", error.stage, str(error)))
+            unsaid = (
+                self._item.target == "onnxruntime" and isinstance(build, Build) and build.as_it_is
+            )
             evidence = weigh(
                 asked,
                 layers,
-                build.source.network.arithmetic,
+                () if unsaid else build.arithmetic,  # there only the export is being checked
                 noise_ratio=max(sizes, default=None),
                 may_use_tf32=self._target.ignores_tf32_flag,
             )
@@ -256,8 +239,12 @@ class Trial:
             return fields | {"verdict": "unsupported", "message": lacking[0]}
         if not self._runs:
             return fields | {"verdict": "built", "message": "built, but there is no GPU to run it"}
-        note = f"{len(lacking)} draws were left out: {lacking[0]}" if lacking else ""
-        return fields | {"verdict": "pass", "message": note}
+        notes = [entry.outcome.message for entry in seen if entry.outcome.verdict == "pass"]
+        notes += [f"{len(lacking)} draws were left out: {lacking[0]}"] if lacking else []
+        return fields | {
+            "verdict": "pass",
+            "message": "\n".join(filter(None, dict.fromkeys(notes))),
+        }
 
     def _failure(self, smallest: _Seen, first: Draw) -> Failure:
         graph = self._case.resolve(smallest.draw.binding)
@@ -267,7 +254,15 @@ class Trial:
             first_draw=str(first),
             departure=smallest.outcome.departure,
             picture=smallest.outcome.picture,
+            location=self._location(smallest),
         )
+
+    def _location(self, failing: _Seen) -> Location | None:
+        outcome, chain, build = failing.outcome, failing.chain, self.builds.get(failing.key)
+        after_export = outcome.verdict == "mismatch" and outcome.stage in ("convert", "engine")
+        if not (self._settings.locate and after_export and chain and isinstance(build, Build)):
+            return None
+        return locate(build, chain.gates, chain.native, outcome, self._step)
 
 
 _DOUBT = ("not applicable", "observed", "inferred", "unknown")

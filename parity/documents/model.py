@@ -91,7 +91,7 @@ Text = Annotated[str, AfterValidator(_not_blank)]
 Many = Annotated[tuple[_T, ...], BeforeValidator(_listed)]
 """A list, or its only member written alone."""
 
-FrameworkField = Annotated[names.FrameworkName, one_of("framework", names.FRAMEWORKS)]
+FrameworkField = Annotated[names.FrameworkName, one_of("framework", names.ORIGINS)]
 TargetField = Annotated[names.TargetName, one_of("target", names.TARGETS)]
 PrecisionField = Annotated[names.Precision, one_of("precision", names.PRECISIONS)]
 StageField = Annotated[names.Stage, one_of("stage", names.STAGES)]

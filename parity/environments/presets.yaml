@@ -18,6 +18,10 @@ onnxruntime:
   python: "3.11"
   packages: [onnxruntime==1.32.0, numpy==2.4.6]
 
+litert:  # runs the file; the tensorflow environment converts it
+  python: "3.11"
+  packages: [ai-edge-litert==2.4.1, numpy==2.4.6]
+
 tensorrt-11:  # CUDA 13: driver 580 or later
   python: "3.11"
   packages: [tensorrt-cu13==11.4.0.106, cuda-bindings==13.*, numpy==2.4.6]

@@ -127,6 +127,7 @@ class Remote:
         self.worker = worker
         self._key = key
         self._creation = {"function": factory, "object": key, "arguments": arguments}
+        self._preparations: dict[str, dict[str, Any]] = {}
 
     def ensure(self) -> None:
         """Make the object, unless the running worker has it."""
@@ -134,6 +135,13 @@ class Remote:
         if self._key not in self.worker._alive:
             self.worker._request(self._creation)
             self.worker._alive.add(self._key)
+            for method, arguments in self._preparations.items():
+                self.call(method, **arguments)
+
+    def prepare(self, method: str, /, **arguments: Any) -> None:
+        """Call a method now, and again whenever the object has to be made anew."""
+        self.call(method, **arguments)
+        self._preparations[method] = arguments
 
     def call(self, method: str, /, **arguments: Any) -> Any:
         """Call one of the object's methods."""

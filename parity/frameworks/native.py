@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from parity.arrays import Tensors
+import numpy as np
+
+from parity.arrays import Shape, Tensors, widen
 from parity.environments.pool import Environment, Pool
 from parity.environments.specs import EnvironmentSpec
 from parity.environments.worker import WorkerError
-from parity.frameworks.lowering import Plan
+from parity.frameworks.lowering import Plan, Signature
+from parity.graph.resolve import TO_NCHW, TO_NHWC
 from parity.graph.weights import Weights
 from parity.names import FrameworkName
+
+_Ends = tuple[Shape, Shape, Shape]
 
 
 @dataclass(frozen=True)
@@ -22,14 +28,39 @@ class Export:
     path: Path
     inputs: Mapping[str, str]
     outputs: Mapping[str, str]
+    turned: frozenset[str] = frozenset()
+    """The NHWC inputs that it takes as NCHW."""
+    dtypes: Mapping[str, str] = field(default_factory=dict)
+    """The inputs that it takes in another dtype."""
 
     def feeds(self, tensors: Tensors) -> Tensors:
         """Rename the case's inputs for the ONNX graph."""
-        return {self.inputs[name]: value for name, value in tensors.items()}
+        feeds = {}
+        for name, value in tensors.items():
+            value = value.transpose(TO_NCHW) if name in self.turned else value
+            feeds[self.inputs[name]] = np.asarray(value, self.dtypes.get(name), order="C")
+        return feeds
+
+    def own_feeds(self, feeds: Tensors) -> Tensors:
+        """The reverse of ``feeds``, apart from dtypes."""
+        own = {ours: feeds[theirs] for ours, theirs in self.inputs.items()}
+        return own | {name: own[name].transpose(TO_NHWC) for name in self.turned}
+
+    def profile(self, ends: Mapping[str, _Ends]) -> dict[str, _Ends]:
+        """The smallest, usual and largest shape of each input, for the ONNX graph."""
+
+        def turn(name: str, shape: Shape) -> Shape:
+            return tuple(shape[axis] for axis in TO_NCHW) if name in self.turned else shape
+
+        return {
+            self.inputs[name]: (turn(name, low), turn(name, usual), turn(name, high))
+            for name, (low, usual, high) in ends.items()
+        }
 
     def results(self, tensors: Tensors) -> Tensors:
         """Rename the ONNX graph's outputs for the case, leaving out any that is missing."""
-        return {ours: tensors[theirs] for ours, theirs in self.outputs.items() if theirs in tensors}
+        pairs = self.outputs.items()
+        return {ours: widen(tensors[theirs]) for ours, theirs in pairs if theirs in tensors}
 
 
 def open_framework(pool: Pool, name: FrameworkName, spec: EnvironmentSpec | None) -> Environment:
@@ -49,6 +80,14 @@ class Native:
         outputs: Tensors = self._remote.call("run", feeds=feeds)
         return outputs
 
+    def call(self, method: str, /, **arguments: Any) -> Any:
+        """Call another of the methods that this framework's models have."""
+        return self._remote.call(method, **arguments)
+
+    def save(self, folder: Path) -> None:
+        """Write the model in the framework's own format."""
+        self._remote.call("save", folder=str(folder))
+
     def export(self, folder: Path, opset: int | None) -> Export:
         """Save the model in ``folder``, and export it there with the framework's exporter."""
         try:
@@ -61,3 +100,32 @@ class Native:
     def close(self) -> None:
         """Free the model."""
         self._remote.close()
+
+
+class Saved(Native):
+    """A model that a framework has loaded from its files."""
+
+    def __init__(
+        self,
+        environment: Environment,
+        framework: FrameworkName,
+        kind: str,
+        files: Sequence[str],
+        signature: str | None,
+        outputs: Sequence[str] | None,
+    ) -> None:
+        self._remote = environment.worker.create(
+            f"parity.frameworks.{framework}:load",
+            kind=kind,
+            files=files,
+            signature=signature,
+            outputs=outputs,
+        )
+
+    def signature(self) -> Signature:
+        """What the files say about inputs and outputs."""
+        return dict(self._remote.call("signature"))
+
+    def settle(self, inputs: Mapping[str, Any]) -> None:
+        """Tell the model which shapes will be checked."""
+        self._remote.prepare("settle", inputs=inputs)

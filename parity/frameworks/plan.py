@@ -25,6 +25,7 @@ TRAITS: dict[FrameworkName, Traits] = {
     "tensorflow": Traits("NHWC"),
     "mxnet": Traits("NCHW", has_same_padding=False),
     "paddle": Traits("NCHW"),
+    "onnx": Traits("NCHW"),
 }
 
 
@@ -40,6 +41,13 @@ def make_plan(graph: Graph, framework: FrameworkName, opened: Binding) -> Plan:
     writer = _Writer(graph, traits)
     for step in graph.steps:
         writer.add(step)
+    inputs = described_inputs(graph, opened)
+    outputs = {name: writer.tensor(name, turned=False) for name in graph.outputs}
+    return {"framework": framework, "inputs": inputs, "nodes": writer.nodes, "outputs": outputs}
+
+
+def described_inputs(graph: Graph, opened: Binding) -> dict[str, Any]:
+    """Each input's dtype, its shape with None for the open sizes, and an example shape."""
     inputs = {}
     for name, entry in graph.spec.inputs.items():
         sizes = zip(entry.shape, graph.tensors[name].shape, strict=True)
@@ -49,8 +57,7 @@ def make_plan(graph: Graph, framework: FrameworkName, opened: Binding) -> Plan:
             "example": substitute(shape, opened),
             "dtype": entry.dtype,
         }
-    outputs = {name: writer.tensor(name, turned=False) for name in graph.outputs}
-    return {"framework": framework, "inputs": inputs, "nodes": writer.nodes, "outputs": outputs}
+    return inputs
 
 
 class _Writer:

@@ -1,4 +1,4 @@
-"""Reading named tensors from npz and safetensors files, and fetching them from Hugging Face."""
+"""Reading tensors from npy, npz and safetensors files, and fetching those from Hugging Face."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from parity.errors import InputError, UnavailableError
 
 
 def read_tensors(path: Path) -> Tensors:
-    """Every tensor in the file, by name. Pickled content is refused."""
+    """Every tensor in the file, by name; an npy file's takes the file's. Pickles are refused."""
     from safetensors.numpy import load_file
 
     if not path.is_file():
@@ -22,12 +22,16 @@ def read_tensors(path: Path) -> Tensors:
             import ml_dtypes  # noqa: F401  # teaches NumPy the name bfloat16
 
             return load_file(path)
-        if not zipfile.is_zipfile(path):
+        if path.suffix.lower() == ".npy":
+            with path.open("rb") as file:
+                tensors = {path.stem: np.lib.format.read_array(file, allow_pickle=False)}
+        elif zipfile.is_zipfile(path):
+            with np.load(path, allow_pickle=False) as archive:
+                tensors = {name: archive[name] for name in archive.files}
+        else:
             raise InputError(
                 f"{path} is cut short or is not an npz file; write one with numpy.savez"
             )
-        with np.load(path, allow_pickle=False) as archive:
-            tensors = {name: archive[name] for name in archive.files}
     except InputError:
         raise
     except Exception as error:  # a damaged file can fail in zipfile, zlib, NumPy or safetensors

@@ -67,11 +67,16 @@ def _refuse_unused(graph: FlatGraph) -> None:
                 f"nothing reads {node.name!r}, so it would go untested; list it in outputs",
                 node.at,
             )
-    for name, entry in graph.spec.inputs.items():
+    refuse_unknown_sizes(graph.spec)
+
+
+def refuse_unknown_sizes(spec: GraphSpec) -> None:
+    """Raise InputError if an input's shape names no variable."""
+    for name, entry in spec.inputs.items():
         for axis, size in enumerate(entry.shape):
-            if isinstance(size, str) and size not in graph.spec.vary:
+            if isinstance(size, str) and size not in spec.vary:
                 at = ("inputs", name, "shape", axis)
-                raise InputError(unknown("variable", size, graph.spec.vary), at)
+                raise InputError(unknown("variable", size, spec.vary), at)
 
 
 def attribute_variables(graph: FlatGraph) -> set[str]:

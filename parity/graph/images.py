@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
@@ -11,11 +12,25 @@ from pydantic import Field
 
 from parity.arrays import Array, Shape
 from parity.documents.model import Many, Model, Real, one_of
+from parity.documents.text import read_text
 from parity.errors import InputError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+IMAGE_SUFFIXES = (
+    ".bmp",
+    ".gif",
+    ".jpeg",
+    ".jpg",
+    ".pgm",
+    ".png",
+    ".ppm",
+    ".tif",
+    ".tiff",
+    ".webp",
+)
+_MAX_LIST_BYTES = 16 * 1024 * 1024
 _FITS = ("stretch", "crop", "letterbox")
 _FILTERS = ("nearest", "bilinear", "bicubic")
 
@@ -48,8 +63,8 @@ class Preprocess(Model):
     def batch(self, paths: Sequence[Path], shape: Shape, layout: str) -> Array:
         """A tensor of this shape. The images repeat if they are fewer than its rows."""
         channels, high, wide = self.check(shape, layout)
-        loaded = [self._pixels(path, channels, (wide, high)) for path in paths[: shape[0]]]
-        pixels = np.stack([loaded[row % len(loaded)] for row in range(shape[0])])
+        loaded = {path: self._pixels(path, channels, (wide, high)) for path in paths[: shape[0]]}
+        pixels = np.stack([loaded[paths[row % len(paths)]] for row in range(shape[0])])
         values = (pixels * self.scale - np.array(self.mean)) / np.array(self.std)
         return np.asarray(values.transpose(["NHWC".index(axis) for axis in layout]))
 
@@ -81,3 +96,35 @@ class Preprocess(Model):
         if self.resize == "letterbox":
             return ImageOps.pad(image, size, method, color=(self.fill,) * len(image.getbands()))
         return image.resize(size, method)
+
+
+def image_paths(source: Path) -> list[Path]:
+    """The images in a folder and below it, or those that a text file lists."""
+    if source.is_dir():
+        paths = sorted(
+            path
+            for path in source.rglob("*")
+            if path.suffix.lower() in IMAGE_SUFFIXES
+            and not any(part.startswith(".") for part in path.relative_to(source).parts)
+        )
+    else:
+        paths = _listed(source)
+    if not paths:
+        raise InputError(f"{source} holds no images")
+    return paths
+
+
+def _listed(source: Path) -> list[Path]:
+    """One path on each line, from the list's own folder. Blank lines and # lines are skipped."""
+    paths = []
+    for number, line in enumerate(read_text(source, limit=_MAX_LIST_BYTES).split("\n"), 1):
+        text = line.strip().strip('"')
+        if not text or text.startswith("#"):
+            continue
+        name = os.fsdecode(text.encode())  # file names are UTF-8, also in an ASCII locale
+        spellings = (source.parent / name, source.parent / PureWindowsPath(name).as_posix())
+        found = next((path for path in spellings if os.path.isfile(path)), None)
+        if found is None:
+            raise InputError(f"{source}:{number}: there is no image {text!r:.200}")
+        paths.append(found)
+    return paths

@@ -9,12 +9,15 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from parity.arrays import Array, Shape
-from parity.documents.model import Many, Model, Real, one_of
-from parity.errors import InputError
+from parity.documents.model import Many, Model, Real, Text, one_of
+from parity.errors import InputError, unknown
+from parity.graph.files import read_tensors
 from parity.graph.images import Preprocess
 from parity.graph.seeded import stream
 
-DType = Literal["float32", "int8", "int32"]
+DType = Literal["float32", "float16", "float64", "int8", "uint8", "int16", "int32", "int64", "bool"]
+GRAPH_DTYPES = ("float32", "int8", "int32")
+"""Those that a graph of ops may take. The others are for saved models."""
 
 _LARGEST = 1e37
 
@@ -43,38 +46,97 @@ class Input(Model):
     """One input. Floats are standard normal and integers span -128 to 127, unless told."""
 
     shape: Annotated[
-        tuple[Annotated[int | str, BeforeValidator(_size)], ...], Field(min_length=1, max_length=5)
-    ]
+        tuple[Annotated[int | str, BeforeValidator(_size)], ...], Field(max_length=8)
+    ] = ()
     dtype: Annotated[DType, one_of("dtype", get_args(DType))] = "float32"
     scale: Annotated[Real, Field(gt=0)] | None = None
     uniform: tuple[Real, Real] | None = None
     image: Picture | None = None
+    file: Text | None = None
+    """An npy file, or an npz file that holds this input under its name, or nothing else."""
+
+    @property
+    def has_source(self) -> bool:
+        """Whether the case says which values to put in."""
+        return bool(self.scale or self.uniform or self.image or self.file)
+
+    @property
+    def origin(self) -> str:
+        """Where the values come from, in words."""
+        if self.file or self.image:
+            return f"from {self.file or 'images'}"
+        if self.uniform:
+            return "drawn from [{:g}, {:g})".format(*self.uniform)
+        return "drawn at random"
 
     @model_validator(mode="after")
     def _check(self) -> Input:
-        if sum(source is not None for source in (self.scale, self.uniform, self.image)) > 1:
-            raise InputError("give only one of scale, uniform and image")
+        if sum(map(bool, (self.scale, self.uniform, self.image, self.file))) > 1:
+            raise InputError("give only one of scale, uniform, image and file")
         if self.uniform and self.uniform[0] >= self.uniform[1]:
             raise InputError("the range is empty: it should be [low, high)", ("uniform",))
         if max(map(abs, self.uniform or (self.scale or 0,))) > _LARGEST:
             at = ("uniform" if self.uniform else "scale",)
             raise InputError(f"should be at most {_LARGEST:g}, so that float32 holds it", at)
-        if self.dtype != "float32":
-            if self.scale or self.image:
+        if "float" not in self.dtype:
+            if self.scale or (self.image and self.dtype != "uint8"):
                 raise InputError("scale and image need a float32 input")
-            limits = np.iinfo(self.dtype)
+            least, most = self._limits
             low, high = self.uniform or (0.0, 1.0)
-            if low % 1 or high % 1 or low < limits.min or high > limits.max + 1:
+            if low % 1 or high % 1 or low < least or high > most + 1:
                 raise InputError(f"should be whole numbers that fit {self.dtype}", ("uniform",))
         return self
 
+    @property
+    def _limits(self) -> tuple[int, int]:
+        if self.dtype == "bool":
+            return 0, 1
+        return int(np.iinfo(self.dtype).min), int(np.iinfo(self.dtype).max)
+
+    def stored(self, name: str, folder: Path) -> Array:
+        """All that ``file`` holds for this input."""
+        path = folder / str(self.file)
+        tensors = read_tensors(path)
+        if name not in tensors and len(tensors) != 1:
+            raise InputError(f"{path}: {unknown('tensor', name, tensors)}")
+        return tensors[name] if name in tensors else next(iter(tensors.values()))
+
+    def _samples(self, name: str, shape: Shape, folder: Path) -> Array:
+        """The stored rows, checked. One row may be stored without its axis."""
+        values = self.stored(name, folder)
+        rows = values[None] if values.ndim < max(len(shape), 1) else values
+        if rows.shape[1:] != shape[1:] or not len(rows):
+            raise InputError(
+                f"{self.file} holds {name!r} as {list(values.shape)}, which does not fill "
+                f"{list(shape)}"
+            )
+        with np.errstate(all="ignore"):
+            held = rows.astype(self.dtype)
+        same = np.isfinite(held) == np.isfinite(rows) if "float" in self.dtype else held == rows
+        if not same.all():
+            raise InputError(f"{self.file} holds values of {name!r} that do not fit {self.dtype}")
+        return held
+
+    def batches(self, name: str, shape: Shape, folder: Path) -> int:
+        """How many tensors of this shape it takes to use every stored row or image."""
+        count = len(self.image.path) if self.image else 1
+        if self.file:
+            count = len(self._samples(name, shape, folder))
+        return -(-count // (shape[0] if shape else 1))
+
     def values(self, name: str, shape: Shape, *, seed: int, layout: str, folder: Path) -> Array:
-        """The tensor that this seed gives."""
-        random = stream(seed, name)
+        """The tensor that this seed gives. Of stored rows or images, it picks the batch."""
+        random, rows = stream(seed, name), shape[0] if shape else 1
+        if self.image or self.file:
+            picked = np.arange(rows) + seed % self.batches(name, shape, folder) * rows
         if self.image:
-            values = self.image.batch([folder / path for path in self.image.path], shape, layout)
-        elif self.dtype != "float32":
-            low, high = self.uniform or (-128, 128)
+            paths = [folder / self.image.path[row % len(self.image.path)] for row in picked]
+            values = self.image.batch(paths, shape, layout)
+        elif self.file:
+            values = self._samples(name, shape, folder).take(picked, 0, mode="wrap").reshape(shape)
+        elif "float" not in self.dtype:
+            least, most = self._limits
+            low, high = self.uniform or ((-128, 128) if least else (0, most + 1))
             values = random.randint(int(low), int(high), shape, dtype=np.int64)
         elif self.uniform:
             low, high = self.uniform
@@ -82,4 +144,4 @@ class Input(Model):
             values = np.minimum(random.uniform(low, high, shape), below_high)
         else:
             values = random.standard_normal(shape) * (self.scale or 1.0)
-        return np.ascontiguousarray(values, self.dtype)
+        return np.asarray(values, self.dtype, order="C")

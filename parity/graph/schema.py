@@ -10,10 +10,12 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from parity.documents.model import Int, Many, Model, Positive, one_of
-from parity.errors import InputError
-from parity.graph.inputs import Input
+from parity.errors import InputError, unknown
+from parity.graph.inputs import GRAPH_DTYPES, Input
 from parity.graph.ops import Op
 from parity.graph.vary import Vary
+
+_MAX_RANK = 5
 
 
 def _name(text: str) -> str:
@@ -128,11 +130,30 @@ class GraphSpec(Model):
 
     layout: Annotated[Literal["NCHW", "NHWC"], one_of("layout", ("NCHW", "NHWC"))] = "NCHW"
     vary: Mapping[Name, Vary] = {}
-    inputs: Annotated[Mapping[Name, Input], Field(min_length=1)]
+    inputs: Annotated[Mapping[str, Input], Field(min_length=1)] = {}
     blocks: Mapping[Name, Block] = {}
-    graph: Annotated[tuple[Node, ...], Field(min_length=1)]
+    graph: Annotated[tuple[Node, ...], Field(min_length=1)] = ()
     outputs: Annotated[Many[str], Field(min_length=1)] | None = None
     weights: WeightFile | None = None
     seed: Int = 0
     folder: Path = Field(default=Path(), exclude=True)
     """Where relative paths start."""
+
+    def check_written(self) -> None:
+        """Refuse what a saved model may leave out or have, but a graph of ops may not."""
+        for key in ("inputs", "graph"):
+            if not getattr(self, key):
+                raise InputError(f"{key!r} is required")
+        for name, entry in self.inputs.items():
+            try:
+                _name(name)
+            except InputError as error:
+                raise InputError(str(error), ("inputs", name)) from None
+            if "shape" not in entry.model_fields_set:
+                raise InputError("'shape' is required", ("inputs", name))
+            if not 1 <= len(entry.shape) <= _MAX_RANK:
+                cause = f"should have at least 1 and at most {_MAX_RANK} axes"
+                raise InputError(cause, ("inputs", name, "shape"))
+            if entry.dtype not in GRAPH_DTYPES:
+                cause = unknown("dtype", entry.dtype, GRAPH_DTYPES)
+                raise InputError(cause, ("inputs", name, "dtype"))

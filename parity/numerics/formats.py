@@ -30,7 +30,8 @@ class Format:
         drawn anew, as they are when a runtime folds a scale into the weights.
         """
         scaled = np.array(values, np.float32, ndmin=1)
-        scaled *= np.float32(shift)
+        with np.errstate(over="ignore"):
+            scaled *= np.float32(shift)
         word, dropped = scaled.view(np.uint32), 24 - self.bits
         if dropped:
             small = np.abs(scaled) < self.smallest_normal
@@ -40,8 +41,10 @@ class Format:
                 word += ((word >> dropped) & 1) + np.uint32((1 << dropped - 1) - 1)
             word &= np.uint32(0xFFFFFFFF >> dropped << dropped)
             scaled[small] = subnormal
-        scaled /= np.float32(shift)
-        return np.where(np.isfinite(values), scaled.reshape(values.shape), values)
+        with np.errstate(over="ignore"):
+            scaled = (scaled / np.float32(shift)).reshape(values.shape)
+        # A mask's -3.4e38 has no room to round in, and an infinity would turn the run into NaN.
+        return np.where(np.isfinite(values) & np.isfinite(scaled), scaled, values)
 
     def cast(self, values: Array) -> Array:
         """Round to nearest, with infinity for whatever is too large."""
@@ -49,8 +52,15 @@ class Format:
         return np.where(np.abs(rounded) > self.largest, np.copysign(np.inf, rounded), rounded)
 
 
+def saturated(values: Array, largest: float) -> Array:
+    """Finite floats held to a format's range, as converters hold a mask's constant."""
+    if not isinstance(values, np.ndarray) or values.dtype != np.float32:
+        return values
+    return np.where(np.isfinite(values), np.clip(values, -largest, largest), values)
+
+
 FP32 = Format(24)
 TF32 = Format(11)
 FP16 = Format(11, 65504.0, 2.0**-14)
-BF16 = Format(8)
+BF16 = Format(8, (2 - 2.0**-7) * 2.0**127)
 FP8 = Format(4, 448.0, 2.0**-6)

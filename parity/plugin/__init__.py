@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from parity.plugin.options import add_options, joined, suite_folder
 from parity.plugin.recorder import Recorder
+
+if TYPE_CHECKING:
+    from parity.plugin.fixture import ModelCheck
 
 _SUFFIXES = (".parity.yaml", ".parity.yml")
 
@@ -58,3 +61,11 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: Any) 
     from parity.plugin.nodes import PythonCase
 
     return PythonCase.of(collector, name, obj)
+
+
+@pytest.fixture
+def parity_check(request: pytest.FixtureRequest) -> ModelCheck:
+    """A function like ``parity.check``, which fails the test unless the model's results agree."""
+    from parity.plugin.fixture import ModelCheck
+
+    return ModelCheck(request.node)

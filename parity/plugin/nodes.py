@@ -12,6 +12,7 @@ from parity.checking.case import Case, load_case
 from parity.checking.items import Item, items_of
 from parity.checking.result import Result
 from parity.errors import InputError, ParityError, UnavailableError
+from parity.names import ONNX_TARGETS
 from parity.plugin.recorder import PAYLOAD, REFUSED, current_run
 from parity.reports.record import Machine
 from parity.reports.terminal import explain, headline
@@ -63,7 +64,8 @@ class BundleFile(pytest.File):
         except (InputError, pytest.UsageError) as error:
             raise _refuse(self, str(error)) from None
         for item in items:
-            if (item.framework, item.export_variant) == (manifest.framework, manifest.variant):
+            own = (item.framework, item.export_variant) == (manifest.framework, manifest.variant)
+            if own and item.target in ONNX_TARGETS:
                 yield ParityItem.from_parent(self, name=item.route, item=item, bundle=bundle)
 
 
@@ -133,7 +135,7 @@ class ParityItem(_CaseItem):
             replay = {"replay": run.replay(self, self.item, failure.draw)}
             result = result.model_copy(update={"failure": failure.model_copy(update=replay)})
         machine = Machine.here(run.checker.versions)
-        self.stash[PAYLOAD] = (result.model_dump_json(), machine.model_dump_json())
+        self.stash[PAYLOAD] = [(result.model_dump_json(), machine.model_dump_json())]
         self.user_properties += _properties(result)
         if result.failed:
             raise _ItemFailedError(result)

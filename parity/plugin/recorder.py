@@ -18,14 +18,14 @@ if TYPE_CHECKING:
     from parity.plugin.run import Run
     from parity.reports.record import Record
 
-PAYLOAD = pytest.StashKey[tuple[str, str]]()
-"""An item's result and machine, as JSON, which is how they reach the controller."""
+PAYLOAD = pytest.StashKey[list[tuple[str, str]]]()
+"""An item's results, each with its machine, as JSON, which is how they reach the controller."""
 
 REFUSED = "parity refuses "
 
 _SAVE_SECONDS = 5.0
 
-_ITEM = re.compile(r"::(tensorflow|mxnet|paddle)-[a-z-]+-(fp|tf|bf|int)\d+(-[\w.]+)?$")
+_ITEM = re.compile(r"::(tensorflow|mxnet|paddle|onnx)-[a-z-]+-(fp|tf|bf|int)\d+(-[\w.]+)?$")
 
 
 def current_run(config: pytest.Config) -> Run:
@@ -95,8 +95,8 @@ class Recorder:
         if payload := vars(report).get("parity"):
             from parity.checking.result import Result
 
-            self._results.append(Result.model_validate_json(payload[0]))
-            self._machines.add(payload[1])
+            self._results += [Result.model_validate_json(result) for result, _ in payload]
+            self._machines.update(machine for _, machine in payload)
             if time.monotonic() - self._saved > _SAVE_SECONDS or len(self._results) == 1:
                 self._save_partial()
         elif report.failed and _ITEM.search(report.nodeid):

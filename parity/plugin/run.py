@@ -16,7 +16,7 @@ from parity.checking.case import Routes
 from parity.checking.retry import Retry
 from parity.checking.settings import PROFILES, Settings, load_config
 from parity.errors import InputError
-from parity.names import FRAMEWORKS, PRECISIONS, TARGETS, choose
+from parity.names import ORIGINS, PRECISIONS, TARGETS, choose
 from parity.plugin.options import suite_folder
 from parity.reports.text import inert
 
@@ -49,7 +49,7 @@ class Run:
             self.settings = Settings(
                 config=stated.with_environments(option.parity_env or ()),
                 selection=Routes(
-                    frameworks=self._names("framework", option.parity_framework, FRAMEWORKS),
+                    frameworks=self._names("framework", option.parity_framework, ORIGINS),
                     targets=self._names("target", option.parity_target, TARGETS),
                     precisions=self._names("precision", option.parity_precision, PRECISIONS),
                 ),
@@ -58,6 +58,7 @@ class Run:
                 examples=option.parity_examples,
                 draw=option.parity_draw,
                 known_faults=not option.parity_no_known_faults,
+                locate=option.parity_locate,
                 keep=self.path(option.parity_keep),
                 retry=self.retry.draws,
                 only_retry=self.retry.only,

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import reduce
 
 from parity.checking.result import Result
+from parity.numerics.metrics import Metrics
 from parity.reports import matrix
 from parity.reports.diff import KINDS, Diff, Kind
+from parity.reports.location import location_lines
 from parity.reports.record import Record
 from parity.reports.text import count, inert, table
 
@@ -50,6 +53,8 @@ def explain(result: Result) -> str:
     if failure and failure.replay:
         facts.append(("replay", failure.replay))
     lines += table([(f"{name}:", text) for name, text in facts if text])
+    if failure and failure.location:
+        lines += location_lines(failure.location)
     return inert("\n".join(lines))
 
 
@@ -93,13 +98,16 @@ def summary(record: Record) -> list[str]:
     return [*matrix_lines(record.results), "", *ran, matrix.tally(record.results)]
 
 
+def _used(metrics: Metrics) -> str:
+    return f"{metrics.used:.0%}" if metrics.used < 1e4 else "over 10,000 times"
+
+
 def metrics_lines(result: Result) -> list[str]:
     """A table of each output's metrics."""
     rows = [["output", "max abs", "max rel", "relative L2", "cosine", "tolerance used"]]
     for name, found in result.metrics.items():
         errors = (f"{value:.3g}" for value in (found.max_abs, found.max_rel, found.relative_l2))
-        used = f"{found.used:.0%}" if found.used < 1e4 else "over 10,000 times"
-        rows.append([name, *errors, f"{found.cosine:.6f}", used])
+        rows.append([name, *errors, f"{found.cosine:.6f}", _used(found)])
     return table(rows) if result.metrics else []
 
 
@@ -112,6 +120,28 @@ def run_text(record: Record) -> str:
     failures = [f"{result.name}\n{explain(result)}\n" for result in record.results if result.failed]
     lines = [*failures[:_CAUSES_SHOWN], *summary(record)[:-1], *_notes(record)]
     return inert("\n".join([*lines, matrix.verdict(record)]))
+
+
+def check_text(record: Record, status: int) -> str:
+    """The check of one model: each failure, a line for each route, and the verdict."""
+    rows = [["route", "verdict", "inputs", "ran in", "max abs", "relative L2", "tolerance used"]]
+    lines = []
+    for result in record.results:
+        if result.failed:
+            lines += [result.route, explain(result), ""]
+        worst = reduce(Metrics.worst, result.metrics.values()) if result.metrics else None
+        errors = [f"{worst.max_abs:.3g}", f"{worst.relative_l2:.3g}", _used(worst)] if worst else []
+        evidence = result.evidence
+        ran = f"{evidence.ran}, {evidence.kind}" if evidence and evidence.ran else ""
+        blamed = f" at {result.stage}" if result.stage else ""
+        row = [result.route, matrix.label(result) + blamed, str(result.examples), ran, *errors]
+        rows.append(row + [""] * (len(rows[0]) - len(row)))
+    lines += [*table(rows), ""]
+    told = (r for r in record.results if r.verdict in ("pass", "unsupported") or r.allowed)
+    lines += [f"{r.route}: {line}" for r in told for line in r.message.splitlines()]
+    lines += [*matrix.runtime_lines(record), *matrix.warnings(record), *record.problems]
+    verdict = f"Could not check: {matrix.tally(record.results)}"
+    return inert("\n".join([*lines, verdict if status == 2 else matrix.verdict(record)]))
 
 
 def environment_lines(diff: Diff) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Protocol
 from parity.arrays import Shape, Tensors
 from parity.documents.model import Model
 from parity.names import Precision
+from parity.targets.builder import Builder
 
 
 class Runtime(Model):
@@ -38,6 +39,11 @@ class Request:
     entropy: bool = False
     family: str | None = None
     """Builds of one family have much the same layers, so the later ones can reuse timings."""
+    builder: Builder = field(default_factory=Builder)
+    kept: Sequence[str] = ()
+    """The tensors that the builder's ``keep_fp32`` nodes compute."""
+    wide: Sequence[str] = ()
+    """The int64 outputs, which TensorRT before 10 gives as int32."""
 
 
 @dataclass(frozen=True)

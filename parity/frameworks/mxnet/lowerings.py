@@ -107,6 +107,7 @@ LOWERINGS: dict[str, Lowering] = {
     "leaky_relu": lambda n, x: sym.LeakyReLU(x, act_type="leaky", slope=n.alpha),
     "matmul": _matmul,
     "max_pool": _max_pool,
+    "mish": lambda n, x: x * sym.tanh(sym.Activation(x, act_type="softrelu")),
     "multiply": lambda n, a, b: sym.broadcast_mul(a, b),
     "pad": _pad,
     "relu": lambda n, x: sym.Activation(x, act_type="relu"),
@@ -118,4 +119,5 @@ LOWERINGS: dict[str, Lowering] = {
     "tanh": lambda n, x: sym.Activation(x, act_type="tanh"),
     "top_k": lambda n, x: sym.topk(x, axis=-1, k=n.k, ret_typ="indices", dtype="int32"),
     "transpose": lambda n, x: sym.transpose(x, axes=tuple(n.order)),
+    "upsample": lambda n, x: sym.UpSampling(x, scale=n.factor, sample_type="nearest"),
 }

@@ -75,6 +75,7 @@ LOWERINGS: dict[str, Lowering] = {
     "leaky_relu": lambda n, x: functional.leaky_relu(x, n.alpha),
     "matmul": lambda n, a, b: paddle.matmul(a, b),
     "max_pool": lambda n, x: functional.max_pool2d(x, n.kernel, n.stride, _padding(n)),
+    "mish": lambda n, x: functional.mish(x),
     "multiply": lambda n, a, b: a * b,
     "pad": _pad,
     "relu": lambda n, x: functional.relu(x),
@@ -86,4 +87,5 @@ LOWERINGS: dict[str, Lowering] = {
     "tanh": lambda n, x: paddle.tanh(x),
     "top_k": lambda n, x: paddle.topk(x, n.k)[1].astype("int32"),
     "transpose": lambda n, x: paddle.transpose(x, n.order),
+    "upsample": lambda n, x: functional.interpolate(x, scale_factor=n.factor),
 }

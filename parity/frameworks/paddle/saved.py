@@ -1,6 +1,6 @@
 """Runs in a worker: a saved Paddle program, and its export.
 
-Programs are run by Paddle Inference. ``paddle.jit.load`` would unpickle a file that lies beside them.
+Paddle Inference runs it, since ``paddle.jit.load`` would unpickle a file that lies beside it.
 """
 
 from __future__ import annotations

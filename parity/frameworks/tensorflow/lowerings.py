@@ -80,6 +80,10 @@ def _reshape(n: Any, x: Any) -> Any:
     return tf.reshape(x, [size or _sizes(x)[axis] for axis, size in enumerate(n.shape)])
 
 
+def _upsample(n: Any, x: Any) -> Any:
+    return tf.image.resize(x, [size * n.factor for size in _sizes(x)[1:3]], "nearest")
+
+
 LOWERINGS: dict[str, Lowering] = {
     "add": lambda n, a, b: a + b,
     "argmax": lambda n, x: tf.argmax(x, n.axis, output_type=tf.int32),
@@ -98,6 +102,7 @@ LOWERINGS: dict[str, Lowering] = {
     "leaky_relu": lambda n, x: tf.nn.leaky_relu(x, n.alpha),
     "matmul": lambda n, a, b: tf.matmul(a, b),
     "max_pool": lambda n, x: tf.nn.max_pool2d(x, n.kernel, n.stride, _padding(n)),
+    "mish": lambda n, x: x * tf.tanh(tf.nn.softplus(x)),
     "multiply": lambda n, a, b: a * b,
     "pad": lambda n, x: tf.pad(x, _amounts(n.pads), n.mode.upper(), n.value),
     "relu": lambda n, x: tf.nn.relu(x),
@@ -109,4 +114,5 @@ LOWERINGS: dict[str, Lowering] = {
     "tanh": lambda n, x: tf.tanh(x),
     "top_k": lambda n, x: tf.math.top_k(x, n.k).indices,
     "transpose": lambda n, x: tf.transpose(x, n.order),
+    "upsample": _upsample,
 }

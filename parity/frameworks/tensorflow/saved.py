@@ -18,7 +18,7 @@ from parity.frameworks.tensorflow.model import Function, imported
 
 _UNSAFE_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc", "ReadFile", "WriteFile"}
 _UNSAFE_LAYERS = {"Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper"}
-_VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
+_VARIABLES = {"Variable", "VariableV2", "VarHandleOp", "ReadVariableOp"}
 _NO_RESULT = {"Assert", "Const", "NoOp", "Placeholder", "PlaceholderWithDefault"}
 
 
@@ -54,7 +54,7 @@ def _refuse_unsafe_ops(graphs: Iterable[Any]) -> None:
             to_file = node.op == "PrintV2" and node.attr["output_stream"].s.startswith(b"file:")
             if node.op in _UNSAFE_OPS or to_file:
                 raise ParityError(
-                    f"its node {node.name!r} is a {node.op}, and parity lets no model run Python "
+                    f"its node {node.name!r} is of type {node.op}, and parity lets no model run Python "
                     "code or touch files"
                 )
 
@@ -80,8 +80,9 @@ def _frozen(path: Path, wanted: list[str] | None) -> Function:
     graph = _parsed(tf.compat.v1.GraphDef, path)
     _refuse_unsafe_ops([graph])
     nodes = {node.name: node for node in graph.node}
-    if variable := next((name for name, node in nodes.items() if node.op in _VARIABLES), None):
-        raise ParityError(f"the weights of {variable!r} are missing: the graph is not frozen")
+    for name, node in nodes.items():
+        if node.op in _VARIABLES:
+            raise ParityError(f"the weights of {name!r} are missing: the graph is not frozen")
     read = {_node_of(name) for node in graph.node for name in node.input if name[:1] != "^"}
     ends = [name for name, node in nodes.items() if name not in read and node.op not in _NO_RESULT]
     for name in wanted or ():

@@ -6,6 +6,7 @@ from parity.graph.ops.elementwise import (
     Add,
     Identity,
     LeakyRelu,
+    Mish,
     Multiply,
     Relu,
     Sigmoid,
@@ -17,6 +18,7 @@ from parity.graph.ops.linear import BatchNorm, BiasAdd, Dense, MatMul
 from parity.graph.ops.movement import Concat, Flatten, Gather, Pad, Reshape, Squeeze, Transpose
 from parity.graph.ops.pooling import AvgPool, GlobalAvgPool, MaxPool
 from parity.graph.ops.ranking import ArgMax, TopK
+from parity.graph.ops.resampling import Upsample
 
 __all__ = [
     "OPS",
@@ -37,6 +39,7 @@ __all__ = [
     "LeakyRelu",
     "MatMul",
     "MaxPool",
+    "Mish",
     "Multiply",
     "Op",
     "Pad",
@@ -49,4 +52,5 @@ __all__ = [
     "Tanh",
     "TopK",
     "Transpose",
+    "Upsample",
 ]

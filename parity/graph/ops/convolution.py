@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
+from pydantic import Field
 
 from parity.arrays import Array, Tensors
-from parity.documents.model import Positive
+from parity.documents.model import Positive, Real
 from parity.errors import InputError
 from parity.graph.ops.base import Spec, WeightSpec, need_rank, per_channel
 from parity.graph.ops.windows import Pair, Windowed, pair
@@ -16,6 +17,11 @@ from parity.graph.ops.windows import Pair, Windowed, pair
 
 class _Convolution(Windowed):
     bias: bool = False
+    gain: Annotated[Real, Field(gt=0)] = 1.0
+
+    def seed(self, specs: dict[str, WeightSpec], random: np.random.RandomState) -> Tensors:
+        values = super().seed(specs, random)
+        return values | {"weight": values["weight"] * self.gain}
 
     def _with_bias(self, kernel: WeightSpec, filters: int) -> dict[str, WeightSpec]:
         return {"weight": kernel} | ({"bias": WeightSpec((filters,))} if self.bias else {})

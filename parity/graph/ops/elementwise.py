@@ -65,6 +65,15 @@ class Tanh(_Pointwise):
         return np.asarray(np.tanh(inputs[0]))
 
 
+class Mish(_Pointwise):
+    """x * tanh(softplus(x))."""
+
+    op: ClassVar = "mish"
+
+    def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
+        return np.asarray(inputs[0] * np.tanh(np.logaddexp(0, inputs[0])))
+
+
 class Softmax(Op):
     """exp(x), normalised to sum to 1 along an axis."""
 

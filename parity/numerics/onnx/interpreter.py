@@ -14,7 +14,7 @@ import numpy as np
 import onnxruntime
 from onnx import NodeProto, TensorProto, checker, helper, numpy_helper
 
-from parity.arrays import Array, Tensors
+from parity.arrays import Array, Tensors, widen
 from parity.errors import EmulationError
 from parity.numerics.formats import BF16, FP8, FP16
 from parity.numerics.onnx.kinds import QUANTISERS
@@ -32,12 +32,6 @@ _NEWEST_IR = 10
 def is_float(value: object) -> bool:
     """Whether this is a float32 tensor."""
     return isinstance(value, np.ndarray) and value.dtype == np.float32
-
-
-def widen(value: Array) -> Array:
-    """Narrow floats as float32; anything else as it is."""
-    narrow = "float" in value.dtype.name and value.dtype.itemsize < 4
-    return value.astype(np.float32) if narrow else value
 
 
 class Interpreter:

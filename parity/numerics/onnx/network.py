@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -12,6 +13,7 @@ from google.protobuf.message import DecodeError
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper
 
 from parity.errors import InputError
+from parity.names import Precision
 from parity.numerics.onnx.kinds import MOVEMENT, QUANTISERS
 
 # From this operand on, an op's floats are settings and not data, so they keep full precision.
@@ -19,6 +21,10 @@ _FIRST_SETTING = dict.fromkeys(("Resize", "Upsample", "Pow", "Dropout", *QUANTIS
     "NonMaxSuppression": 2,
     "Range": 0,
 }
+
+_QUANTISED_OPS = QUANTISERS | {"ConvInteger", "MatMulInteger", "QLinearConv", "QLinearMatMul"}
+_SMALL_WEIGHT = 1024  # shapes, axes and scales, whose values inference reads
+_LARGEST_FILE = 1_900_000_000  # protobuf ends at 2 GiB
 
 
 def is_data(node: NodeProto, position: int) -> bool:
@@ -66,10 +72,10 @@ class Network:
         self.nodes = self._sorted(stored)
 
     @classmethod
-    def load(cls, path: Path) -> Network:
-        """Read a model and its external data."""
+    def load(cls, path: Path, *, weights: bool = True) -> Network:
+        """Read a model, and with ``weights`` its external data too."""
         try:
-            model = onnx.load(path, format="protobuf")
+            model = onnx.load(path, format="protobuf", load_external_data=weights)
         except OSError as error:
             raise InputError(f"{path}: cannot read it: {error.strerror or error}") from None
         except (DecodeError, ValueError, onnx.checker.ValidationError) as error:
@@ -77,6 +83,32 @@ class Network:
         if not model.graph.output or not model.opset_import:
             raise InputError(f"{path} is not an ONNX model: it has no graph or no opset")
         return cls(model)
+
+    def save(self, path: Path) -> None:
+        """Write the model, with its weights beside it if they are too large for one file."""
+        if sum(len(entry.raw_data) for entry in self.model.graph.initializer) < _LARGEST_FILE:
+            onnx.save(self.model, path)
+            return
+        copy = onnx.ModelProto()
+        copy.CopyFrom(self.model)  # saving takes the weights out
+        onnx.save(copy, path, save_as_external_data=True, location=f"{path.name}.data")
+
+    def outline(self) -> onnx.ModelProto:
+        """A copy in which large weights are inputs. Inferring shapes on it takes little memory."""
+        graph, small, inputs = self.model.graph, [], [*self.inputs.values()]
+        for entry in graph.initializer:
+            if math.prod(entry.dims) <= _SMALL_WEIGHT and not entry.external_data:
+                small.append(entry)
+            else:
+                inputs.append(
+                    helper.make_tensor_value_info(entry.name, entry.data_type, entry.dims)
+                )
+        return helper.make_model(
+            helper.make_graph(graph.node, graph.name, inputs, graph.output, small),
+            opset_imports=self.model.opset_import,
+            ir_version=max(self.model.ir_version, 4),
+            functions=self.model.functions,
+        )
 
     def _sorted(self, stored: set[str]) -> list[NodeProto]:
         """The nodes that the outputs need, in an order in which they can run."""
@@ -113,7 +145,7 @@ class Network:
     def types(self) -> dict[str, int]:
         """The element type of each tensor, as far as ONNX can infer it."""
         try:
-            graph = onnx.shape_inference.infer_shapes(self.model).graph
+            graph = onnx.shape_inference.infer_shapes(self.outline()).graph
         except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
             graph = self.model.graph  # running it will name the node at fault
         described = (*graph.input, *graph.value_info, *graph.output)
@@ -130,6 +162,36 @@ class Network:
             for node in self.nodes
             if self.is_live(node) and any(self.types.get(n, 0) in floats for n in reads(node))
         ).difference(MOVEMENT)
+
+    @cached_property
+    def precision(self) -> Precision:
+        """The narrowest precision that the graph's own types or quantisers ask for."""
+        computing = [n for n in self.nodes if self.is_live(n) and n.op_type not in MOVEMENT]
+        read = {self.types.get(name) for node in computing for name in reads(node)}
+        if any(node.op_type in _QUANTISED_OPS for node in computing):
+            return "fp8" if TensorProto.FLOAT8E4M3FN in read else "int8"
+        if TensorProto.BFLOAT16 in read:
+            return "bf16"
+        return "fp16" if TensorProto.FLOAT16 in read else "fp32"
+
+    @property
+    def foreign_ops(self) -> list[str]:
+        """The kinds of op that neither ONNX, ONNX Runtime nor the model's functions define."""
+        own = {(function.domain, function.name) for function in self.model.functions}
+        return sorted(
+            {
+                node.op_type
+                for node in self.nodes
+                if (node.domain, node.op_type) not in own
+                and node.domain != "com.microsoft"
+                and not onnx.defs.has(node.op_type, "" if node.domain == "ai.onnx" else node.domain)
+            }
+        )
+
+    def tensors_of(self, names: Collection[str]) -> list[str]:
+        """What the nodes of these names compute."""
+        nodes = {node_name(node): node for node in self.nodes}
+        return [tensor for name in names if name in nodes for tensor in nodes[name].output]
 
     @property
     def opset(self) -> int:

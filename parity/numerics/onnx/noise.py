@@ -15,7 +15,7 @@ from parity.errors import InputError
 from parity.graph.seeded import stream
 from parity.names import Precision
 from parity.numerics.compare import Spread
-from parity.numerics.formats import BF16, FP16, FP32, TF32, Format
+from parity.numerics.formats import BF16, FP16, FP32, TF32, Format, saturated
 from parity.numerics.metrics import peak, rms
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
 from parity.numerics.onnx.kinds import MOVEMENT, PRODUCTS
@@ -134,7 +134,7 @@ class Emulation:
         return min(found, key=lambda entry: entry.tensor not in self._network.live, default=None)
 
     def overflowed(self) -> Tensors:
-        """The result if whatever is too large for the format becomes infinite."""
+        """The result if what is too large for the format overflows. Constants saturate."""
         largest = self._arithmetic.storage.largest
 
         def limited(value: Array) -> Array:
@@ -145,7 +145,11 @@ class Emulation:
         def limit(node: NodeProto, operands: Operands, compute: Compute) -> Operands:
             if not self._network.is_live(node):
                 return compute(operands)
-            return [*map(limited, compute([*map(limited, operands)]))]
+            held = [
+                limited(value) if name in self._network.live else saturated(value, largest)
+                for name, value in zip(reads(node), operands, strict=True)
+            ]
+            return [*map(limited, compute(held))]
 
         results = self._interpreter.run(self._feeds, limit)
         return {ours: results[theirs] for ours, theirs in self._names.items()}
@@ -181,6 +185,8 @@ class _Rounding:
             return compute([self._nudged(operands[0]), *operands[1:]])
         if not self._network.is_live(node):
             return compute(operands)
+        if node.op_type == "Gather" and not self._rounded_already(node.input[0]):
+            return [self._stored(compute(operands)[0])]  # the same, without rounding a whole table
         data = {name for index, name in enumerate(node.input) if is_data(node, index)}
         operands = [
             self._stored(value) if name in data and not self._rounded_already(name) else value

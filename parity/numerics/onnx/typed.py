@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from parity.names import Precision
-from parity.numerics.onnx.interpreter import Interpreter
+from parity.numerics.formats import saturated
+from parity.numerics.onnx.interpreter import NARROW, Interpreter
 from parity.numerics.onnx.network import Network, attribute, is_data, node_name, reads, subgraphs
 
 _TYPES = {"fp16": TensorProto.FLOAT16, "bf16": TensorProto.BFLOAT16}
@@ -81,10 +81,8 @@ class _Writer:
         if name not in self._narrow:
             self._narrow[name] = narrow = f"{name}/{self._precision}"
             if name in self._constants:
-                with np.errstate(over="ignore"):
-                    values = self._constants[name].astype(
-                        helper.tensor_dtype_to_np_dtype(self._type)
-                    )
+                held = saturated(self._constants[name], NARROW[self._type].largest)
+                values = held.astype(helper.tensor_dtype_to_np_dtype(self._type))
                 self.weights.append(numpy_helper.from_array(values, narrow))
             else:
                 self.nodes.append(helper.make_node("Cast", [name], [narrow], narrow, to=self._type))

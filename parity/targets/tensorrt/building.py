@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from parity.arrays import Tensors
-from parity.errors import ParityError
-from parity.targets.tensorrt.installed import LOGGER, builder, require, trt
+from parity.errors import ParityError, UnsupportedError
+from parity.targets.tensorrt.installed import LOGGER, builder, load_plugins, require, trt
 from parity.targets.tensorrt.timings import shared_timings
 
 _PRODUCTS = ("CONVOLUTION", "DECONVOLUTION", "MATRIX_MULTIPLY", "FULLY_CONNECTED")
 _ARITHMETIC = (*_PRODUCTS, "ACTIVATION", "POOLING", "SCALE", "SOFTMAX", "ELEMENTWISE", "REDUCE")
 _FLAG_TYPES = {"fp16": "HALF", "bf16": "BF16", "int8": "INT8"}
-_WORKSPACE_BYTES = 4 << 30  # the default is the whole GPU, which other workers share
 
 
 def build(
@@ -28,8 +27,11 @@ def build(
     calibration: list[Tensors],
     entropy: bool,
     timings: str | None,
+    settings: dict[str, Any],
+    kept: list[str],
 ) -> Any:
     """Return the serialised engine. A calibrator's cache is left in ``folder``."""
+    load_plugins(settings["plugins"])
     kinds = trt.NetworkDefinitionCreationFlag
     kind = kinds.STRONGLY_TYPED if typed else getattr(kinds, "EXPLICIT_BATCH", None)
     network = builder().create_network(0 if kind is None else 1 << int(kind))
@@ -41,7 +43,7 @@ def build(
     config = builder().create_builder_config()
     config.profiling_verbosity = trt.ProfilingVerbosity.DETAILED
     (config.set_flag if precision == "tf32" else config.clear_flag)(trt.BuilderFlag.TF32)
-    config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, _WORKSPACE_BYTES)
+    _apply(settings, config)
     _leave_out_libraries(config)
     inputs = [network.get_input(index) for index in range(network.num_inputs)]
     if any(-1 in tuple(tensor.shape) for tensor in inputs):
@@ -54,6 +56,7 @@ def build(
         _set_flags(network, config, precision)
         if constrain and (calibration or precision in ("fp16", "bf16")):
             constrained = _constrain(network, precision)
+        constrained |= _keep_fp32(network, kept)
     calibrator = None
     if calibration:
         from parity.targets.tensorrt.calibrator import make_calibrator
@@ -72,6 +75,16 @@ def build(
     if calibrator is not None and calibrator.failure:  # TensorRT swallows a callback's exception
         raise calibrator.failure
     return require(plan, "TensorRT's builder fails")
+
+
+def _apply(settings: dict[str, Any], config: Any) -> None:
+    config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, settings["workspace"] << 20)
+    for flag in settings["flags"]:
+        config.set_flag(getattr(trt.BuilderFlag, flag))
+    if settings["optimization_level"] is not None:
+        if not hasattr(config, "builder_optimization_level"):
+            raise UnsupportedError(f"TensorRT {trt.__version__} has no optimization level")
+        config.builder_optimization_level = settings["optimization_level"]
 
 
 def _profile(inputs: list[Any], shapes: dict[str, list[list[int]]]) -> Any:
@@ -112,3 +125,24 @@ def _constrain(network: Any, precision: str) -> bool:
             layer.precision = getattr(trt.DataType, _FLAG_TYPES[precision])
             constrained = True
     return constrained
+
+
+def _keep_fp32(network: Any, tensors: list[str]) -> bool:
+    """Hold the layers of the ONNX nodes that compute these tensors to float32.
+
+    The parser adds a node's layers one after another, and only the last has the tensor's name.
+    """
+    pending, found = [], False
+    for layer in map(network.get_layer, range(network.num_layers)):
+        result = layer.get_output(0)
+        pending.append(layer)
+        if result.name.startswith("(Unnamed"):
+            continue
+        for own in pending if result.name in tensors else ():
+            output = own.get_output(0)
+            if output.dtype == trt.DataType.FLOAT and not output.is_shape_tensor:
+                own.precision = trt.DataType.FLOAT
+                own.set_output_type(0, trt.DataType.FLOAT)
+                found = True
+        pending = []
+    return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 import importlib.util
 import sys
@@ -37,6 +38,22 @@ def builder() -> Any:
     if hasattr(trt, "init_libnvinfer_plugins"):
         trt.init_libnvinfer_plugins(LOGGER, "")
     return trt.Builder(LOGGER)
+
+
+@cache
+def _load(path: str) -> None:
+    try:
+        library = ctypes.CDLL(path, ctypes.RTLD_GLOBAL)  # most register themselves as they load
+    except OSError as error:
+        raise ParityError(f"cannot load the plugin library: {error}") from None
+    if hasattr(library, "getCreators") or hasattr(library, "getPluginCreators"):
+        require(trt.get_plugin_registry().load_library(path), f"TensorRT refuses {path}")
+
+
+def load_plugins(paths: list[str]) -> None:
+    """Register the plugins of these libraries, for the rest of this process's life."""
+    for path in paths:
+        _load(path)
 
 
 def require(result: Any, failure: str) -> Any:

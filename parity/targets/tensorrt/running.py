@@ -12,6 +12,7 @@ from parity.arrays import Array, Tensors
 from parity.errors import ParityError
 from parity.targets.tensorrt import cuda
 from parity.targets.tensorrt.installed import LOGGER, require, trt
+from parity.targets.tensorrt.outputs import Allocator
 
 _DTYPES = {
     "FLOAT": "float32",
@@ -45,6 +46,17 @@ class Executor:
         self._outputs = [name for name in names if name not in self._inputs]
         self._buffers = {name: cuda.Buffer() for name in names}
         self._poisons = itertools.cycle(_POISONS)
+        self._allocators: dict[str, Allocator] = {}
+
+    def tensors(self) -> dict[str, Any]:
+        """The inputs, each with its dtype and the shapes of the first profile, and the outputs."""
+        inputs = {}
+        for name in self._inputs:
+            ends = [self._engine.get_tensor_shape(name)] * 3
+            if -1 in tuple(ends[0]):
+                ends = self._engine.get_tensor_profile_shape(name, 0)
+            inputs[name] = {"dtype": self._dtype(name).name, "profile": [[*end] for end in ends]}
+        return {"inputs": inputs, "outputs": self._outputs}
 
     def describe(self) -> str:
         """The engine inspector's JSON. It is fullest after a run."""
@@ -65,20 +77,31 @@ class Executor:
             require(accepted, f"the engine refuses shape {list(value.shape)} for {name!r}")
             self._buffers[name].upload(value)
         shapes = {name: tuple(self._context.get_tensor_shape(name)) for name in self._outputs}
-        sizes = {name: math.prod(shapes[name]) * self._dtype(name).itemsize for name in shapes}
         poison = next(self._poisons)
         for name, shape in shapes.items():
-            require(min(shape, default=0) >= 0, f"the engine gives {name!r} no shape in advance")
-            self._buffers[name].fill(sizes[name], poison)
-        for name, buffer in self._buffers.items():
-            require(self._context.set_tensor_address(name, buffer.address), f"cannot bind {name!r}")
+            if min(shape, default=0) >= 0:
+                self._buffers[name].fill(math.prod(shape) * self._dtype(name).itemsize, poison)
+                continue
+            if name not in self._allocators:
+                self._allocators[name] = Allocator(self._buffers[name])
+                self._context.set_output_allocator(name, self._allocators[name])
+            self._allocators[name].shape = None
+        for name in self._buffers.keys() - self._allocators.keys():
+            bound = self._context.set_tensor_address(name, self._buffers[name].address)
+            require(bound, f"cannot bind {name!r}")
         cuda.synchronise()
         require(self._context.execute_async_v3(cuda.stream()), "the engine does not run")
         cuda.synchronise()
-        return {
-            name: self._buffers[name].download(sizes[name]).view(self._dtype(name)).reshape(shape)
-            for name, shape in shapes.items()
-        }
+        for name, allocator in self._allocators.items():
+            shapes[name] = require(allocator.shape, f"the engine gives {name!r} no shape")
+        return {name: self._download(name, shape) for name, shape in shapes.items()}
+
+    def _download(self, name: str, shape: tuple[int, ...]) -> Array:
+        dtype = self._dtype(name)
+        if not math.prod(shape):
+            return np.zeros(shape, dtype)
+        data = self._buffers[name].download(math.prod(shape) * dtype.itemsize)
+        return data.view(dtype).reshape(shape)
 
     def _dtype(self, name: str) -> np.dtype[Any]:
         kind = self._engine.get_tensor_dtype(name).name

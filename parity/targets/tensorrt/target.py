@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -12,9 +13,10 @@ from parity.arrays import Tensors, digest
 from parity.environments.pool import Pool
 from parity.environments.specs import EnvironmentSpec
 from parity.environments.worker import Remote, Worker, WorkerError
-from parity.errors import SetupError, UnavailableError, UnsupportedError
+from parity.errors import InputError, SetupError, UnavailableError, UnsupportedError, unknown
 from parity.names import Precision
 from parity.targets.base import Inspection, Request, Runtime
+from parity.targets.builder import Builder
 from parity.targets.tensorrt.inspection import read_inspection
 
 _MODULE = "parity.targets.tensorrt.worker"
@@ -85,6 +87,9 @@ class TensorRT:
     def build(self, request: Request) -> Engine:
         """Parse and build. TensorRT-RTX does so without a GPU."""
         path, gpu = request.folder / "model.engine", self.runtime.device is not None
+        for flag in request.builder.flags:
+            if flag not in self._offers["flags"]:
+                raise InputError(f"{self._title}: {unknown('flag', flag, self._offers['flags'])}")
         with contextlib.ExitStack() as stack:
             if gpu:
                 stack.enter_context(_recovering(self._worker))
@@ -105,41 +110,64 @@ class TensorRT:
                 calibration=list(request.calibration),
                 entropy=request.entropy,
                 timings=self._timings and str(self._timings),
+                settings=request.builder.model_dump(mode="json"),
+                kept=list(request.kept),
             )
-        return Engine(self._worker, path)
+        return Engine(self._worker, path, request.folder, request.builder, request.wide)
+
+    def load(self, path: Path, folder: Path, builder: Builder, wide: Sequence[str]) -> Engine:
+        """An engine that was built elsewhere. What is learnt about it is saved in ``folder``."""
+        return Engine(self._worker, path, folder, builder, wide)
+
+    def describe_engine(self, path: Path, builder: Builder) -> dict[str, Any]:
+        """The ``inputs`` of an engine, each with ``dtype`` and ``profile``, and its ``outputs``."""
+        with contextlib.closing(self.load(path, path.parent, builder, ())) as engine:
+            return engine.tensors()
 
 
 class Engine:
     """A built engine, which is loaded when it is first used."""
 
-    def __init__(self, worker: Worker, path: Path) -> None:
+    def __init__(
+        self, worker: Worker, path: Path, folder: Path, builder: Builder, wide: Sequence[str]
+    ) -> None:
         self._worker = worker
         self._path = path
+        self._folder = folder
+        self._builder = builder
+        self._wide = wide
         self._remote: Remote | None = None
 
     def _loaded(self) -> Remote:
         if self._remote is None:
-            self._remote = self._worker.create(f"{_MODULE}:Engine", path=str(self._path))
+            self._remote = self._worker.create(
+                f"{_MODULE}:Engine", path=str(self._path), plugins=self._builder.plugins
+            )
         return self._remote
+
+    def tensors(self) -> dict[str, Any]:
+        """What the engine takes and gives."""
+        with _recovering(self._worker):
+            return dict(self._loaded().call("tensors"))
 
     def run(self, feeds: Tensors) -> Tensors:
         """Compute the outputs on the GPU."""
         with _recovering(self._worker):
-            outputs: Tensors = self._loaded().call("run", feeds=feeds)
+            outputs: Tensors = self._loaded().call("run", feeds=feeds, wide=self._wide)
         return outputs
 
     def inspect(self) -> Inspection:
         """Read the engine inspector, whose report is saved beside the engine."""
         with _recovering(self._worker):
             report = self._loaded().call("describe")
-        self._path.with_name("layers.json").write_text(report, encoding="utf-8")
-        cache = self._path.with_name("calibration.cache")
+        (self._folder / "layers.json").write_text(report, encoding="utf-8")
+        cache = self._folder / "calibration.cache"
         return read_inspection(report, cache.read_text("utf-8") if cache.exists() else "")
 
     def reloaded(self) -> Engine:
         """A second copy, which is read from the file."""
         self._loaded()
-        return Engine(self._worker, self._path)
+        return Engine(self._worker, self._path, self._folder, self._builder, self._wide)
 
     def close(self) -> None:
         """Free the engine and its buffers."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from parity.arrays import Tensors
 from parity.targets.tensorrt import building, cuda
-from parity.targets.tensorrt.installed import LOGGER, RTX, builder, trt
+from parity.targets.tensorrt.installed import LOGGER, RTX, builder, load_plugins, trt
 from parity.targets.tensorrt.running import Executor
 
 _PACKAGE = "tensorrt-rtx" if RTX else "tensorrt"
@@ -53,14 +53,23 @@ def build(path: str, gpu: bool, **request: Any) -> None:
 class Engine:
     """A loaded engine: fresh from the builder the first time, and from its file after that."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, plugins: list[str]) -> None:
         LOGGER.errors.clear()
+        load_plugins(plugins)
         self._executor = Executor(_fresh.pop(path) if path in _fresh else Path(path).read_bytes())
 
-    def run(self, feeds: Tensors) -> Tensors:
-        """Compute the outputs."""
+    def run(self, feeds: Tensors, wide: list[str]) -> Tensors:
+        """Compute the outputs. Releases before 10 give those that are ``wide`` as int32."""
         LOGGER.errors.clear()
-        return self._executor.run(feeds)
+        outputs = self._executor.run(feeds)
+        narrowed = wide if not RTX and trt.__version__.startswith(("8.", "9.")) else []
+        return outputs | {
+            n: outputs[n].astype("int64") for n in narrowed if outputs[n].dtype == "int32"
+        }
+
+    def tensors(self) -> dict[str, Any]:
+        """What the engine takes and gives."""
+        return self._executor.tensors()
 
     def describe(self) -> str:
         """The engine inspector's JSON."""

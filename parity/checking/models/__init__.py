@@ -1,0 +1,1 @@
+"""Users' own models: recognising their files, and putting them down the chain."""

@@ -1,0 +1,33 @@
+"""An ONNX file in the place of a framework's model."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import onnx
+from onnx import ValueInfoProto
+
+from parity.checking.models.completion import Declared
+from parity.errors import InputError
+from parity.numerics.onnx.network import Network
+
+
+def declared(entry: ValueInfoProto) -> Declared:
+    """What the graph says about one of its inputs."""
+    tensor = entry.type.tensor_type
+    if not tensor.elem_type:
+        raise InputError(f"the input {entry.name!r} is not a tensor")
+    sizes = [axis.dim_value if axis.dim_value > 0 else axis.dim_param for axis in tensor.shape.dim]
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name
+    return Declared(sizes if tensor.HasField("shape") else None, dtype)
+
+
+def external_files(path: Path) -> list[Path]:
+    """The files that hold the model's external data. Raises InputError if one is missing."""
+    graph = Network.load(path, weights=False).model.graph
+    places = (e.value for t in graph.initializer for e in t.external_data if e.key == "location")
+    files = [path.parent / place for place in dict.fromkeys(places)]
+    for file in files:
+        if not file.is_file():
+            raise InputError(f"the weights of {path} are missing: there is no file {file}")
+    return files

@@ -1,0 +1,128 @@
+"""Engines that parity takes as they are: the user's own, or one built from an ONNX with plugins."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from parity.arrays import Tensors
+from parity.checking.build import Recipe
+from parity.checking.case import Case
+from parity.checking.direct import DirectBuild
+from parity.checking.models.completion import Declared
+from parity.checking.models.loaded import Loaded, brief
+from parity.checking.models.pairing import pair
+from parity.checking.models.shapes import ONLY_INPUT, Shapes
+from parity.checking.models.spec import located
+from parity.checking.models.subject import ModelSubject
+from parity.environments.worker import WorkerError
+from parity.errors import InputError, UnavailableError, UnsupportedError
+from parity.frameworks.native import Export
+from parity.graph.inputs import Input
+from parity.targets.base import Engine, Inspection, Request, Target
+from parity.targets.builder import Builder
+from parity.targets.tensorrt.target import TensorRT
+
+
+class _Renamed:
+    """An engine under the model's own names."""
+
+    def __init__(self, engine: Engine, names: Export) -> None:
+        self._engine, self._names = engine, names
+
+    def run(self, feeds: Tensors) -> Tensors:
+        return self._names.results(self._engine.run(self._names.feeds(feeds)))
+
+    def inspect(self) -> Inspection:
+        return self._engine.inspect()
+
+    def reloaded(self) -> None:
+        return None
+
+    def close(self) -> None:
+        self._engine.close()
+
+
+class ShippedEngine:
+    """The user's engine file. Raises InputError if it does not load."""
+
+    def __init__(self, case: Case, target: TensorRT, builder: Builder) -> None:
+        assert case.model is not None
+        assert case.model.engine is not None
+        self._target, self._builder, self._rename = target, builder, case.model.rename
+        self.path = located(case.folder, case.model.engine)
+        if target.runtime.device is None:
+            raise UnavailableError("an engine runs only on a GPU, and there is none")
+        try:
+            self._tensors = target.describe_engine(self.path, builder)
+        except WorkerError as error:
+            title = f"{target.runtime.package} {target.runtime.version}"
+            raise InputError(
+                f"{title} cannot load {self.path}: {brief(error)}\nAn engine loads only in the "
+                "release that built it; choose that with --env tensorrt=..."
+            ) from None
+
+    def _inputs(self, ours: Mapping[str, Declared]) -> dict[str, str]:
+        return pair("input", [*ours], [*self._tensors["inputs"]], self._rename, self.path.name)
+
+    def with_profile(self, case: Case, declared: Mapping[str, Declared]) -> Case:
+        """The case, with the ranges of the engine's first profile for the shapes that it omits."""
+        if any("shape" in e.model_fields_set or e.file for e in case.inputs.values()):
+            return case
+        shapes = Shapes()
+        for ours, theirs in self._inputs(declared).items():
+            ends = self._tensors["inputs"][theirs]["profile"]
+            shapes.add_profile(ours, ":".join("x".join(map(str, shape)) for shape in ends))
+        only = case.inputs.get(ONLY_INPUT, Input())
+        inputs = {
+            name: Input(
+                **case.inputs.get(name, only).model_dump(exclude_unset=True), shape=(*shape,)
+            )
+            for name, shape in shapes.inputs.items()
+        }
+        return case.changed(inputs=inputs, vary=shapes.vary)
+
+    def open(self, loaded: Loaded, folder: Path) -> Engine:
+        """The engine, under the model's names."""
+        inputs = self._inputs(loaded.inputs)
+        outputs = pair(
+            "output", loaded.outputs, self._tensors["outputs"], self._rename, self.path.name
+        )
+        taken = {ours: self._tensors["inputs"][theirs]["dtype"] for ours, theirs in inputs.items()}
+        dtypes = {name: dtype for name, dtype in taken.items() if "float" in dtype}
+        wide = [outputs[name] for name in loaded.int64_outputs]
+        engine = self._target.load(self.path, folder, self._builder, wide)
+        return _Renamed(engine, Export(self.path, inputs, outputs, dtypes=dtypes))
+
+
+def shipped_build(
+    subject: ModelSubject,
+    target: Target,
+    recipe: Recipe,
+    folder: Path,
+) -> DirectBuild:
+    """The build for the user's engine, or else for the subject's export with plugins."""
+    if (engine := subject.engine) is not None:
+        made = subject.has_shipped_export
+        return DirectBuild(
+            subject,
+            target,
+            recipe,
+            folder,
+            ("engine", lambda: engine.open(subject.loaded, folder)),
+            exported=made,
+        )
+    export = subject.opaque
+    assert export is not None
+    if not isinstance(target, TensorRT):
+        raise UnsupportedError(f"{export.path.name} has nodes that need TensorRT's plugins")
+    if recipe.precision not in ("fp32", "tf32") and target.needs_types(recipe.precision):
+        raise UnsupportedError(f"a graph with plugins cannot be rewritten in {recipe.precision}")
+    profile = export.profile(recipe.profile)
+    wide = [export.outputs[name] for name in subject.loaded.int64_outputs]
+    request = Request(
+        export.path, folder, recipe.precision, profile, builder=recipe.builder, wide=wide
+    )
+    return DirectBuild(
+        subject, target, recipe, folder, ("build", lambda: _Renamed(target.build(request), export))
+    )

@@ -1,0 +1,130 @@
+"""A user's model as a source of subjects, and the choice of inputs on which it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from pathlib import Path
+
+from parity.arrays import digest
+from parity.checking.case import Case
+from parity.checking.draws import Draw
+from parity.checking.models.completion import candidates, example_flags
+from parity.checking.models.loaded import Loaded, brief
+from parity.checking.models.shipped import ShippedEngine
+from parity.checking.models.subject import ModelSubject
+from parity.checking.outcome import StageError
+from parity.checking.planner import Planner
+from parity.environments.worker import WorkerError
+from parity.errors import EmulationError, InputError, UnsupportedError, unknown
+from parity.frameworks.plan import described_inputs
+from parity.graph import vary
+from parity.graph.inputs import Input
+from parity.names import Precision
+from parity.numerics.onnx.indices import table_sizes
+
+_LIMITS = (100, 2)
+"""The bounds to try for integers whose use is not known."""
+
+
+class ModelSource:
+    """``case`` is the given one, completed from the model. Raises InputError if it cannot run."""
+
+    def __init__(
+        self,
+        case: Case,
+        loaded: Loaded,
+        versions: Mapping[str, str],
+        opset: int | None,
+        scratch: Path,
+        engine: ShippedEngine | None,
+    ) -> None:
+        self.versions = versions
+        if engine is not None:
+            case = engine.with_profile(case, loaded.inputs)
+        self._loaded = loaded
+        for name in case.compare:
+            if name not in loaded.outputs:
+                raise InputError(unknown("output", name, loaded.outputs))
+        causes = []
+        for candidate, limit in product(candidates(case, loaded.inputs), _LIMITS):
+            inputs = described_inputs(candidate.resolve(), vary.example(candidate.vary))
+            folder = scratch / digest(
+                loaded.content_hash, inputs, case.outputs, {**versions}, opset
+            )
+            self._subject = ModelSubject(loaded, candidate, folder, opset, engine)
+            try:
+                if loaded.native is not None:
+                    loaded.native.settle(inputs)
+                self.case = self._subject.case = self._with_ranges(candidate, limit)
+                self.case.verify_data()
+                loaded.run(self.case.resolve().feeds(0))
+                return
+            except (WorkerError, EmulationError) as error:
+                shapes = candidate.resolve().tensors
+                tried = ", ".join(f"{name} {list(spec.shape)}" for name, spec in shapes.items())
+                causes.append(f"the model does not run on {tried}: {brief(error)}")
+        guessed = f"\nSizes were guessed; state them, as in: {example_flags(loaded.inputs)}"
+        raise InputError(causes[0] + guessed * (len(causes) > len(_LIMITS)))
+
+    def _with_ranges(self, case: Case, limit: int) -> Case:
+        """Give inputs that are drawn, and that may be positions or masks, values that are valid."""
+        drawn = {name: entry for name, entry in case.inputs.items() if not entry.has_source}
+        integers = any("float" not in entry.dtype for entry in drawn.values())
+        sizes = {}
+        if drawn and (integers or self._loaded.files.kind == "mxnet"):  # whose positions are floats
+            try:
+                export, found = self._subject.export, table_sizes(self._subject.interpreter)
+                sizes = {ours: found[name] for ours, name in export.inputs.items() if name in found}
+            except (StageError, UnsupportedError):
+                pass  # it is blamed when the chain gets there
+        inputs = dict(case.inputs)
+        for name, entry in drawn.items():
+            high = sizes.get(name) or _usual_limit(name, entry, limit)
+            if high is not None:
+                inputs[name] = Input(**entry.model_dump(exclude_unset=True), uniform=(0, high))
+        return case.changed(inputs=inputs)
+
+    @property
+    def precision(self) -> Precision:
+        """The precision that the exported graph is in already."""
+        try:
+            return self._subject.interpreter.network.precision
+        except (StageError, UnsupportedError):
+            return "fp32"
+
+    @property
+    def summary(self) -> str:
+        """Such as ``x float32 [1..4, 3, 224, 224] drawn at random``."""
+
+        def size(written: int | str) -> str:
+            ends = self.case.vary[written].ends if isinstance(written, str) else (written,)
+            return "..".join(map(str, ends))
+
+        return "; ".join(
+            f"{name} {entry.dtype} [{', '.join(map(size, entry.shape))}] {entry.origin}"
+            for name, entry in self.case.inputs.items()
+        )
+
+    def draws(self, planner: Planner) -> Sequence[Draw]:
+        """The planner's."""
+        return planner.draws()
+
+    def has(self, draw: Draw) -> bool:
+        """Any draw can be computed."""
+        return True
+
+    def subject(self, planner: Planner, draw: Draw) -> ModelSubject:
+        """The model."""
+        return self._subject
+
+    def close(self) -> None:
+        """Free the model."""
+        self._loaded.close()
+
+
+def _usual_limit(name: str, entry: Input, limit: int) -> int | None:
+    """The bound on a wide integer that indexes no table that was found, or on a mask."""
+    if entry.dtype != "bool" and any(word in name.lower() for word in ("mask", "type", "segment")):
+        return 2
+    return limit if entry.dtype in ("int16", "int32", "int64") else None

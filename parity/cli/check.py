@@ -1,0 +1,162 @@
+"""``parity check``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from parity.cli.environments import ConfigOption
+from parity.cli.suite import JsonOption
+
+_Texts = list[str] | None
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+def _words(texts: _Texts) -> list[str]:
+    return [word.strip() for text in texts or () for word in text.split(",")]
+
+
+def _pairs(texts: Iterable[str], option: str) -> dict[str, str]:
+    from parity.checking.models.shapes import named
+    from parity.errors import InputError
+
+    pairs = [named(text) for text in texts]
+    if len(dict(pairs)) < len(pairs):
+        raise InputError(f"{option} is given twice for the same name")
+    return dict(pairs)
+
+
+def check(
+    model: Annotated[Path, typer.Argument(help="A model file, or the folder that holds it.")],
+    shape: Annotated[
+        _Texts, _option("NAME=SIZES", "An input's shape, such as x=1..8,3,224,224.")
+    ] = None,
+    profile: Annotated[
+        _Texts, _option("NAME=MIN:OPT:MAX", "The same as three shapes, such as x=1x16:4x16:8x64.")
+    ] = None,
+    inputs: Annotated[
+        _Texts,
+        _option("[NAME=]PATH", "Values: npy, npz, an image, or a folder or list of images."),
+    ] = None,
+    image: Annotated[
+        _Texts, _option("KEY=VALUE", "How images are prepared, such as resize=letterbox.")
+    ] = None,
+    output: Annotated[_Texts, _option("NAME", "Compare only this output.")] = None,
+    precision: Annotated[
+        _Texts, _option("P", "fp32, tf32, fp16, bf16, int8 or fp8. Default: fp32 and fp16.")
+    ] = None,
+    target: Annotated[
+        _Texts, _option("T", "Default: tensorrt, and without a GPU onnxruntime too.")
+    ] = None,
+    calibration: Annotated[
+        str | None, _option("PATH", "For int8 and fp8: npz, or a folder or list of images.")
+    ] = None,
+    calibrator: Annotated[
+        bool, typer.Option("--calibrator", help="At int8, try TensorRT's own calibrator too.")
+    ] = False,
+    onnx: Annotated[str | None, _option("FILE", "Check this export, not a new one.")] = None,
+    engine: Annotated[str | None, _option("FILE", "Check this engine, not a new one.")] = None,
+    rename: Annotated[
+        _Texts, _option("OURS=THEIRS", "A tensor's name in that export or engine.")
+    ] = None,
+    signature: Annotated[str | None, _option("NAME", "A SavedModel's signature.")] = None,
+    opset: Annotated[int | None, _option("N", "The opset to export at. Default: 17.")] = None,
+    workspace: Annotated[int | None, _option("MIB", "The builder's workspace.")] = None,
+    optimization_level: Annotated[int | None, _option("0-5", "The builder's effort.")] = None,
+    flag: Annotated[_Texts, _option("NAME", "A member of tensorrt.BuilderFlag.")] = None,
+    plugin: Annotated[_Texts, _option("FILE", "A plugin library to load.")] = None,
+    keep_fp32: Annotated[_Texts, _option("NODE", "An ONNX node to keep in float32.")] = None,
+    rtol: Annotated[float | None, _option("X", "Use a plain relative bound.")] = None,
+    atol: Annotated[float | None, _option("X", "Use a plain absolute bound.")] = None,
+    allow_fallback: Annotated[
+        bool, typer.Option("--allow-fallback", help="Accept right numbers at another precision.")
+    ] = False,
+    examples: Annotated[int | None, _option("N", "Draws beyond example and corners.")] = None,
+    seed: Annotated[int, _option("N", "The seed under which to draw.")] = 0,
+    locate: Annotated[bool, typer.Option(help="Find the layer behind a mismatch.")] = True,
+    env: Annotated[_Texts, _option("ROLE=ENV", "A preset, interpreter path or pins.")] = None,
+    config: ConfigOption = None,
+    keep: Annotated[Path | None, _option("DIR", "Keep exports, engines and subgraphs.")] = None,
+    json: JsonOption = None,
+    html: Annotated[Path | None, _option("PATH", "Write the result as one HTML page.")] = None,
+    write_case: Annotated[
+        Path | None, _option("FILE", "Write a *.parity.yaml file that repeats this check.")
+    ] = None,
+) -> None:
+    """Check a saved model against TensorRT. Options that name things can be repeated."""
+    from parity.checking.checker import Checker
+    from parity.checking.settings import Settings, load_config
+    from parity.cli.progress import steps
+    from parity.documents.text import write_text
+    from parity.errors import InputError
+    from parity.names import PRECISIONS
+    from parity.reports.html import page
+    from parity.reports.terminal import check_text
+    from parity.workflows import options
+    from parity.workflows.check import check_case
+
+    if write_case and not write_case.name.endswith((".parity.yaml", ".parity.yml")):
+        raise InputError(f"pytest collects only files named *.parity.yaml, not {write_case.name}")
+    if write_case and write_case.exists():
+        raise InputError(f"{write_case} exists, so it is left alone")
+    preprocess = {
+        k: v.split(",") if "," in v else v for k, v in _pairs(image or (), "--image").items()
+    }
+    data = [("", text) if Path(text).exists() else _split(text) for text in inputs or ()]
+    given = "given on the command line"
+    bounds = _stated(rtol=rtol, atol=atol)
+    precisions = _words(precision)
+    case = options.model_case(
+        options.shape_fields(_pairs(shape or (), "--shape"), _pairs(profile or (), "--profile")),
+        options.data_fields(data, preprocess, Path()),
+        model=_stated(
+            path=str(model),
+            onnx=onnx,
+            engine=engine,
+            signature=signature,
+            rename=_pairs(rename or (), "--rename"),
+        ),
+        outputs=output,
+        precisions=precisions,
+        targets=_words(target),
+        calibration=calibration and {**preprocess, "data": calibration},
+        builder=_stated(
+            workspace=workspace,
+            optimization_level=optimization_level,
+            flags=_words(flag),
+            plugins=plugin,
+            keep_fp32=keep_fp32,
+        ),
+        opset=opset,
+        variants={"calibrator": {"calibrator": True}} if calibrator else None,
+        tolerances=bounds and {p: bounds | {"reason": given} for p in precisions or PRECISIONS},
+        allow_fallback=dict.fromkeys(precisions or PRECISIONS, given) if allow_fallback else None,
+        examples=examples,
+    )
+    stated = load_config(config).with_environments(env or ())
+    settings = Settings(stated, seed=seed, locate=locate, keep=keep and keep.absolute())
+    with steps() as step, Checker(settings, progress=step, step=step) as checker:
+        checked = check_case(checker, case, str(model))
+    print(check_text(checked.record, checked.status))
+    if json:
+        checked.record.save(json)
+    if html:
+        write_text(html, page(checked.record))
+    if write_case:
+        options.write_case(checked.case, write_case)
+    raise typer.Exit(checked.status)
+
+
+def _split(text: str) -> tuple[str, str]:
+    name, equals, path = text.partition("=")
+    return (name, path) if equals else ("", text)
+
+
+def _stated(**fields: Any) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value or value == 0}

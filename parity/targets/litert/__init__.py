@@ -1,0 +1,1 @@
+"""LiteRT, which runs what TensorFlow's converter writes."""

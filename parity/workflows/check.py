@@ -1,0 +1,116 @@
+"""Checking one saved model, from options instead of a case file."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from parity.checking.case import Case, Routes
+from parity.checking.checker import Checker
+from parity.checking.items import Item, items_of
+from parity.checking.result import Result
+from parity.errors import InputError
+from parity.names import FED_BY, Precision, TargetName
+from parity.reports.record import Machine, Record
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What came of checking a model."""
+
+    case: Case
+    """The case that was run, with every shape and range that was chosen."""
+    record: Record
+    unchecked: tuple[str, ...]
+    """What was asked for, and could not be checked."""
+
+    @property
+    def results(self) -> Sequence[Result]:
+        """One for each target and precision."""
+        return self.record.results
+
+    @property
+    def status(self) -> int:
+        """0 if all agree, 1 for a mismatch, fallback or failed conversion, 2 if it cannot tell."""
+        if any(result.failed and not _no_verdict(result) for result in self.results):
+            return 1
+        return 2 if self.unchecked else 0
+
+
+def _no_verdict(result: Result) -> bool:
+    """Whether the error is not the conversion's: the model does not run, or cannot be judged."""
+    return result.verdict == "error" and result.stage in (None, "native")
+
+
+def check_case(checker: Checker, case: Case, name: str) -> Checked:
+    """Check a case that names a model. Raises InputError if the model does not load or run."""
+    assert case.model is not None
+    started, settings = time.monotonic(), checker.settings
+    case.verify()
+    origin = case.model.files(case.folder).framework
+    for target in case.targets or ():
+        if FED_BY.get(target, origin) != origin:
+            raise InputError(f"{target} takes models from {FED_BY[target]}, not from {origin}")
+        if case.model.engine and target != "tensorrt":
+            raise InputError(f"an engine runs on tensorrt, not on {target}")
+    targets: Sequence[TargetName] = (
+        case.targets or settings.selection.targets or _usual(checker, case)
+    )
+    source = checker.model_source(Item(name, case, origin, targets[0], "fp32"))
+    checker.step(f"inputs: {source.summary}")
+    precisions: Sequence[Precision] | None = case.precisions or settings.selection.precisions
+    if precisions is None and source.precision != "fp32":
+        precisions = (source.precision,)
+
+    def planned(
+        targets: Sequence[TargetName], precisions: Sequence[Precision] | None
+    ) -> list[Item]:
+        chosen = Routes(targets=(*targets,), precisions=precisions and (*precisions,))
+        open_case = case.changed(targets=None, precisions=None)
+        items = items_of(open_case, name, replace(settings, selection=chosen))
+        return [replace(item, case=case) for item in items]
+
+    items = planned(targets, precisions)
+    if not case.targets and "onnxruntime" in targets:  # it is there to check the export, as it is
+        others = [item for item in items if item.target != "onnxruntime"]
+        items = planned(["onnxruntime"], [source.precision]) + others
+    results = [checker.check(item) for item in items if _wanted(item, case)]
+    unchecked = tuple(_unchecked(case, results))
+    record = Record.of(
+        results,
+        Machine.here(checker.versions),
+        seconds=round(time.monotonic() - started, 1),
+        profile=settings.profile.name,
+        seed=settings.seed,
+        problems=unchecked,
+    )
+    kept = {"precisions": precisions} if precisions else {}
+    return Checked(source.case.changed(**kept), record, unchecked)
+
+
+def _usual(checker: Checker, case: Case) -> Sequence[TargetName]:
+    """Without a GPU, ONNX Runtime checks the export while TensorRT only builds."""
+    assert case.model is not None
+    return ("tensorrt",) if checker.has_gpu or case.model.engine else ("onnxruntime", "tensorrt")
+
+
+def _wanted(item: Item, case: Case) -> bool:
+    """int8 means Q/DQ nodes, unless the case asks for the calibrator too."""
+    return item.variant != "calibrator" or "calibrator" in case.variants
+
+
+def _unchecked(case: Case, results: Sequence[Result]) -> list[str]:
+    def why(own: Sequence[Result]) -> str:
+        return next((r.message.partition("\n")[0] for r in own if r.message), "nothing ran")
+
+    lines = [f"{r.route} could not be checked: {why([r])}" for r in results if _no_verdict(r)]
+    asked: list[tuple[str, str]] = [("target", name) for name in case.targets or ()]
+    asked += [("precision", name) for name in case.precisions or ()]
+    for field, name in asked:
+        own = [result for result in results if getattr(result, field) == name]
+        if not any(result.examples or result.failed for result in own):
+            lines.append(f"{name} was asked for, but not checked: {why(own)}")
+    if not lines and not any(result.examples or result.failed for result in results):
+        lines.append(f"nothing was compared: {why(results)}")
+    return lines

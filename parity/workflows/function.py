@@ -1,0 +1,52 @@
+"""``parity.check``: checking a saved model from Python."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from parity.checking.checker import Checker
+from parity.checking.models.shapes import ONLY_INPUT
+from parity.checking.settings import Settings, load_config
+from parity.workflows.check import Checked, check_case
+from parity.workflows.options import PathLike, ShapeLike, data_fields, model_case, shape_fields
+
+
+def check(
+    model: PathLike,
+    *,
+    shape: ShapeLike | Mapping[str, ShapeLike] | None = None,
+    inputs: Any = None,
+    precision: str | Sequence[str] | None = None,
+    target: str | Sequence[str] | None = None,
+    onnx: PathLike | None = None,
+    engine: PathLike | None = None,
+    checker: Checker | None = None,
+    **fields: Any,
+) -> Checked:
+    """Check a saved model, as ``parity check`` does. The result's ``status`` is its exit status.
+
+    ``shape`` and ``inputs`` are by input name, or for a model with one input the value alone.
+    An input is an array or the path of data or images. ``fields`` are any others of a case, such as
+    ``calibration`` or ``builder``. Raises InputError if the model does not load or run.
+    """
+
+    def by_name(value: Any) -> Mapping[str, Any]:
+        return {} if value is None else value if isinstance(value, Mapping) else {ONLY_INPUT: value}
+
+    files = {"path": model, "onnx": onnx, "engine": engine}
+    own = nullcontext(checker) if checker else Checker(Settings(load_config(), locate=True))
+    with own as running, tempfile.TemporaryDirectory() as scratch:
+        case = model_case(
+            shape_fields(by_name(shape), {}),
+            data_fields([*by_name(inputs).items()], {}, Path(scratch)),
+            model={key: os.fspath(path) for key, path in files.items() if path is not None},
+            precisions=precision,
+            targets=target,
+            **fields,
+        )
+        return check_case(running, case, os.fspath(model))

@@ -1,0 +1,100 @@
+"""Turning the options of ``parity check`` into a case, and writing that case to a file."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from parity.checking.case import Case
+from parity.checking.models.shapes import ONLY_INPUT, Shapes
+from parity.documents.model import first_error
+from parity.documents.text import write_text
+from parity.errors import InputError
+from parity.graph.files import read_tensors
+from parity.graph.images import IMAGE_SUFFIXES, image_paths
+
+PathLike = str | os.PathLike[str]
+ShapeLike = str | Sequence[int | str]
+
+
+def shape_fields(shapes: Mapping[str, ShapeLike], profiles: Mapping[str, str]) -> Shapes:
+    """Each shape is text such as ``1..8,3,224,224``, or a list of sizes and ranges."""
+    found = Shapes()
+    for name, shape in shapes.items():
+        found.add_shape(name, shape if isinstance(shape, str) else ",".join(map(str, shape)))
+    for name, text in profiles.items():
+        found.add_profile(name, text)
+    return found
+
+
+def data_fields(
+    data: Sequence[tuple[str, Any]], preprocess: Mapping[str, Any], scratch: Path
+) -> dict[str, dict[str, Any]]:
+    """Where each input's values come from. Arrays are written to ``scratch``."""
+    inputs: dict[str, dict[str, Any]] = {}
+    for name, source in data:
+        if not isinstance(source, str | os.PathLike):
+            path = scratch / f"{len(inputs)}.npy"
+            np.save(path, np.asarray(source), allow_pickle=False)
+        else:
+            path = Path(source).expanduser()
+        if not path.exists():
+            raise InputError(f"there is no file {path}")
+        if path.suffix.lower() in (".npy", ".npz"):
+            stored = [name] if name else list(read_tensors(path))
+            for key in stored if len(stored) > 1 else [name]:
+                if key in inputs:
+                    raise InputError(f"the values of {key or 'the input'!r} are given twice")
+                inputs[key] = {"file": str(path)}
+            continue
+        images = [path] if path.suffix.lower() in IMAGE_SUFFIXES else image_paths(path)
+        picture = inputs.setdefault(name, {"image": {**preprocess, "path": []}})
+        if "image" not in picture:
+            raise InputError(f"the values of {name or 'the input'!r} are given twice")
+        picture["image"]["path"] += map(str, images)
+    return inputs
+
+
+def model_case(shapes: Shapes, data: Mapping[str, dict[str, Any]], **fields: Any) -> Case:
+    """The case. Fields that are None or empty are left unstated."""
+    inputs = {name: dict(entry) for name, entry in data.items()}
+    for name, shape in shapes.inputs.items():
+        inputs.setdefault(name, {})["shape"] = shape
+    if ONLY_INPUT in inputs and len(inputs) > 2:
+        raise InputError("with several inputs, write NAME= before each shape and file")
+    stated = {"inputs": inputs, "vary": shapes.vary, **fields}
+    try:
+        return Case.model_validate({k: v for k, v in stated.items() if v or v == 0})
+    except ValidationError as error:
+        cause = first_error(error)
+        raise InputError(f"{'.'.join(map(str, cause.at))}: {cause}".removeprefix(": ")) from None
+
+
+def write_case(case: Case, path: Path) -> None:
+    """Write a case that names a model, with its paths taken from the new file's folder."""
+    from ruamel.yaml import YAML
+
+    def moved(text: str) -> str:
+        return os.path.relpath(
+            (case.folder / Path(text).expanduser()).absolute(), path.absolute().parent
+        )
+
+    data = case.model_dump(mode="json", exclude_unset=True, exclude_none=True, warnings=False)
+    places = [(data["model"], key) for key in ("path", "onnx", "engine")]
+    places += [(data.get("calibration", {}), "data"), (data.get("builder", {}), "plugins")]
+    for entry in data["inputs"].values():
+        places += [(entry, "file"), (entry.get("image", {}), "path")]
+    for holder, key in places:
+        if own := holder.get(key):
+            holder[key] = moved(own) if isinstance(own, str) else [*map(moved, own)]
+    writer, text = YAML(typ="safe", pure=True), io.StringIO()
+    writer.default_flow_style, writer.width = None, 100
+    writer.representer.sort_base_mapping_type_on_output = False
+    writer.dump({"model": data.pop("model"), **data}, text)
+    write_text(path, text.getvalue())
