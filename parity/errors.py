@@ -20,6 +20,10 @@ class InputError(ParityError, ValueError):
         self.at = at
 
 
+class RefusalError(ParityError):
+    """A worker refuses something, for a reason that is whole without the worker's log."""
+
+
 class UnsupportedError(ParityError):
     """A framework or runtime is declared to lack what was asked of it."""
 

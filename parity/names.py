@@ -11,6 +11,7 @@ FrameworkName = Literal["tensorflow", "mxnet", "paddle", "onnx"]
 TargetName = Literal["onnxruntime", "tensorrt", "litert"]
 Precision = Literal["fp32", "tf32", "fp16", "bf16", "int8", "fp8"]
 Stage = Literal["native", "export", "convert", "build", "engine"]
+Device = Literal["cpu", "gpu"]
 Method = Literal["max", "percentile", "entropy"]
 """How calibration picks a range."""
 Verdict = Literal[

@@ -1,8 +1,10 @@
+import functools
 import itertools
 import subprocess
 import sys
 
 import pytest
+from saved_models import saved_by
 
 import parity
 from parity.checking.items import Item
@@ -84,3 +86,17 @@ def small_case(tmp_path):
     path = tmp_path / "small.parity.yaml"
     path.write_text(SMALL_CASE)
     return path
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory, worker_id):
+    """Gives the path of a model such as ``paddle/clean.json``."""
+    root = tmp_path_factory.getbasetemp()
+    root = root if worker_id == "master" else root.parent
+    return lambda name: saved_by(name.partition("/")[0], root) / name.partition("/")[2]
+
+
+@pytest.fixture
+def check_model(shared_checker):
+    """``parity.check``, by default on ONNX Runtime alone."""
+    return functools.partial(parity.check, checker=shared_checker, target="onnxruntime")

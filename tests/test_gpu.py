@@ -1,7 +1,10 @@
 """What only a running TensorRT engine can show. test_blame.py and test_diff.py have more."""
 
 import numpy as np
+import onnx
+import planting
 import pytest
+from onnx_graphs import model, node, normal
 
 from parity.checking.selftest import self_test
 
@@ -42,3 +45,36 @@ def test_the_precision_that_ran_is_observed(check):
     result = check("mxnet-tensorrt-fp16", checks=["reload", "static"])
     assert (result.verdict, result.evidence.kind) == ("pass", "observed")
     assert (result.checks, result.engines) == (("reload", "static"), 1)
+
+
+@pytest.fixture
+def conv_model(tmp_path):
+    nodes = [node("Conv", "x w", "c"), node("Relu", "c", "y")]
+    proto = model(nodes, {"x": ["N", 16, 8, 8]}, weights={"w": normal(16, 16, 3, 3, scale=0.1)})
+    onnx.save(proto, tmp_path / "model.onnx")
+    onnx.save(planting.scale(1.02)(proto), tmp_path / "other.onnx")
+    return tmp_path / "model.onnx"
+
+
+def test_a_shipped_engine_is_checked_over_its_own_profile(command, conv_model, tmp_path):
+    options = ["--precision=fp16", "--json=run.json"]
+    assert (
+        command("check", conv_model, "--shape=2..5,16,8,8", "--keep=kept", *options).returncode == 0
+    )
+    engine = next(tmp_path.rglob("model.engine"))
+    done = command("check", conv_model, f"--engine={engine}", *options)
+    assert done.returncode == 0, done.stdout
+    assert "[2..5, 16, 8, 8]" in done.stderr
+    done = command("check", "other.onnx", f"--engine={engine}", *options)
+    assert (done.returncode, "mismatch at stage engine" in done.stdout) == (1, True)
+    engine.write_bytes(engine.read_bytes()[:1000])
+    done = command("check", conv_model, f"--engine={engine}", *options)
+    assert (done.returncode, "cannot load" in done.stderr) == (2, True)
+
+
+def test_outputs_may_be_int64_and_have_shapes_that_depend_on_the_data(check_model, tmp_path):
+    nodes = [node("Greater", "x zero", "positive"), node("NonZero", "positive", "y")]
+    proto = model(nodes, {"x": [3, 7]}, weights={"zero": np.float32(0)}, integers="y")
+    onnx.save(proto, tmp_path / "model.onnx")
+    (result,) = check_model(tmp_path / "model.onnx", target="tensorrt", precision="fp32").results
+    assert (result.verdict, result.examples) == ("pass", 5), result.message

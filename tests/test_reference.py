@@ -203,9 +203,15 @@ LOOPS = {
     "top_k": along(lambda a, v: ranked(v)[: a["k"]]),
     "transpose": transpose,
 }
-ON_CHANNELS = {"avg_pool", "batch_norm", "bias_add", "global_avg_pool", "max_pool", "pad", "upsample"} | {
-    op for op in LOOPS if "conv" in op
-}
+ON_CHANNELS = {
+    "avg_pool",
+    "batch_norm",
+    "bias_add",
+    "global_avg_pool",
+    "max_pool",
+    "pad",
+    "upsample",
+} | {op for op in LOOPS if "conv" in op}
 
 
 def test_every_op_has_samples_and_a_second_implementation():

@@ -14,6 +14,7 @@ from parity.checking.calibration import Calibration
 from parity.checking.known import KnownFault
 from parity.checking.models.spec import ModelSpec
 from parity.documents.model import (
+    DeviceField,
     FrameworkField,
     Int,
     Many,
@@ -76,6 +77,8 @@ class Versioned(Routes):
     tolerances: Overrides = {}
     known_faults: tuple[KnownFault, ...] = ()
     checks: Checks | None = None
+    native: DeviceField | None = None
+    """Where the framework computes its own result. The default is the CPU."""
 
     @classmethod
     def expand(cls, data: Any) -> Any:

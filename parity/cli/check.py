@@ -72,6 +72,14 @@ def check(
     flag: Annotated[_Texts, _option("NAME", "A member of tensorrt.BuilderFlag.")] = None,
     plugin: Annotated[_Texts, _option("FILE", "A plugin library to load.")] = None,
     keep_fp32: Annotated[_Texts, _option("NODE", "An ONNX node to keep in float32.")] = None,
+    min_nodes: Annotated[
+        int | None, _option("N", "The least nodes for an engine inside a framework.")
+    ] = None,
+    exclude: Annotated[_Texts, _option("OP", "An op for the framework to keep to itself.")] = None,
+    max_batch: Annotated[
+        int | None, _option("N", "Have the framework build for an implicit batch.")
+    ] = None,
+    native: Annotated[str | None, _option("cpu|gpu", "Where the framework runs.")] = None,
     rtol: Annotated[float | None, _option("X", "Use a plain relative bound.")] = None,
     atol: Annotated[float | None, _option("X", "Use a plain absolute bound.")] = None,
     allow_fallback: Annotated[
@@ -132,8 +140,12 @@ def check(
             flags=_words(flag),
             plugins=plugin,
             keep_fp32=keep_fp32,
+            min_nodes=min_nodes,
+            exclude=_words(exclude),
+            max_batch=max_batch,
         ),
         opset=opset,
+        native=native,
         variants={"calibrator": {"calibrator": True}} if calibrator else None,
         tolerances=bounds and {p: bounds | {"reason": given} for p in precisions or PRECISIONS},
         allow_fallback=dict.fromkeys(precisions or PRECISIONS, given) if allow_fallback else None,

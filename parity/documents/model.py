@@ -95,3 +95,4 @@ FrameworkField = Annotated[names.FrameworkName, one_of("framework", names.ORIGIN
 TargetField = Annotated[names.TargetName, one_of("target", names.TARGETS)]
 PrecisionField = Annotated[names.Precision, one_of("precision", names.PRECISIONS)]
 StageField = Annotated[names.Stage, one_of("stage", names.STAGES)]
+DeviceField = Annotated[names.Device, one_of("device", ("cpu", "gpu"))]

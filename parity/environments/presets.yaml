@@ -47,3 +47,38 @@ tensorrt-8.5:
 tensorrt-rtx:  # 1.7 refuses to load engines on Hopper
   python: "3.11"
   packages: [tensorrt-rtx==1.6.1.120, cuda-bindings==13.*, numpy==2.4.6]
+
+# TensorRT inside the frameworks. Each environment also runs its framework's native side.
+
+tftrt:  # the last release whose wheels match a TensorRT on PyPI; TF-TRT is gone from 2.18
+  python: "3.10"
+  packages:
+    - tensorflow==2.14.1
+    - tensorrt==8.5.3.1
+    - nvidia-cublas-cu11==11.11.3.6
+    - nvidia-cuda-cupti-cu11==11.8.87
+    - nvidia-cuda-nvcc-cu11==11.8.89
+    - nvidia-cuda-runtime-cu11==11.8.89
+    - nvidia-cudnn-cu11==8.7.0.84
+    - nvidia-cufft-cu11==10.9.0.58
+    - nvidia-curand-cu11==10.3.0.86
+    - nvidia-cusolver-cu11==11.4.1.48
+    - nvidia-cusparse-cu11==11.7.5.86
+    - tf2onnx==1.16.1
+    - onnx==1.16.2
+    - numpy==1.23.5
+
+paddle-trt:  # PyPI has no GPU wheel of 3.x
+  python: "3.10"
+  packages:
+    - paddlepaddle-gpu==2.6.2
+    - tensorrt==8.5.3.1
+    - nvidia-cublas-cu11==11.11.3.6
+    - nvidia-cuda-runtime-cu11==11.8.89
+    - nvidia-cudnn-cu11==8.7.0.84
+    - nvidia-curand-cu11==10.3.0.86
+    - nvidia-cusolver-cu11==11.4.1.48
+    - paddle2onnx==1.3.1
+    - onnx==1.16.2
+    - numpy==1.23.5
+    - setuptools

@@ -58,7 +58,7 @@ def main() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     _import_parity()
     from parity.environments import wire
-    from parity.errors import ParityError, UnsupportedError
+    from parity.errors import ParityError, RefusalError, UnsupportedError
 
     connection = socket.socket(fileno=int(sys.argv[1]))
     connection.setblocking(True)
@@ -73,7 +73,7 @@ def main() -> None:
         except UnsupportedError as error:
             reply = {"unsupported": str(error)}
         except ParityError as error:
-            reply = {"error": str(error)}
+            reply = {"refusal" if isinstance(error, RefusalError) else "error": str(error)}
         except (Exception, SystemExit) as error:
             traceback.print_exc(limit=-3)
             reply = {"error": f"{type(error).__name__}: {error}"}

@@ -115,6 +115,8 @@ class Worker:
             raise
         if "unsupported" in reply:
             raise UnsupportedError(reply["unsupported"])
+        if "refusal" in reply:
+            raise WorkerError(reply["refusal"])
         if "error" in reply:
             raise WorkerError(_with_output(reply["error"], log))
         return reply["result"]

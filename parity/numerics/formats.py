@@ -8,6 +8,8 @@ import numpy as np
 
 from parity.arrays import Array
 
+_BLOCK = 1 << 15  # values that are rounded at a time, which keeps the steps in the cache
+
 
 @dataclass(frozen=True)
 class Format:
@@ -29,22 +31,30 @@ class Format:
         A ``shift`` stretches the grid of representable values. The errors keep their size but are
         drawn anew, as they are when a runtime folds a scale into the weights.
         """
-        scaled = np.array(values, np.float32, ndmin=1)
-        with np.errstate(over="ignore"):
-            scaled *= np.float32(shift)
+        flat = np.ascontiguousarray(values, np.float32).reshape(-1)
+        result = np.empty_like(flat)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for start in range(0, flat.size, _BLOCK):
+                part = slice(start, start + _BLOCK)
+                self._round_block(flat[part], result[part], truncate, np.float32(shift))
+        return result.reshape(values.shape)
+
+    def _round_block(self, values: Array, scaled: Array, truncate: bool, shift: np.float32) -> None:
+        np.multiply(values, shift, out=scaled)
         word, dropped = scaled.view(np.uint32), 24 - self.bits
         if dropped:
-            small = np.abs(scaled) < self.smallest_normal
+            small = np.flatnonzero(np.abs(scaled) < self.smallest_normal)
             step = np.float32(self.smallest_normal * 2.0 ** (1 - self.bits))
             subnormal = (np.trunc if truncate else np.rint)(scaled[small] / step) * step
             if not truncate:
                 word += ((word >> dropped) & 1) + np.uint32((1 << dropped - 1) - 1)
             word &= np.uint32(0xFFFFFFFF >> dropped << dropped)
             scaled[small] = subnormal
-        with np.errstate(over="ignore"):
-            scaled = (scaled / np.float32(shift)).reshape(values.shape)
+        scaled /= shift
         # A mask's -3.4e38 has no room to round in, and an infinity would turn the run into NaN.
-        return np.where(np.isfinite(values) & np.isfinite(scaled), scaled, values)
+        rounded = np.isfinite(values) & np.isfinite(scaled)
+        if not rounded.all():
+            np.copyto(scaled, values, where=~rounded)
 
     def cast(self, values: Array) -> Array:
         """Round to nearest, with infinity for whatever is too large."""

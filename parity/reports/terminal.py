@@ -125,10 +125,10 @@ def run_text(record: Record) -> str:
 def check_text(record: Record, status: int) -> str:
     """The check of one model: each failure, a line for each route, and the verdict."""
     rows = [["route", "verdict", "inputs", "ran in", "max abs", "relative L2", "tolerance used"]]
-    lines = []
+    causes = defaultdict(list)
     for result in record.results:
         if result.failed:
-            lines += [result.route, explain(result), ""]
+            causes[result.message].append(result)
         worst = reduce(Metrics.worst, result.metrics.values()) if result.metrics else None
         errors = [f"{worst.max_abs:.3g}", f"{worst.relative_l2:.3g}", _used(worst)] if worst else []
         evidence = result.evidence
@@ -136,6 +136,9 @@ def check_text(record: Record, status: int) -> str:
         blamed = f" at {result.stage}" if result.stage else ""
         row = [result.route, matrix.label(result) + blamed, str(result.examples), ran, *errors]
         rows.append(row + [""] * (len(rows[0]) - len(row)))
+    lines = []
+    for alike in causes.values():
+        lines += [", ".join(result.route for result in alike), explain(alike[0]), ""]
     lines += [*table(rows), ""]
     told = (r for r in record.results if r.verdict in ("pass", "unsupported") or r.allowed)
     lines += [f"{r.route}: {line}" for r in told for line in r.message.splitlines()]

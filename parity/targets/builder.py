@@ -32,6 +32,12 @@ class Builder(Model):
     """Shared libraries to load before parsing a model or reading an engine."""
     keep_fp32: Many[Text] = ()
     """ONNX nodes that stay in float32 at every precision."""
+    min_nodes: Positive = 3
+    """The fewest nodes for which a framework makes an engine."""
+    exclude: Many[Text] = ()
+    """The framework's own ops that it has to keep out of engines."""
+    max_batch: Positive | None = None
+    """If given, a framework builds for an implicit batch up to this, and not for dynamic shapes."""
 
     def anchored(self, folder: Path) -> Builder:
         """The same, with the libraries' paths taken from ``folder``."""

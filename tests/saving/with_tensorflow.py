@@ -49,7 +49,9 @@ converter = tf.lite.TFLiteConverter.from_saved_model("clean_saved")
 with open("clean.tflite", "wb") as file:
     file.write(converter.convert())
 converter.optimizations = [tf.lite.Optimize.DEFAULT]
-converter.representative_dataset = lambda: ([random.randn(1, 12, 10, 3).astype("f4")] for _ in range(20))
+converter.representative_dataset = lambda: (
+    [random.randn(1, 12, 10, 3).astype("f4")] for _ in range(20)
+)
 converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
 converter.inference_input_type = converter.inference_output_type = tf.int8
 with open("int8.tflite", "wb") as file:

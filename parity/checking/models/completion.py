@@ -19,6 +19,7 @@ from parity.graph.vary import Vary
 Size = int | str
 
 _BATCH = Vary(min=1, max=4, example=2)
+_SMALL_BATCH = Vary(min=1, max=2, example=2)
 # Sizes to try for open axes: an input's first, and its later ones. Strides like multiples of 32.
 _GUESSES = ((64, 96), (224, 224), (256, 256), (32, 32))
 
@@ -31,11 +32,16 @@ class Declared:
     dtype: str
 
 
-def candidates(case: Case, declared: Mapping[str, Declared]) -> Iterator[Case]:
-    """The case with every shape and dtype stated. If sizes had to be guessed, there are several."""
+def candidates(case: Case, declared: Mapping[str, Declared], *, large: bool) -> Iterator[Case]:
+    """The case with every shape and dtype stated. If sizes had to be guessed, there are several.
+
+    A ``large`` model gets smaller batches and fewer draws, since each takes many seconds.
+    """
     given = _given(case, declared)
+    if large and case.examples is None:
+        case = case.changed(examples=1)
     seen = []
-    for batch in (_BATCH, Vary(choices=[1])):
+    for batch in (_SMALL_BATCH if large else _BATCH, Vary(choices=[1])):
         for guess in _GUESSES:
             filler = _Filler(case, batch, guess)
             inputs = filler.inputs(given, declared)

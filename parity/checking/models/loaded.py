@@ -22,7 +22,7 @@ from parity.numerics.onnx.network import Network
 def brief(error: Exception) -> str:
     """A framework's complaint on one line, without its stack trace or its log."""
     text = str(error).partition("\nlast output:")[0]
-    for start in ("Error Message Summary:", "\nDetected at node"):  # Paddle's; TensorFlow's
+    for start in ("Error Message Summary:", "(most recent call last):"):  # Paddle's; the others'
         text = text.rpartition(start)[2]
     lines = (line.strip() for line in text.splitlines())
     kept = (line for line in lines if line and not line.startswith(("File ", "---", "[bt]")))
@@ -78,6 +78,7 @@ class Loaded:
             if name not in offered:
                 raise InputError(unknown("output", name, offered))
         self.outputs = case.outputs or offered
+        self.size = sum(file.stat().st_size for file in (*files.files, *others))
         self.content_hash = content_hash(*files.files, *others)
 
     def run(self, feeds: Tensors) -> Tensors:

@@ -23,6 +23,7 @@ from parity.graph.inputs import Input
 from parity.names import Precision
 from parity.numerics.onnx.indices import table_sizes
 
+_LARGE_BYTES = 32 << 20
 _LIMITS = (100, 2)
 """The bounds to try for integers whose use is not known."""
 
@@ -46,8 +47,8 @@ class ModelSource:
         for name in case.compare:
             if name not in loaded.outputs:
                 raise InputError(unknown("output", name, loaded.outputs))
-        causes = []
-        for candidate, limit in product(candidates(case, loaded.inputs), _LIMITS):
+        causes, large = [], loaded.size > _LARGE_BYTES
+        for candidate, limit in product(candidates(case, loaded.inputs, large=large), _LIMITS):
             inputs = described_inputs(candidate.resolve(), vary.example(candidate.vary))
             folder = scratch / digest(
                 loaded.content_hash, inputs, case.outputs, {**versions}, opset

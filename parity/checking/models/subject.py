@@ -8,8 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import onnx
-
 from parity.arrays import Tensors, widen
 from parity.checking.calibration import SEEDED_BATCHES
 from parity.checking.case import Case
@@ -19,7 +17,7 @@ from parity.checking.models.pairing import pair
 from parity.checking.models.spec import located
 from parity.checking.outcome import StageError, stage
 from parity.checking.subject import Subject, export_once
-from parity.errors import EmulationError, InputError, UnsupportedError
+from parity.errors import InputError, UnsupportedError
 from parity.frameworks.native import Export, Native
 from parity.graph import vary
 from parity.graph.resolve import TO_NCHW
@@ -83,8 +81,12 @@ class ModelSubject(Subject):
         if loaded.native is None:
             inputs, outputs = ({n: n for n in names} for names in (loaded.inputs, loaded.outputs))
             return Export(loaded.files.files[0], inputs, outputs)
-        loaded.step(f"exporting {loaded.files.title} to ONNX")
-        export = export_once(self.folder, lambda: self.model, self._opset)
+
+        def announced() -> Native:
+            loaded.step(f"exporting {loaded.files.title} to ONNX")
+            return self.model
+
+        export = export_once(self.folder, announced, self._opset)
         return replace(export, outputs={name: export.outputs[name] for name in loaded.outputs})
 
     @cached_property
@@ -140,9 +142,5 @@ class ModelSubject(Subject):
     def interpreter(self) -> Interpreter:
         if self._shipped and not self.opaque:
             with stage("export"):
-                try:
-                    onnx.checker.check_model(self._shipped[0].path)
-                except onnx.checker.ValidationError as error:
-                    raise EmulationError(f"{self._spec.onnx} is invalid ONNX: {error}") from None
                 return Interpreter(self._shipped[1], threads=self.threads)
         return self.loaded.graph or super().interpreter

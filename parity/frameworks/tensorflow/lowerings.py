@@ -81,7 +81,9 @@ def _reshape(n: Any, x: Any) -> Any:
 
 
 def _upsample(n: Any, x: Any) -> Any:
-    return tf.image.resize(x, [size * n.factor for size in _sizes(x)[1:3]], "nearest")
+    # Not tf.image.resize, whose export TensorRT's parser refuses.
+    size = [size * n.factor for size in _sizes(x)[1:3]]
+    return tf.compat.v1.image.resize_nearest_neighbor(x, size)
 
 
 LOWERINGS: dict[str, Lowering] = {

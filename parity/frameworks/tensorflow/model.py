@@ -20,6 +20,8 @@ from parity.frameworks.tensorflow.lowerings import LOWERINGS
 
 Forward = Callable[[dict[str, Any]], Mapping[str, Any]]
 
+_LARGE_BYTES = 16 * 1024
+
 
 @contextmanager
 def collecting() -> Iterator[None]:
@@ -101,25 +103,43 @@ class Function:
             )
         return {"inputs": self.inputs, "outputs": self.outputs}
 
-    def frozen(self, path: Path) -> Function:
-        """Write a GraphDef with constants for variables, and read that file back."""
-        frozen = convert_variables_to_constants_v2(self.function.get_concrete_function())
-        path.write_bytes(frozen.graph.as_graph_def().SerializeToString())
+    def _frozen(self) -> tuple[Any, dict[str, str], dict[str, str]]:
+        """A GraphDef with constants for variables, and its names for the inputs and outputs."""
+        frozen = self.function.get_concrete_function()
+        if frozen.captured_inputs or self._owner is not None:
+            frozen = convert_variables_to_constants_v2(frozen)
         inputs = {name: t.name for name, t in zip(self.inputs, frozen.inputs, strict=True)}
         tensors = dict(zip(sorted(self.outputs.values()), frozen.outputs, strict=True))
         outputs = {name: tensors[key].name for name, key in self.outputs.items()}
-        graph = tf.compat.v1.GraphDef.FromString(path.read_bytes())
-        return Function(imported(graph, inputs, outputs), self.described)
+        return frozen.graph.as_graph_def(), inputs, outputs
 
     def save(self, folder: str) -> None:
-        """Write a SavedModel."""
+        """Write a SavedModel, whose large constants are variables as in a trained model."""
+        graph, inputs, outputs = self._frozen()
         module = tf.Module()
-        module.owner, module.function = self._owner, self.function
-        tf.saved_model.save(module, f"{folder}/saved_model", self.function.get_concrete_function())
+        module.weights, names = [], []
+        for node in graph.node:
+            if node.op == "Const" and len(node.attr["value"].tensor.tensor_content) > _LARGE_BYTES:
+                value = tf.make_ndarray(node.attr["value"].tensor)
+                module.weights.append(tf.Variable(value, trainable=False))
+                names.append(f"{node.name}:0")
+                node.op = "Placeholder"
+                del node.attr["value"]
+        whole = imported(graph, inputs | {name: name for name in names}, outputs)
+
+        def forward(named: dict[str, Any]) -> Mapping[str, Any]:
+            return whole(named | {n: w.value() for n, w in zip(names, module.weights, strict=True)})
+
+        function = Function(forward, self.described).function
+        tf.saved_model.save(module, f"{folder}/saved_model", function.get_concrete_function())
 
     def to_tflite(self, folder: str, calibration: list[Tensors]) -> Names:
         """Write ``frozen.pb`` and from it ``model.tflite``, in full-integer form if calibrated."""
-        frozen = self.frozen(Path(folder, "frozen.pb"))
+        graph, inputs, outputs = self._frozen()
+        path = Path(folder, "frozen.pb")
+        path.write_bytes(graph.SerializeToString())
+        graph = tf.compat.v1.GraphDef.FromString(path.read_bytes())
+        frozen = Function(imported(graph, inputs, outputs), self.described)
         module = tf.Module()
         module.function = frozen.function
         converter = tf.lite.TFLiteConverter.from_concrete_functions(

@@ -54,8 +54,8 @@ def _refuse_unsafe_ops(graphs: Iterable[Any]) -> None:
             to_file = node.op == "PrintV2" and node.attr["output_stream"].s.startswith(b"file:")
             if node.op in _UNSAFE_OPS or to_file:
                 raise ParityError(
-                    f"its node {node.name!r} is of type {node.op}, and parity lets no model run Python "
-                    "code or touch files"
+                    f"its node {node.name!r} is of type {node.op}, and parity lets no model run "
+                    "Python code or touch files"
                 )
 
 

@@ -28,6 +28,8 @@ Hook = Callable[[NodeProto, Operands, Compute], Operands]
 NARROW = {int(TensorProto.FLOAT16): FP16, int(TensorProto.BFLOAT16): BF16}
 _NEWEST_IR = 10
 
+onnxruntime.set_default_logger_severity(3)  # some kernels warn past their session's own setting
+
 
 def is_float(value: object) -> bool:
     """Whether this is a float32 tensor."""

@@ -54,6 +54,12 @@ _RELABELLING = frozenset({"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze",
 # Values this close to a quantiser's step, relative to their size, may land on either side.
 _NEAR_STEP = 2.0**-18
 
+_KEPT_BYTES = 128 << 20  # of what later runs would otherwise compute again
+
+# Drawing is slow, so a large tensor repeats its errors. The period is prime, so no stride meets it.
+_MOST_DRAWN = 1 << 20
+_REPEATED = 65_521
+
 
 @dataclass(frozen=True)
 class Overflow:
@@ -235,22 +241,31 @@ class _Rounding:
         an independent error in proportion to it.
         """
         terms = _terms(node, operands, result)
-        if node.output[0] not in self._energy:
+        energy = self._energy.get(node.output[0])
+        if energy is None:
             count = 2 if node.op_type in PRODUCTS else 1
             squares = [np.square(value) for value in operands[:count]]
             rest = [np.zeros_like(v) if is_float(v) else v for v in operands[count:]]
             energy = np.abs(compute(squares + rest)[0])
             averaged = node.op_type in _SUMS - {"ReduceSum"}
-            self._energy[node.output[0]] = energy / terms if averaged else energy
+            energy = energy / terms if averaged else energy
+            if energy.nbytes + sum(kept.nbytes for kept in self._energy.values()) < _KEPT_BYTES:
+                self._energy[node.output[0]] = energy
         accumulator = self._arithmetic.accumulator if node.op_type in PRODUCTS else FP32
         # Tensor cores add 8 or more products at a time; short sums may not run on them.
         steps = terms if accumulator == FP32 else min(terms, max(terms / 8, 32))
-        energy = self._energy[node.output[0]]
         if energy.shape != result.shape:
             return np.zeros_like(result)
         deviation = accumulator.noise * np.sqrt(steps * (np.square(result) / 3 + energy / 6))
-        error = self._random.standard_normal(result.shape) * deviation
-        return np.nan_to_num(error, nan=0, posinf=0, neginf=0).astype(np.float32)
+        error: Array
+        if result.size > _MOST_DRAWN:
+            error = np.resize(
+                self._random.standard_normal(_REPEATED).astype(np.float32), result.shape
+            )
+        else:
+            error = self._random.standard_normal(result.shape)
+        error = (error * deviation).astype(np.float32, copy=False)
+        return np.where(np.isfinite(error), error, np.float32(0))
 
 
 def _terms(node: NodeProto, operands: Operands, result: Array) -> float:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from parity.arrays import Tensors
-from parity.errors import ParityError, UnsupportedError
+from parity.errors import RefusalError, UnsupportedError
 from parity.targets.tensorrt.installed import LOGGER, builder, load_plugins, require, trt
 from parity.targets.tensorrt.timings import shared_timings
 
@@ -38,7 +38,7 @@ def build(
     parser = trt.OnnxParser(network, LOGGER)
     if not parser.parse_from_file(onnx):
         errors = (str(parser.get_error(index)) for index in range(parser.num_errors))
-        raise ParityError("TensorRT's parser refuses the model: " + "\n".join(errors))
+        raise RefusalError("TensorRT's parser refuses the model: " + "\n".join(errors))
 
     config = builder().create_builder_config()
     config.profiling_verbosity = trt.ProfilingVerbosity.DETAILED

@@ -90,6 +90,10 @@ class TensorRT:
         for flag in request.builder.flags:
             if flag not in self._offers["flags"]:
                 raise InputError(f"{self._title}: {unknown('flag', flag, self._offers['flags'])}")
+        try:
+            self._worker.call(f"{_MODULE}:load_plugins", paths=request.builder.plugins)
+        except WorkerError as error:
+            raise InputError(str(error)) from None
         with contextlib.ExitStack() as stack:
             if gpu:
                 stack.enter_context(_recovering(self._worker))

@@ -1,0 +1,233 @@
+"""Verdicts on models that the frameworks themselves saved."""
+
+import numpy as np
+import onnx
+import planting
+import pytest
+from onnx_graphs import mlp, model, node, normal
+
+import parity
+from parity.checking.items import Item
+from parity.targets.litert.target import LiteEngine
+
+CLEAN = {
+    "tensorflow/clean_saved": None,
+    "tensorflow/clean_saved/saved_model.pb": None,
+    "tensorflow/clean.keras": None,
+    "tensorflow/clean.h5": None,
+    "tensorflow/clean.pb": None,
+    "tensorflow/clean.tflite": None,
+    "tensorflow/two_inputs.keras": None,
+    "tensorflow/nchw.onnx": None,
+    "tensorflow/unranked": "2..3,4",
+    "mxnet/clean-symbol.json": "1..3,3,12,10",
+    "mxnet/clean-0000.params": "2,3,12,10",
+    "mxnet/embedding-symbol.json": "2,6",
+    "mxnet/avg_pool_plain-symbol.json": "1,2,6,6",
+    "paddle/clean.json": None,
+    "paddle/clean.pdiparams": None,
+    "paddle/clean_old.pdmodel": None,
+}
+
+# The verdict, and for MXNet the shape.
+EXPORTER_FAULTS = {
+    "mxnet/fix_gamma-symbol.json": ("mismatch", "2,3,4,4"),
+    "mxnet/avg_pool-symbol.json": ("mismatch", "1,2,6,6"),
+    "mxnet/deconvolution-symbol.json": ("error", "1,2,5,5"),
+    "paddle/adaptive_5_3.json": ("mismatch", None),
+    "paddle/adaptive_7_4.json": ("mismatch", None),
+    "paddle/transposed_same.json": ("mismatch", None),
+    "paddle/approximate_gelu.json": ("mismatch", None),
+    "paddle/upsample.json": ("error", None),
+    "paddle/nhwc.json": ("error", None),
+    "paddle/dilated_same.json": ("error", None),
+    "tensorflow/area_resize": ("mismatch", None),
+    "tensorflow/exact_gelu": ("error", None),
+    "tensorflow/resize_3_to_5": ("mismatch", None),
+}
+
+
+def verdicts(checked):
+    return [(result.verdict, result.stage) for result in checked.results]
+
+
+def write(proto, folder, name="model.onnx", **options):
+    onnx.save(proto, folder / name, **options)
+    return folder / name
+
+
+@pytest.mark.parametrize("name", CLEAN)
+def test_a_clean_model_passes_and_builds(check_model, saved, name):
+    checked = check_model(saved(name), shape=CLEAN[name], target=None, precision="fp32")
+    assert checked.status == 0, [result.message for result in checked.results]
+    assert checked.results[0].examples > 2
+    assert checked.results[-1].builds == 1
+
+
+@pytest.mark.parametrize("name", EXPORTER_FAULTS)
+def test_a_fault_of_the_exporter_is_blamed_on_it(check_model, saved, name):
+    verdict, shape = EXPORTER_FAULTS[name]
+    checked = check_model(saved(name), shape=shape)
+    assert (checked.status, verdicts(checked)) == (1, [(verdict, "export")])
+
+
+@pytest.mark.parametrize("kind", ["max", "avg"])
+def test_the_opset_decides_who_is_wrong_about_ceil_mode(check_model, saved, tmp_path, kind):
+    # Before opset 22 the last window is kept, as the frameworks keep it. ONNX Runtime drops it.
+    for name in (f"mxnet/{kind}_ceil-symbol.json", f"paddle/{kind}_ceil.json"):
+        assert verdicts(check_model(saved(name), shape="1,2,5,5")) == [("mismatch", "engine")]
+    window = {"kernel_shape": [2, 2], "strides": [2, 2], "pads": [1] * 4, "ceil_mode": 1}
+    pool = node({"max": "MaxPool", "avg": "AveragePool"}[kind], "x", "y", **window)
+    export = write(model([pool], {"x": [1, 2, 5, 5]}, opset=22), tmp_path)
+    newer = check_model(saved(f"paddle/{kind}_ceil.json"), onnx=export)
+    assert verdicts(newer) == [("mismatch", "export")]
+
+
+def test_a_fault_of_onnx_runtime_is_not_blamed_on_the_exporter(check_model, saved):
+    checked = check_model(saved("tensorflow/strided_same"), shape="1,8,8,2")
+    assert verdicts(checked) == [("mismatch", "engine")]
+
+
+def test_onnx_runtime_is_not_its_own_judge(check_model, tmp_path):
+    conv = node("Conv", "x w", "y", strides=[4, 4], auto_pad="SAME_UPPER")
+    path = write(
+        model([conv], {"x": [1, 2, "H", "W"]}, weights={"w": normal(3, 2, 1, 1)}), tmp_path
+    )
+    checked = check_model(path, shape="1,2,8,8")
+    assert verdicts(checked) == [("mismatch", "engine")]
+    assert "reference evaluator" in checked.results[0].message
+
+
+def test_external_data_is_read_and_missed(check_model, tmp_path):
+    options = {"save_as_external_data": True, "location": "weights.bin", "size_threshold": 0}
+    path = write(mlp(), tmp_path, **options)
+    assert check_model(tmp_path, target=None, precision="fp32").status == 0
+    weights = tmp_path / "weights.bin"
+    weights.write_bytes(weights.read_bytes()[:100])
+    with pytest.raises(parity.InputError, match=r"model\.onnx"):
+        check_model(path)
+    weights.unlink()
+    with pytest.raises(parity.InputError, match=r"weights .* are missing.*weights\.bin"):
+        check_model(path)
+
+
+def test_token_numbers_stay_inside_their_table(check_model, saved):
+    inputs = check_model(saved("tensorflow/two_inputs.keras")).case.inputs
+    assert (inputs["ids"].uniform, inputs["ids"].shape) == ((0, 37), ("batch", 64))
+
+
+def test_a_shipped_export_is_checked_instead_of_a_new_one(check_model, saved, tmp_path):
+    keras, export = saved("tensorflow/clean.keras"), saved("tensorflow/nchw.onnx")
+    assert verdicts(check_model(keras, onnx=export)) == [("pass", None)]
+    flipped = write(planting.flip(onnx.load(export)), tmp_path)
+    assert verdicts(check_model(keras, onnx=flipped)) == [("mismatch", "export")]
+    with pytest.raises(parity.InputError, match="--shape that suits both"):
+        check_model(keras, onnx=write(mlp(), tmp_path, "other.onnx"))
+
+
+def test_a_model_that_is_quantised_already_is_checked_as_it_is(check_model, saved):
+    (result,) = check_model(saved("tensorflow/int8.tflite")).results
+    assert (result.precision, result.verdict) == ("int8", "pass")
+    asked = check_model(saved("tensorflow/int8.tflite"), target="tensorrt", precision="fp16")
+    assert asked.status == 2
+    assert "in int8 already" in asked.unchecked[0]
+
+
+def test_a_model_in_fp16_is_held_to_that_row(check_model, tmp_path):
+    proto = model([node("MatMul", "x w", "y")], {"x": ["N", 64]}, weights={"w": normal(64, 8)})
+    for entry in (*proto.graph.input, *proto.graph.output):
+        entry.type.tensor_type.elem_type = onnx.TensorProto.FLOAT16
+    weight = onnx.numpy_helper.from_array(normal(64, 8).astype("f2"), "w")
+    proto.graph.initializer[0].CopyFrom(weight)
+    (result,) = check_model(write(proto, tmp_path)).results
+    assert (result.precision, result.verdict) == ("fp16", "pass")
+
+
+def test_every_stored_row_is_checked(check_model, tmp_path, monkeypatch):
+    path = write(model([node("Relu", "x", "y")], {"x": [2, 3]}), tmp_path)
+    rows = normal(7, 3)
+    assert check_model(path, inputs=rows, examples=None).results[0].examples == 4
+    rows[6] = 1000
+    limit = {"limit": np.float32(100)}
+    planting.in_engine(
+        monkeypatch, lambda m: planting.append(m, node("Min", "before limit", "after"), **limit)
+    )
+    (result,) = check_model(path, inputs={"x": rows}).results
+    assert (result.verdict, result.failure.draw) == ("mismatch", "seed=3")
+
+
+def test_a_size_that_the_model_refuses_is_left_out_and_said(check_model, tmp_path):
+    shape = {"shape": np.array([-1, 2])}
+    path = write(model([node("Reshape", "x shape", "y")], {"x": ["N"]}, weights=shape), tmp_path)
+    (result,) = check_model(path, shape="2..4..9").results
+    assert result.verdict == "pass"
+    assert "the model itself refuses batch=9" in result.message
+    with pytest.raises(parity.InputError, match=r"does not run on x \[3\]"):
+        check_model(path, shape="3")
+
+
+def test_a_mask_does_not_blind_the_noise(check_model, tmp_path):
+    nodes = [
+        node("Mul", "mask least", "bias"),
+        node("Add", "x bias", "z"),
+        node("Softmax", "z", "y"),
+    ]
+    proto = model(nodes, {"x": [4, 32], "mask": [4, 32]}, weights={"least": np.finfo("f4").min})
+    mask = np.arange(128, dtype="f4").reshape(4, 32) % 2
+    feeds = {"x": normal(4, 32), "mask": mask}
+    exact = np.exp(feeds["x"].astype("f2").astype("f4")) * (1 - mask)
+    rounded = (exact / exact.sum(-1, keepdims=True)).astype("f2")
+    parity.assert_explained(proto, feeds, {"y": rounded}, precision="fp16")
+    wrong = parity.judge(proto, feeds, {"y": rounded * 1.02}, precision="fp16")
+    assert (wrong.verdict, wrong.stage) == ("mismatch", "engine")
+
+
+@pytest.mark.parametrize("name", ["clean_saved", "clean.pb", "clean.tflite", "two_inputs.keras"])
+def test_litert_runs_tensorflow_models(check_model, saved, name):
+    (result,) = check_model(saved(f"tensorflow/{name}"), target="litert", precision="fp32").results
+    assert (result.verdict, result.runtime.package) == ("pass", "ai-edge-litert")
+
+
+def test_litert_needs_no_sound_export(check_model, saved):
+    for name in ("exact_gelu", "resize_3_to_5"):
+        (result,) = check_model(
+            saved(f"tensorflow/{name}"), target="litert", precision="fp32"
+        ).results
+        assert result.verdict == "pass"
+        assert "held to fixed bounds" in result.message
+
+
+def test_the_int8_gather_is_exact_through_both_files(shared_checker, check_model, tmp_path):
+    case = parity.load_case("cases/ops/gather_int8.parity.yaml")
+    chosen = parity.Routes(targets="litert", precisions="int8")
+    with parity.Checker(parity.Settings(selection=chosen, keep=tmp_path)) as checker:
+        (result,) = checker.check_case(case)
+    assert (result.verdict, result.tolerance.exact) == ("pass", True)
+    x = case.resolve().feeds(0)["x"]
+    for name in ("frozen.pb", "model.tflite"):
+        path = next(tmp_path.rglob(name))
+        item = Item("m", parity.Case(model=path), "tensorflow", "litert", "int8")
+        source = shared_checker.model_source(item)
+        (got,) = (
+            source.subject(None, None).loaded.run(dict.fromkeys(source.case.inputs, x)).values()
+        )
+        np.testing.assert_array_equal(got, x[..., ::4], strict=True)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_litert_catches_a_planted_fault(check, monkeypatch, precision):
+    route = f"tensorflow-litert-{precision}"
+    clean = check(route)
+    assert (clean.verdict, clean.evidence.ran, clean.evidence.kind) == (
+        "pass",
+        precision,
+        "observed",
+    )
+    run = LiteEngine.run
+
+    def scaled(self, feeds):
+        return {name: value * np.float32(1.08) for name, value in run(self, feeds).items()}
+
+    monkeypatch.setattr(LiteEngine, "run", scaled)
+    wrong = check(route)
+    assert (wrong.verdict, wrong.stage) == ("mismatch", "engine")
