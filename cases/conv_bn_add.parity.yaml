@@ -11,3 +11,11 @@ precisions: [fp32, tf32, fp16, bf16, int8, fp8]
 allow_fallback:
   tf32: TF32 cannot be forced, and on layers this small the builder often finds FP32 faster.
   int8-calibrator: TensorRT 8.5 may drop the constraint when it fuses this layer, and run it in FP32.
+coverage:
+  paddle-trt: {engines: 1, outside: []}
+variants:
+  add_outside:
+    targets: paddle-trt
+    precisions: fp32
+    builder: {exclude: elementwise_add, min_nodes: 1}
+    coverage: {outside: elementwise_add}

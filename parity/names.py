@@ -8,7 +8,7 @@ from typing import Literal, TypeVar, get_args
 from parity.errors import InputError, unknown
 
 FrameworkName = Literal["tensorflow", "mxnet", "paddle", "onnx"]
-TargetName = Literal["onnxruntime", "tensorrt", "litert"]
+TargetName = Literal["onnxruntime", "tensorrt", "litert", "tftrt", "paddle-trt", "mxnet-trt"]
 Precision = Literal["fp32", "tf32", "fp16", "bf16", "int8", "fp8"]
 Stage = Literal["native", "export", "convert", "build", "engine"]
 Device = Literal["cpu", "gpu"]
@@ -24,8 +24,15 @@ ORIGINS: tuple[FrameworkName, ...] = get_args(FrameworkName)
 TARGETS: tuple[TargetName, ...] = get_args(TargetName)
 ONNX_TARGETS: tuple[TargetName, ...] = ("onnxruntime", "tensorrt")
 """The targets that take an export. Only they are checked unless others are asked for."""
-FED_BY: Mapping[TargetName, FrameworkName] = {"litert": "tensorflow"}
+FED_BY: Mapping[TargetName, FrameworkName] = {
+    "litert": "tensorflow",
+    "tftrt": "tensorflow",
+    "paddle-trt": "paddle",
+    "mxnet-trt": "mxnet",
+}
 """The other targets, each with the one framework that converts for it."""
+INSIDE: tuple[TargetName, ...] = ("tftrt", "paddle-trt", "mxnet-trt")
+"""The targets that run TensorRT inside a framework, in an environment that gives both results."""
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 STAGES: tuple[Stage, ...] = get_args(Stage)
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
@@ -40,6 +47,7 @@ _ALIASES: Mapping[str, str] = {
     "tf": "tensorflow",
     "paddlepaddle": "paddle",
     "trt": "tensorrt",
+    "tf-trt": "tftrt",
     "tflite": "litert",
     "ort": "onnxruntime",
 }

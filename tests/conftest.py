@@ -61,7 +61,8 @@ def check(shared_checker):
         # Other weights for each call, so that a planted export is not found by a later test.
         case = parity.Case(**{**small, "seed": next(_SEEDS), **fields})
         case.verify()
-        item = Item("case", case, *route.split("-"), options=options or parity.Variant())
+        parts = route.split("-") if isinstance(route, str) else route
+        item = Item("case", case, *parts, options=options or parity.Variant())
         return shared_checker.check(item)
 
     return run

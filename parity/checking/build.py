@@ -21,6 +21,7 @@ from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.typed import retype
 from parity.targets.base import Engine, Inspection, Request, Target
 from parity.targets.builder import Builder
+from parity.targets.coverage import Coverage
 from parity.targets.embedded import EmbeddedTarget
 
 
@@ -77,6 +78,16 @@ class Built(ABC):
         """What the runtime says about the engine."""
         with stage("engine"):
             return self.engine.inspect()
+
+    @property
+    def coverage(self) -> Coverage | None:
+        """How much of the graph is in engines, if a framework made them and can tell."""
+        if not isinstance(self.target, EmbeddedTarget) or self._built is None:
+            return None
+        try:
+            return self.inspection.coverage
+        except StageError:
+            return None
 
     def static_engine(self, feeds: Tensors) -> Engine | None:
         """A second engine for these shapes alone, where that can be had and tells something."""

@@ -35,10 +35,11 @@ from parity.graph.resolve import Graph, resolve
 from parity.graph.schema import GraphSpec
 from parity.graph.vary import Binding
 from parity.graph.weights import given_weights
-from parity.names import PRECISIONS, Method, choose
+from parity.names import INSIDE, PRECISIONS, Method, choose
 from parity.numerics.discrete import OutputRule
 from parity.numerics.tolerances import Overrides
 from parity.targets.builder import Builder
+from parity.targets.coverage import Expectation
 
 FORMAT = 1
 
@@ -66,6 +67,8 @@ class Variant(Routes):
     constrain: bool = True
     """Where precision comes from flags, also ask each layer for it."""
     builder: Builder = Builder()
+    native: DeviceField | None = None
+    coverage: Expectation | None = None
     environments: Environments = {}
 
 
@@ -105,6 +108,8 @@ class Case(GraphSpec, Versioned):
     profiles: Many[Annotated[str, one_of("profile", ("quick", "nightly"))]] = ()
     """The profiles under which it runs; all if there are none."""
     examples: Natural | None = None
+    coverage: Mapping[Annotated[str, one_of("target", INSIDE)], Expectation] = {}
+    """What each framework's engines have to hold."""
     compare: Mapping[str, OutputRule] = {}
     calibration: Calibration = Calibration()
     allow_fallback: Mapping[Annotated[str, AfterValidator(_precision_and_variant)], Text] = {}

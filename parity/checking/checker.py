@@ -13,6 +13,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ from parity.checking.models.loaded import Loaded
 from parity.checking.models.shipped import ShippedEngine
 from parity.checking.models.source import ModelSource
 from parity.checking.outcome import StageError
+from parity.checking.placing import require_gpu_build
 from parity.checking.planner import Planner
 from parity.checking.result import Result
 from parity.checking.selftest import self_test
@@ -43,9 +45,10 @@ from parity.environments.specs import EnvironmentSpec
 from parity.environments.worker import WorkerError
 from parity.errors import ParityError, SelfTestError, SetupError, UnavailableError, UnsupportedError
 from parity.frameworks.native import open_framework
-from parity.names import FrameworkName, TargetName
+from parity.names import INSIDE, FrameworkName, TargetName
 from parity.targets.base import Target
 from parity.targets.embedded import EmbeddedTarget
+from parity.targets.inside.target import Inside
 from parity.targets.litert.target import LiteRT
 from parity.targets.onnxruntime.target import OnnxRuntime
 from parity.targets.tensorrt.target import TensorRT
@@ -54,6 +57,7 @@ _TARGETS: Mapping[TargetName, Callable[[Pool, EnvironmentSpec | None], Target | 
     "onnxruntime": OnnxRuntime,
     "tensorrt": TensorRT,
     "litert": LiteRT,
+    **{name: partial(Inside, name) for name in INSIDE},
 }
 
 
@@ -175,11 +179,21 @@ class Checker:
         return target
 
     def framework(self, name: FrameworkName, item: Item | None = None) -> Environment:
-        """The framework in its environment."""
-        spec, label = self._spec(name, item)
-        environment = open_framework(self._pool, name, spec)
-        self.versions[label] = environment.versions
+        """The framework in its environment, which is the target's if that is inside it."""
+        role = item.role if item else name
+        spec, label = self._spec(role, item)
+        on_gpu = item is not None and self._native_on_gpu(item)
+        environment = open_framework(
+            self._pool, name, spec, role=role, gpu=on_gpu or role in INSIDE
+        )
+        self.versions.setdefault(label, environment.versions)
+        if on_gpu:
+            require_gpu_build(environment, name, self._pool.gpu)
         return environment
+
+    def _native_on_gpu(self, item: Item) -> bool:
+        settings = self.settings
+        return (item.options.native or item.case.native or settings.config.native) == "gpu"
 
     def _spec(self, role: str, item: Item | None) -> tuple[EnvironmentSpec | None, str]:
         """The role's environment, which an item's variant may replace, and its name in records."""
@@ -194,6 +208,8 @@ class Checker:
             item.case.folder,
             item.export_name,
             item.opset,
+            item.role,
+            self._native_on_gpu(item),
             bundle,
         )
         if self._source is not None and self._source[0] == key:
@@ -205,9 +221,9 @@ class Checker:
         elif item.case.model:
             source = self._open_model(item)
         else:
-            environment, opset = self.framework(item.framework, item), item.opset
+            environment, gpu = self.framework(item.framework, item), self._native_on_gpu(item)
             source = LiveSource(
-                item.case, environment, opset, self._scratch.path, self._pool.threads
+                item.case, environment, item.opset, self._scratch.path, self._pool.threads, gpu=gpu
             )
         if self._source is not None:
             self._source[1].close()
@@ -237,6 +253,10 @@ class Checker:
             environment = self.framework(files.framework, item)
             versions = dict(environment.versions)
         loaded = Loaded(case, files, environment, self._pool.threads, self.step)
+        if self._native_on_gpu(item):
+            if loaded.native is None:
+                raise UnsupportedError("an ONNX file's native result is computed on the CPU only")
+            loaded.native.use_gpu()
         return ModelSource(case, loaded, versions, item.opset, self._scratch.path, engine)
 
     def record(self, item: Item, folder: Path) -> Path:

@@ -7,6 +7,7 @@ graph on which rounding is emulated, and its own faults are not the item's.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -19,12 +20,16 @@ from parity.checking.subject import Subject
 from parity.errors import EmulationError, UnsupportedError
 from parity.names import QUANTISED, Precision, Stage
 from parity.numerics.compare import compare
+from parity.numerics.metrics import rms
 from parity.numerics.onnx.coarse import CoarseEmulation, peaks
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.kinds import PRODUCTS
-from parity.numerics.tolerances import Bounds
+from parity.numerics.tolerances import Bounds, tolerance
 from parity.targets.base import Engine, Target
 from parity.targets.embedded import EmbeddedTarget
+
+# An engine quantises fewer tensors than the simulation does, but this is far above fp16's error.
+_LEAST_INT8_SHARE = 0.15
 
 
 class DirectBuild(Built):
@@ -64,6 +69,19 @@ class DirectBuild(Built):
         return PRODUCTS if isinstance(self.graph, str) else self.graph.network.arithmetic
 
     @cached_property
+    def cached(self) -> Engine | None:
+        """The model as the framework loads it from its cache, where it keeps one."""
+        if not isinstance(self.target, EmbeddedTarget):
+            return None
+        with stage("engine"):
+            return self.engine.reloaded()
+
+    def close(self) -> None:
+        super().close()
+        if cached := vars(self).get("cached"):
+            cached.close()
+
+    @cached_property
     def ranges(self) -> Mapping[str, float]:
         """Each tensor's peak over the calibration batches."""
         feeds = self._subject.export.feeds
@@ -100,6 +118,23 @@ class DirectChain(Links[DirectBuild]):
         return "the export to ONNX differs from the native model"
 
     def _walk(self, held_to: Precision | None, trust_export: bool) -> Outcome:
+        self.checks = [name for name in self.checks if name != "reload"]
+        outcome, build = self._judged(held_to), self.make_build()
+        if outcome.verdict == "pass" and build.cached is not None:
+            again = replace(self, checks=(), anchored=False)
+            again.native, again.gates = self.native, self.gates
+            again.got = self._run(build.cached, self.gates.feeds)
+            second = again._judged(held_to)
+            if second.failed:
+                outcome = second.noting("this is the model from the cache; the first one was right")
+            else:
+                self.checked.append("reload")
+        caveat = isinstance(build.target, EmbeddedTarget) and build.target.caveat
+        if caveat and (coverage := build.coverage) and coverage.outside:
+            return outcome.noting(f"{caveat}; {coverage}")
+        return outcome
+
+    def _judged(self, held_to: Precision | None) -> Outcome:
         native, build, graph = self.native, self.make_build(), self._yardstick()
         precision = held_to or build.recipe.precision
         if isinstance(graph, str):
@@ -139,10 +174,26 @@ class DirectChain(Links[DirectBuild]):
         first = compare(self.got, self.native, row, noise, self.rules)
         found = gates.loss(self.got, self.native, build.recipe, first)
         if found.departure is None:
-            self.checks = [name for name in self.checks if name in ("repeat", "reload")]
-            return self._passed(found, self.native, precision, (graph, graph), noise)
+            self.checks = [name for name in self.checks if name == "repeat"]
+            outcome = self._passed(found, self.native, precision, (graph, graph), noise)
+            return replace(outcome, resembles=self._apparent(graph, noise))
         if found.departure.kind == "loss":
             what = f"{precision} loses too much, also when simulated; check the calibration"
             return mismatch("convert", what, found, compared=True)
         what = f"{DIFFERS} by more than {precision} explains"
         return mismatch("engine", what, found, compared=True)
+
+    def _apparent(self, graph: Interpreter, noise: CoarseEmulation) -> Precision | None:
+        """The precision that an error within int8's bounds looks like, if it tells."""
+        for precision in ("fp32", "fp16"):
+            own = self.gates.emulation(graph, precision)
+            if compare(self.got, self.native, tolerance(precision), own, self.rules).agrees:
+                return precision
+        for name, want in self.native.items():
+            spread = noise.spread(name, 1)
+            coarse = max((rms(run - spread.plain) for run in spread.runs), default=0.0)
+            if want.dtype.kind == "f" and 0 < _LEAST_INT8_SHARE * coarse < rms(
+                self.got[name] - want
+            ):
+                return "int8"
+        return None

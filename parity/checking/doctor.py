@@ -8,11 +8,12 @@ from typing import Literal
 
 from parity.checking.checker import Checker
 from parity.checking.settings import Config, Settings
-from parity.environments.gpu import visible_gpus
+from parity.environments.gpu import Gpu, visible_gpus
+from parity.environments.kernels import missing_kernels
 from parity.environments.provision import find_python, is_ready
 from parity.environments.specs import ROLES, complete
 from parity.errors import ParityError, UnavailableError, UnsupportedError
-from parity.names import FRAMEWORKS, PRECISIONS, TARGETS, choose
+from parity.names import FRAMEWORKS, INSIDE, PRECISIONS, TARGETS, choose
 from parity.targets.base import Target
 from parity.targets.embedded import EmbeddedTarget
 
@@ -48,9 +49,11 @@ def examine(config: Config) -> Iterator[Finding]:
                 continue
             try:
                 yield _start(checker, role)
+                yield from _kernels(checker, role, next(iter(gpus), None))
             except ParityError as error:
                 state: Literal["limited", "broken"]
-                state = "limited" if isinstance(error, UnavailableError) else "broken"
+                lacking = isinstance(error, UnavailableError | UnsupportedError)
+                state = "limited" if lacking else "broken"
                 needed = [name for file, name in _SYSTEM_PACKAGES.items() if file in str(error)]
                 advice = f"; install the system package {needed[0]}" if needed else ""
                 yield Finding(role, state, str(error).partition("\n")[0] + advice)
@@ -62,7 +65,7 @@ def _start(checker: Checker, role: str) -> Finding:
         return Finding(role, "ok", ", ".join(f"{n} {versions[n]}" for n in _SHOWN if n in versions))
     target = checker.target(choose("target", role, TARGETS))
     runtime = target.runtime
-    title = f"{runtime.package} {runtime.version}"
+    title = runtime.title
     if runtime.device is None:
         return Finding(
             role, "limited", f"{title} builds engines, but cannot run them without a GPU"
@@ -71,6 +74,19 @@ def _start(checker: Checker, role: str) -> Finding:
     offered = ", ".join(_precisions(target))
     tested = "" if isinstance(target, EmbeddedTarget) else " passes its self-test"
     return Finding(role, "ok", f"{title} on {runtime.device}{tested}: {offered}{caveat}")
+
+
+def _kernels(checker: Checker, role: str, gpu: Gpu | None) -> Iterator[Finding]:
+    """A warning for a GPU build that has no kernels for this GPU."""
+    cause = None
+    if role in INSIDE:
+        target = checker.target(choose("target", role, TARGETS))
+        cause = target.caveat if isinstance(target, EmbeddedTarget) else None
+    elif role in FRAMEWORKS and gpu:
+        name = choose("framework", role, FRAMEWORKS)
+        cause = missing_kernels(checker.framework(name), name, gpu)
+    if cause:
+        yield Finding(role, "limited", f"warning: {cause}")
 
 
 def _precisions(target: Target | EmbeddedTarget) -> Iterator[str]:

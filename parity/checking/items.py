@@ -13,6 +13,7 @@ from parity.checking.settings import Settings, anchored
 from parity.names import (
     FED_BY,
     FRAMEWORKS,
+    INSIDE,
     ONNX_TARGETS,
     FrameworkName,
     Precision,
@@ -20,6 +21,7 @@ from parity.names import (
     route_name,
 )
 from parity.targets.builder import Builder
+from parity.targets.coverage import Expectation
 
 _BUILT_IN: Mapping[str, Variant] = {
     "": Variant(),
@@ -29,6 +31,9 @@ _BUILT_IN: Mapping[str, Variant] = {
 _USUAL: Mapping[TargetName, Sequence[Precision]] = {
     "onnxruntime": ("fp32",),
     "litert": ("fp32", "int8"),
+    "tftrt": ("fp32", "fp16", "int8"),
+    "paddle-trt": ("fp32", "fp16", "int8"),
+    "mxnet-trt": ("fp32", "fp16"),
 }
 """What a target can run. Other precisions get an item, an unsupported one, only if asked for."""
 
@@ -58,6 +63,16 @@ class Item:
         return f"{self.case_id}::{self.route}"
 
     @property
+    def role(self) -> str:
+        """The role whose environment gives the native result."""
+        return self.target if self.target in INSIDE else self.framework
+
+    @property
+    def expectation(self) -> Expectation:
+        """What the framework's engines have to hold."""
+        return self.options.coverage or self.case.coverage.get(self.target, Expectation())
+
+    @property
     def opset(self) -> int | None:
         """The opset to export at, if one is asked for."""
         return self.options.opset or self.case.opset
@@ -70,7 +85,7 @@ class Item:
     @property
     def export_variant(self) -> str:
         """The variant's name if it changes what the framework exports, and otherwise empty."""
-        own = self.options.opset is not None or self.framework in self.options.environments
+        own = self.options.opset is not None or self.role in self.options.environments
         return self.variant if own else ""
 
     @property

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, Field, model_validator
 
@@ -38,6 +39,14 @@ def _version_range(text: str) -> str:
     except InvalidRequirement:
         pass
     raise InputError(f"{text!r} is no package with a version range, such as paddle2onnx<=2.1.0")
+
+
+def _specifier(text: str) -> str:
+    try:
+        SpecifierSet(text)
+    except InvalidSpecifier:
+        raise InputError(f"{text!r} is no range of compute capabilities, such as >=9.0") from None
+    return text
 
 
 def _pattern(text: str) -> str:
@@ -93,6 +102,10 @@ class Condition(Model):
     targets: Many[TargetField] = ()
     precisions: Many[PrecisionField] = ()
     variants: Many[str] = ()
+    capability: Annotated[str, AfterValidator(_specifier)] | None = None
+    """The GPU's compute capability, such as ``>=9.0``."""
+    outside: bool | None = None
+    """Whether a framework runs some node outside its engines."""
     node: NodePattern | None = None
     vary: Mapping[str, Vary] = {}
 
@@ -126,6 +139,8 @@ class Situation:
     versions: Mapping[str, str]
     graph: Graph
     binding: Binding
+    capability: str | None = None
+    outside: bool = False
 
 
 class KnownFault(Model):
@@ -152,6 +167,8 @@ class KnownFault(Model):
         return (
             all(value in allowed for value, allowed in route if allowed)
             and any(_installed(Requirement(text), now.versions) for text in self.versions)
+            and when.outside in (None, now.outside)
+            and SpecifierSet(when.capability or "").contains(now.capability or "0")
             and (when.node is None or any(when.node.matches(s.op) for s in now.graph.steps))
             and all(n in now.binding and now.binding[n] in v.values for n, v in when.vary.items())
         )

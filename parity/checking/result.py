@@ -15,6 +15,7 @@ from parity.numerics.metrics import Metrics
 from parity.numerics.picture import Picture
 from parity.numerics.tolerances import Tolerance
 from parity.targets.base import Runtime
+from parity.targets.coverage import Coverage
 
 
 class Failure(Model):
@@ -70,6 +71,10 @@ class Result(Model):
     builds: int = 0
     engines: int | None = None
     """How many TensorRT engines the graph ran in."""
+    coverage: Coverage | None = None
+    """How much of the graph they held, if a framework made them. Of several builds, the least."""
+    native_device: str | None = None
+    """Where the framework's own result was seen to be computed."""
     seconds: float = 0.0
 
     @property

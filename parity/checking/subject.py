@@ -22,7 +22,7 @@ from parity.checking.planner import Planner
 from parity.documents.text import write_text
 from parity.environments.pool import Environment
 from parity.environments.worker import WorkerError
-from parity.errors import UnavailableError
+from parity.errors import UnavailableError, UnsupportedError
 from parity.frameworks.native import Export, Native
 from parity.graph.reference import reference
 from parity.graph.weights import load_weights
@@ -43,6 +43,13 @@ class Subject(ABC):
     def model(self) -> Native:
         """The model in its framework's worker."""
         raise UnavailableError("a bundle does not hold the framework's own model")
+
+    def device(self) -> str | None:
+        """Where the latest native result was computed, if that can be asked."""
+        try:
+            return self.model.device()
+        except (UnavailableError, UnsupportedError, StageError, WorkerError):
+            return None
 
     @abstractmethod
     def feeds(self, draw: Draw) -> Tensors:
@@ -101,8 +108,16 @@ class LiveSource:
     """A case in a running framework."""
 
     def __init__(
-        self, case: Case, environment: Environment, opset: int | None, scratch: Path, threads: int
+        self,
+        case: Case,
+        environment: Environment,
+        opset: int | None,
+        scratch: Path,
+        threads: int,
+        *,
+        gpu: bool = False,
     ) -> None:
+        self.gpu = gpu
         self.case = case
         self.environment = environment
         self.versions = environment.versions
@@ -152,6 +167,8 @@ class LiveSubject(Subject):
         if self._built is None:
             with stage("native"):
                 self._built = Native(self._source.environment, self._plan, self._weights)
+                if self._source.gpu:
+                    self._built.use_gpu()
         return self._built
 
     def feeds(self, draw: Draw) -> Tensors:

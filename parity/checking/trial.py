@@ -26,6 +26,7 @@ from parity.checking.settings import Settings
 from parity.checking.subject import Source, Subject
 from parity.environments.pool import Pool
 from parity.environments.provision import Progress
+from parity.names import INSIDE
 from parity.numerics.metrics import Metrics
 from parity.numerics.tolerances import tolerance
 from parity.targets.base import Target
@@ -77,6 +78,8 @@ class Trial:
         self._known = known if settings.known_faults else ()
         self._hashes: list[str] = []
         self._checked: list[Check] = []
+        self._capability = pool.gpu.capability if pool.gpu else None
+        self._native_device: str | None = None
         self._anchor: Anchor | None = None
         self.subjects: dict[str, Subject] = {}
         self.builds = self._route.builds
@@ -90,7 +93,10 @@ class Trial:
             seen.append(found)
             if found.failed:
                 break
+        covered = filter(None, (build.coverage for build in self.builds.values()))
+        least = min(covered, key=lambda c: (c.engines > 0, -c.left_out), default=None)
         examples = sum(entry.outcome.compared for entry in seen)
+        engines = 1 if examples and self._item.target == "tensorrt" else None
         fields = {
             "examples": examples,
             "draws": [str(entry.draw) for entry in seen],
@@ -100,10 +106,14 @@ class Trial:
             "tolerance": tolerance(self._item.precision, *self._overrides),
             "checks": tuple(self._checked),
             "builds": len(self.builds),
-            "engines": 1 if examples and self._item.target == "tensorrt" else None,
+            "engines": least.engines if least else engines,
+            "coverage": least,
+            "native_device": self._native_device,
         }
         evidence = None
-        if not seen[-1].failed:
+        if not seen[-1].failed and (unmet := self._unmet(seen)):
+            seen.append(unmet)
+        elif not seen[-1].failed:
             evidence, fallback = self._evidence(seen)
             seen += [fallback] if fallback else []
         return fields | {"evidence": evidence} | self._verdict(seen)
@@ -129,17 +139,33 @@ class Trial:
         wanted = next(listed for listed in checks if listed is not None) if first else ()
         chain = self._route.chain(key, subject, draw, feeds, wanted, anchored=first)
         self._step(f"{item.route}: {'checking' if self._runs else 'building for'} {draw}")
+        outcome = chain.walk() if self._runs else chain.build_only()
+        if first and "native" in vars(chain):
+            self._native_device = subject.device()
+        coverage = self.builds[key].coverage if key in self.builds else None
         route = (item.framework, item.target, item.precision, item.variant)
         versions = {**self._source.versions, **self._target.versions}
-        now = Situation(*route, versions, self._case.resolve(draw.binding), draw.binding)
+        graph, outside = self._case.resolve(draw.binding), bool(coverage and coverage.outside)
+        now = Situation(*route, versions, graph, draw.binding, self._capability, outside)
         expected = tuple(fault for fault in self._known if fault.triggered(now))
-        outcome = chain.walk() if self._runs else chain.build_only()
         outcome, faults = excuse(chain, outcome, expected, runs=self._runs)
         if first:
             self._checked, self._anchor = chain.checked, chain.anchor
         return _Seen(
             draw, key, outcome, faults, expected, chain if outcome.failed and not faults else None
         )
+
+    def _unmet(self, seen: list[_Seen]) -> _Seen | None:
+        """The failure of a build that a framework did not give to TensorRT as the case expects."""
+        for entry in seen:
+            build = self.builds.get(entry.key)
+            if build is None or not entry.outcome.compared or self._item.target not in INSIDE:
+                continue
+            if build.coverage is None:  # then `_evidence` fails on the same inspection
+                return None
+            if cause := self._item.expectation.unmet(build.coverage):
+                return _Seen(entry.draw, entry.key, Outcome("fallback", "convert", cause))
+        return None
 
     def _evidence(self, seen: list[_Seen]) -> tuple[Evidence | None, _Seen | None]:
         """The weakest evidence of any build, and the failure that it amounts to, if any."""
@@ -164,7 +190,7 @@ class Trial:
                 may_use_tf32=self._target.ignores_tf32_flag,
             )
             coarser = next(filter(None, (entry.outcome.resembles for entry in own)), None)
-            if coarser and evidence.ran in (asked, None):
+            if coarser and evidence.ran in (asked, None) and coarser != evidence.ran:
                 evidence = evidence.model_copy(update={"kind": "inferred", "ran": coarser})
             if cause := evidence.fallback(asked):
                 outcome = Outcome("fallback", "engine", cause)
@@ -213,7 +239,8 @@ class Trial:
         last = seen[-1]
         excused = next((entry for entry in seen if entry.faults), None)
         reason = self._case.fallback_reason(self._item.precision, self._item.variant)
-        allowed = last.outcome.verdict == "fallback" and reason is not None
+        of_precision = (last.outcome.verdict, last.outcome.stage) == ("fallback", "engine")
+        allowed = of_precision and reason is not None
         if last.failed and not (allowed and excused):
             smallest = self._shrunk(last)
             outcome = smallest.outcome

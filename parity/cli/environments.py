@@ -14,7 +14,8 @@ ConfigOption = Annotated[
 
 def env(
     names: Annotated[
-        list[str] | None, typer.Argument(help="Roles or presets to make; `all` for every role.")
+        list[str] | None,
+        typer.Argument(help="Roles or presets to make; `all` for those of a usual run."),
     ] = None,
     config: ConfigOption = None,
     download: Annotated[
@@ -29,7 +30,7 @@ def env(
     from parity.checking.settings import load_config
     from parity.environments.gpu import visible_gpus
     from parity.environments.provision import cache_folder, download_wheels, is_ready, provide
-    from parity.environments.specs import ROLES, complete, presets
+    from parity.environments.specs import ROLES, USUAL_ROLES, complete, presets
     from parity.names import choose
     from parity.reports.text import table
 
@@ -42,7 +43,7 @@ def env(
     wanted = [choose("environment", name, [*specs, "all"]) for name in names or ()]
     if (download or wheels) and not wanted:
         raise typer.BadParameter("name the environments, or say all")
-    for name in (each for word in wanted for each in (ROLES if word == "all" else [word])):
+    for name in (each for word in wanted for each in (USUAL_ROLES if word == "all" else [word])):
         if download is None:
             provide(specs[name], print_progress, source)
         elif not specs[name].interpreter:

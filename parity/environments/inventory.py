@@ -17,3 +17,8 @@ def inventory(module: str) -> dict[str, str]:
         versions.setdefault(name, package.version)
     # What was imported counts for more than metadata, which a build from source may lack.
     return dict(sorted((versions | loaded.versions()).items()))
+
+
+def folder(package: str) -> str:
+    """Where an imported package lies."""
+    return str(importlib.import_module(package).__path__[0])

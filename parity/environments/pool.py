@@ -10,6 +10,7 @@ from pathlib import Path
 
 from parity.arrays import digest
 from parity.environments.gpu import Gpu
+from parity.environments.libraries import library_folders
 from parity.environments.provision import Progress, provide
 from parity.environments.specs import EnvironmentSpec, complete
 from parity.environments.worker import Worker, WorkerError
@@ -46,13 +47,15 @@ class Pool:
         self._progress = progress
         self._known: dict[str, Environment | ParityError] = {}
 
-    def get(self, role: str, given: EnvironmentSpec | None, module: str) -> Environment:
-        """The role's environment, with the worker-side ``module`` imported."""
-        spec = complete(role, given, self.gpu)
-        key = digest(module, spec.model_dump(mode="json"))
+    def get(
+        self, role: str, given: EnvironmentSpec | None, module: str, *, gpu: bool = False
+    ) -> Environment:
+        """The role's environment, with ``module`` imported. It sees the GPU only if ``gpu``."""
+        spec, gpu = complete(role, given, self.gpu), gpu and self.gpu is not None
+        key = digest(module, spec.model_dump(mode="json"), gpu)
         if key not in self._known:
             try:
-                self._known[key] = self._open(role, spec, module)
+                self._known[key] = self._open(role, spec, module, gpu)
             except (SetupError, UnavailableError) as error:
                 self._known[key] = error
         found = self._known[key]
@@ -66,9 +69,9 @@ class Pool:
             if isinstance(found, Environment):
                 found.worker.stop()
 
-    def _open(self, role: str, spec: EnvironmentSpec, module: str) -> Environment:
+    def _open(self, role: str, spec: EnvironmentSpec, module: str, gpu: bool) -> Environment:
         python = provide(spec, self._progress, self._wheels)
-        worker = Worker(role, python, self._variables(spec, python), timeout=self._timeout)
+        worker = Worker(role, python, self._variables(spec, python, gpu), timeout=self._timeout)
         try:
             versions = worker.call("parity.environments.inventory:inventory", module=module)
         except (WorkerError, OSError) as error:
@@ -76,7 +79,7 @@ class Pool:
             raise SetupError(f"the {role} environment does not import: {error}") from None
         return Environment(worker, versions)
 
-    def _variables(self, spec: EnvironmentSpec, python: Path) -> dict[str, str]:
+    def _variables(self, spec: EnvironmentSpec, python: Path, gpu: bool) -> dict[str, str]:
         env = dict(os.environ)
         if spec.interpreter != sys.executable:  # the harness's packages must not leak in
             env.pop("PYTHONPATH", None)
@@ -84,9 +87,8 @@ class Pool:
         for name in ("OMP", "OPENBLAS", "MKL"):
             env[f"{name}_NUM_THREADS"] = str(self.threads)
         env.setdefault("CUDA_MODULE_LOADING", "LAZY")
-        env["CUDA_VISIBLE_DEVICES"] = self.gpu.uuid if self.gpu else ""
-        libraries = sorted(python.parent.parent.glob("lib/python*/site-packages/nvidia/*/lib"))
-        if libraries:
+        env["CUDA_VISIBLE_DEVICES"] = self.gpu.uuid if self.gpu and gpu else ""
+        if libraries := library_folders(python.parent.parent, self.cache):
             paths = [*map(str, libraries), env.get("LD_LIBRARY_PATH", "")]
             env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, paths))
         return env | dict(spec.env)

@@ -82,3 +82,20 @@ paddle-trt:  # PyPI has no GPU wheel of 3.x
     - onnx==1.16.2
     - numpy==1.23.5
     - setuptools
+
+mxnet-gpu:
+  python: "3.10"
+  packages:
+    - mxnet-cu117==1.9.1
+    - nvidia-cublas-cu11==11.11.3.6
+    - nvidia-cuda-nvrtc-cu11==11.8.89
+    - nvidia-cuda-runtime-cu11==11.8.89
+    - nvidia-cudnn-cu11==8.7.0.84
+    - nvidia-cufft-cu11==10.9.0.58
+    - nvidia-curand-cu11==10.3.0.86
+    - nvidia-cusolver-cu11==11.4.1.48
+    - nvidia-nccl-cu11==2.16.5
+    - nvidia-nvtx-cu11==11.8.86
+    - numpy==1.23.5
+    - onnx==1.12.0
+    - protobuf==3.20.1

@@ -17,9 +17,13 @@ from parity.documents.model import Many, Model
 from parity.documents.yaml import Document
 from parity.environments.gpu import Gpu
 from parity.errors import InputError, unknown
-from parity.names import FRAMEWORKS, TARGETS
+from parity.names import FRAMEWORKS, INSIDE, TARGETS
 
 ROLES = (*FRAMEWORKS, *TARGETS)
+USUAL_ROLES = tuple(role for role in ROLES if role not in INSIDE)
+"""The others are made only when they are asked for."""
+
+_SHARED_PRESETS = {"mxnet-trt": "mxnet"}  # no wheel has the backend, so the stock one says that
 
 
 def _requirement(text: str) -> str:
@@ -94,6 +98,7 @@ def complete(role: str, given: EnvironmentSpec | None, gpu: Gpu | None) -> Envir
         return given
     pins = {project(text): text for text in given.packages}
     name = (_tensorrt_for(pins) if role == "tensorrt" else None) or given.preset
+    name = name or _SHARED_PRESETS.get(role)
     name = name or (default_tensorrt(gpu) if role == "tensorrt" else role)
     base = presets()[name]
     merged = {project(text): text for text in base.packages} | pins

@@ -31,7 +31,13 @@ class NativeModel(Protocol):
     def run(self, feeds: Tensors) -> Tensors:
         """Compute the outputs natively."""
 
-    def save(self, folder: str) -> None:
+    def use_gpu(self) -> None:
+        """Compute on the GPU from now on, without TF32."""
+
+    def device(self) -> str:
+        """Where the latest result lay: ``cpu`` or ``gpu``."""
+
+    def save(self, folder: str) -> Names:
         """Write the model in the framework's own format."""
 
     def export(self, folder: str, opset: int | None) -> Names:

@@ -13,7 +13,7 @@ from parity.arrays import Shape, Tensors, widen
 from parity.environments.pool import Environment, Pool
 from parity.environments.specs import EnvironmentSpec
 from parity.environments.worker import WorkerError
-from parity.frameworks.lowering import Plan, Signature
+from parity.frameworks.lowering import Names, Plan, Signature
 from parity.graph.resolve import TO_NCHW, TO_NHWC
 from parity.graph.weights import Weights
 from parity.names import FrameworkName
@@ -63,9 +63,16 @@ class Export:
         return {ours: widen(tensors[theirs]) for ours, theirs in pairs if theirs in tensors}
 
 
-def open_framework(pool: Pool, name: FrameworkName, spec: EnvironmentSpec | None) -> Environment:
-    """The framework's environment, with the framework imported."""
-    return pool.get(name, spec, f"parity.frameworks.{name}")
+def open_framework(
+    pool: Pool,
+    name: FrameworkName,
+    spec: EnvironmentSpec | None,
+    *,
+    role: str | None = None,
+    gpu: bool = False,
+) -> Environment:
+    """The environment of ``role``, by default the framework's own, with the framework imported."""
+    return pool.get(role or name, spec, f"parity.frameworks.{name}", gpu=gpu)
 
 
 class Native:
@@ -84,9 +91,17 @@ class Native:
         """Call another of the methods that this framework's models have."""
         return self._remote.call(method, **arguments)
 
-    def save(self, folder: Path) -> None:
+    def use_gpu(self) -> None:
+        """Compute on the GPU from now on."""
+        self._remote.prepare("use_gpu")
+
+    def device(self) -> str:
+        """Where the latest result was computed."""
+        return str(self._remote.call("device"))
+
+    def save(self, folder: Path) -> Names:
         """Write the model in the framework's own format."""
-        self._remote.call("save", folder=str(folder))
+        return dict(self._remote.call("save", folder=str(folder)))
 
     def export(self, folder: Path, opset: int | None) -> Export:
         """Save the model in ``folder``, and export it there with the framework's exporter."""

@@ -161,6 +161,8 @@ def _properties(result: Result) -> list[tuple[str, object]]:
         "device": runtime and runtime.device,
         "precision_ran": evidence and evidence.ran,
         "evidence": evidence and evidence.kind,
+        "coverage": result.coverage,
+        "native_device": result.native_device,
         "tolerance_used": max((m.used for m in result.metrics.values()), default=None),
         "description": result.description or None,
         "replay": result.failure and result.failure.replay,

@@ -49,7 +49,11 @@ def add_options(parser: pytest.Parser) -> None:
     option = parser.getgroup("parity", "checking models against TensorRT").addoption
     for name, metavar, text in (
         ("framework", "NAME", "only this framework: tensorflow, mxnet, paddle or onnx"),
-        ("target", "NAME", "only this target: tensorrt, onnxruntime or litert"),
+        (
+            "target",
+            "NAME",
+            "only this: tensorrt, onnxruntime, litert, tftrt, paddle-trt, mxnet-trt",
+        ),
         ("precision", "NAME", "only this precision: fp32, tf32, fp16, bf16, int8 or fp8"),
         ("require", "TARGET", "fail unless this target really executed comparisons"),
         ("env", "ROLE=ENV", "a framework's or target's preset, interpreter path or pins"),
@@ -66,6 +70,7 @@ def add_options(parser: pytest.Parser) -> None:
     option("--parity-retry", metavar="PATH", help="also check the draws that this file lists")
     option("--parity-bundle", metavar="DIR", help="check nothing; record bundles to replay")
     option("--parity-keep", metavar="DIR", help="keep the saved models, ONNX files and engines")
+    option("--parity-native", choices=("cpu", "gpu"), help="where the frameworks compute")
     option("--parity-locate", action="store_true", help="find the layer behind each mismatch")
     option("--parity-no-known-faults", action="store_true", help="let known faults fail")
     option("--parity-suite", action="store_true", help="with no paths, run the shipped cases")

@@ -16,7 +16,7 @@ from parity.checking.case import Routes
 from parity.checking.retry import Retry
 from parity.checking.settings import PROFILES, Settings, load_config
 from parity.errors import InputError
-from parity.names import ORIGINS, PRECISIONS, TARGETS, choose
+from parity.names import FED_BY, ORIGINS, PRECISIONS, TARGETS, choose
 from parity.plugin.options import suite_folder
 from parity.reports.text import inert
 
@@ -44,6 +44,8 @@ class Run:
             stated = load_config(
                 self.path(option.parity_config), start=config.invocation_params.dir
             )
+            if option.parity_native:
+                stated = stated.model_copy(update={"native": option.parity_native})
             self.retry = self._retry()
             seed = int(identity[:7], 16) if profile.fresh else 0
             self.settings = Settings(
@@ -127,7 +129,9 @@ class Run:
             words.append(f"--parity-precision={item.precision}")
         if option.parity_framework and self.settings.config.frameworks:
             words.append(f"--parity-framework={item.framework}")
-        if option.parity_target and self.settings.config.targets:
+        if option.parity_native:
+            words.append(f"--parity-native={option.parity_native}")
+        if option.parity_target and (self.settings.config.targets or item.target in FED_BY):
             words.append(f"--parity-target={item.target}")
         if option.parity_config:
             words.append(f"--parity-config={option.parity_config}")

@@ -135,6 +135,8 @@ def _after_failure(old: Result, new: Result) -> tuple[Kind, str] | None:
         if old.examples and not new.examples:
             return "lost coverage", "a known fault, whose numbers are no longer compared"
         return _moved(old, new)
+    if old.coverage and new.coverage and new.coverage.dropped_from(old.coverage):
+        return _moved(old, new)
     if _wrong(new):
         return "still failing", _cause(new)
     if old.failure and old.verdict == "mismatch" and not _retried(old, new):
@@ -160,6 +162,9 @@ def _after_success(old: Result, new: Result) -> tuple[Kind, str] | None:
 
 
 def _moved(old: Result, new: Result) -> tuple[Kind, str] | None:
+    if old.coverage and new.coverage and old.coverage != new.coverage:
+        kind: Kind = "lost coverage" if new.coverage.dropped_from(old.coverage) else "changed"
+        return kind, f"{new.coverage}; before, {old.coverage}"
     before, after = (result.evidence and result.evidence.ran for result in (old, new))
     if before != after and before and after:
         return "changed", f"ran in {before}, now in {after}"

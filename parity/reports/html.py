@@ -32,6 +32,8 @@ def _inert(value: Any) -> Any:
 def _shown(result: Result) -> dict[str, Any]:
     hidden = {"anchor", "draws", "case_hash", "inputs_hash", "anchor_hash", "seconds"}
     fields = result.model_dump(mode="json", exclude=hidden, exclude_none=True)
+    if result.coverage:
+        fields["coverage"] = str(result.coverage)
     return fields | {"name": result.name, "label": matrix.label(result), "failed": result.failed}
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from parity.checking.result import Result
-from parity.names import FRAMEWORKS, PRECISIONS, VERDICTS, Precision
+from parity.names import FRAMEWORKS, INSIDE, PRECISIONS, VERDICTS, Precision
 from parity.reports.record import Record
 from parity.reports.text import count
 
@@ -61,7 +61,7 @@ def verdict(record: Record) -> str:
         lead = "Failed" if record.problems or any(r.failed for r in record.results) else "Partial"
     elif not any(result.examples for result in record.results):
         lead = "Nothing was compared"
-    elif record.executed("tensorrt"):
+    elif any(map(record.executed, ("tensorrt", *INSIDE))):
         lead = "Passed"
     else:
         lead = "Passed without running TensorRT"
@@ -73,23 +73,33 @@ def runtime_lines(record: Record) -> list[str]:
     lines = []
     for runtime in dict.fromkeys(r.runtime for r in record.results if r.runtime):
         own = [result for result in record.results if result.runtime == runtime]
-        line = f"{runtime.package} {runtime.version}"
+        line = runtime.title
         if runtime.device is None:
             line += f" built {count(sum(r.builds for r in own if r.verdict == 'built'), 'engine')}"
         else:
             compared = count(sum(result.examples for result in own), "comparison")
             line += f" on {runtime.device}: {compared}"
             if not runtime.validated:
-                line += "; this release passed its self-test, but parity was not validated on it"
+                line += "; parity was not validated on this release"
         lines.append(line)
     return lines
+
+
+def coverage_lines(results: Iterable[Result]) -> list[str]:
+    """How much each framework gave to TensorRT, and where it computed its own result."""
+    return [
+        f"{short_name(r.case)}::{r.route}: {r.coverage}"
+        + (f"; native on the {r.native_device.upper()}" if r.native_device else "")
+        for r in results
+        if r.coverage
+    ]
 
 
 def warnings(record: Record) -> list[str]:
     """What a reader of a green run must still be told."""
     results, lines = record.results, []
-    tensorrt = [result for result in results if result.target == "tensorrt"]
-    if tensorrt and not record.executed("tensorrt"):
+    tensorrt = [result for result in results if result.target in ("tensorrt", *INSIDE)]
+    if tensorrt and not any(result.examples for result in tensorrt):
         why = "" if record.environment.gpus else ": there is no GPU"
         lines.append(f"No TensorRT engine ran{why}. TensorRT's numbers were not checked.")
     skipped = Counter(r.message.partition("\n")[0] for r in results if r.verdict == "skipped")

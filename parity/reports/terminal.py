@@ -47,7 +47,9 @@ def explain(result: Result) -> str:
         facts.append(("inputs", f"{shapes} ({failure.draw}{shrunk})"))
     if runtime := result.runtime:
         device = runtime.device or "no GPU"
-        facts.append(("runtime", f"{runtime.package} {runtime.version} on {device}"))
+        facts.append(("runtime", f"{runtime.title} on {device}"))
+    if result.coverage:
+        facts.append(("coverage", str(result.coverage)))
     if result.tolerance and result.tolerance.reason:
         facts.append(("tolerance", f"overridden: {result.tolerance.reason}"))
     if failure and failure.replay:
@@ -94,7 +96,7 @@ def summary(record: Record) -> list[str]:
     """The matrix, what ran, and the counts."""
     if not record.results:
         return []
-    ran = map(inert, matrix.runtime_lines(record))
+    ran = map(inert, [*matrix.coverage_lines(record.results), *matrix.runtime_lines(record)])
     return [*matrix_lines(record.results), "", *ran, matrix.tally(record.results)]
 
 
@@ -142,6 +144,7 @@ def check_text(record: Record, status: int) -> str:
     lines += [*table(rows), ""]
     told = (r for r in record.results if r.verdict in ("pass", "unsupported") or r.allowed)
     lines += [f"{r.route}: {line}" for r in told for line in r.message.splitlines()]
+    lines += matrix.coverage_lines(record.results)
     lines += [*matrix.runtime_lines(record), *matrix.warnings(record), *record.problems]
     verdict = f"Could not check: {matrix.tally(record.results)}"
     return inert("\n".join([*lines, verdict if status == 2 else matrix.verdict(record)]))

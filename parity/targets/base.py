@@ -11,6 +11,7 @@ from parity.arrays import Shape, Tensors
 from parity.documents.model import Model
 from parity.names import Precision
 from parity.targets.builder import Builder
+from parity.targets.coverage import Coverage
 
 
 class Runtime(Model):
@@ -22,6 +23,14 @@ class Runtime(Model):
     """None if the runtime can only build here."""
     validated: bool
     """Whether parity's own suite has been run on this release."""
+    tensorrt: str | None = None
+    """The release of TensorRT inside it, if it is a framework."""
+
+    @property
+    def title(self) -> str:
+        """Such as ``tensorflow 2.14.1 with TensorRT 8.5.3``."""
+        inner = f" with TensorRT {self.tensorrt}" if self.tensorrt else ""
+        return f"{self.package} {self.version}{inner}"
 
 
 @dataclass(frozen=True)
@@ -69,6 +78,7 @@ class Inspection:
     """The scale of each tensor, if the runtime's calibrator chose them."""
     kernels: str | None = None
     """A hash of the computing layers' kernels and types."""
+    coverage: Coverage | None = None
 
 
 class Engine(Protocol):

@@ -35,6 +35,8 @@ class EmbeddedTarget(ABC):
     versions: Mapping[str, str]
     ignores_tf32_flag = False
     times_kernels = False
+    caveat: str | None = None
+    """Why the nodes that stay outside engines cannot be trusted here, if so."""
 
     @abstractmethod
     def check(self, precision: Precision, *, calibrator: bool) -> None:

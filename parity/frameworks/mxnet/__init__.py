@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 
 os.environ.setdefault("MXNET_ENGINE_TYPE", "NaiveEngine")  # errors surface in the failing call
+os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
+os.environ.setdefault("MXNET_CUDNN_AUTOTUNE_DEFAULT", "0")  # it times kernels for each shape
 
 import mxnet as mx
 

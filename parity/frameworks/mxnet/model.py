@@ -30,6 +30,7 @@ class Checkpoint:
         self.inputs = inputs
         self.outputs = outputs
         self._described: Mapping[str, Any] = {}
+        self._context = self._seen = mx.cpu()
 
     def signature(self) -> Signature:
         """A symbol states the dtype of an input at most, and hardly ever its shape."""
@@ -62,13 +63,22 @@ class Checkpoint:
         )
         executor = symbol.bind(context, arguments, aux_states=states, grad_req="null")
         results = executor.forward(is_train=False)
+        self._seen = results[0].context
         return {name: r.asnumpy() for name, r in zip(self.outputs, results, strict=True)}
 
     def run(self, feeds: Tensors) -> Tensors:
         """The native result."""
-        return self.forward(self.symbol, self.arrays(feeds), mx.cpu())
+        return self.forward(self.symbol, self.arrays(feeds), self._context)
 
-    def save(self, folder: str) -> None:
+    def use_gpu(self) -> None:
+        """Bind on the GPU."""
+        self._context = mx.gpu()
+
+    def device(self) -> str:
+        """Where the latest results lay."""
+        return str(self._seen.device_type)
+
+    def save(self, folder: str) -> Names:
         """Write the symbol and the parameters."""
         auxiliary = set(self.symbol.list_auxiliary_states())
         self.symbol.save(f"{folder}/model-symbol.json")
@@ -76,6 +86,8 @@ class Checkpoint:
             f"{folder}/model-0000.params",
             {f"{'aux' if k in auxiliary else 'arg'}:{k}": v for k, v in self.parameters.items()},
         )
+        heads = dict(zip(self.outputs, _heads(self.symbol), strict=True))
+        return {"inputs": self.inputs, "outputs": heads}
 
     def export(self, folder: str, opset: int | None) -> Names:
         """Save the model, and export those files."""
@@ -83,7 +95,7 @@ class Checkpoint:
             raise UnsupportedError(
                 f"mx.onnx writes only the installed onnx's opset, {onnx.defs.onnx_opset_version()}"
             )
-        self.save(folder)
+        names = self.save(folder)
         # The exporter matches shapes to inputs in the order in which the graph first reads them.
         entries = {self.inputs[name]: entry for name, entry in self._described.items()}
         ordered = [entries[key] for key in self.symbol.list_inputs() if key in entries]
@@ -98,10 +110,7 @@ class Checkpoint:
             dynamic=dynamic,
             dynamic_input_shapes=shapes if dynamic else None,
         )
-        return {
-            "inputs": self.inputs,
-            "outputs": dict(zip(self.outputs, _heads(self.symbol), strict=True)),
-        }
+        return names
 
 
 def _heads(symbol: Any) -> list[str]:

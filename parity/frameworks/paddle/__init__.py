@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import os
+
+os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # reaches cuDNN, cuBLAS and TensorRT alike
+os.environ["FLAGS_allocator_strategy"] = "auto_growth"  # noqa: SIM112
+
 import paddle
 
 from parity.frameworks.paddle.model import Model

@@ -47,16 +47,29 @@ class Model:
         self._layer = _Layer(plan, weights)
         self.inputs = {name: f"input_{index}" for index, name in enumerate(plan["inputs"])}
         self.outputs = list(plan["outputs"])
+        self._asked = self._seen = "cpu"
 
     def run(self, feeds: Tensors) -> Tensors:
         """Run the layer eagerly."""
-        with paddle.no_grad():
-            results = self._layer.compute(
-                [paddle.to_tensor(feeds[n]) for n in self._plan["inputs"]]
-            )
+        paddle.set_device(self._asked)
+        try:
+            with paddle.no_grad():
+                results = self._layer.compute([paddle.to_tensor(feeds[n]) for n in self.inputs])
+        finally:
+            paddle.set_device("cpu")
+        self._seen = "gpu" if results[0].place.is_gpu_place() else "cpu"
         return {name: r.numpy() for name, r in zip(self._plan["outputs"], results, strict=True)}
 
-    def save(self, folder: str) -> None:
+    def use_gpu(self) -> None:
+        """Move the parameters to the GPU."""
+        self._asked = "gpu"
+        self._layer.to("gpu")
+
+    def device(self) -> str:
+        """Where the latest results lay."""
+        return self._seen
+
+    def save(self, folder: str) -> Names:
         """Trace the layer, and save its program."""
         signature = [
             paddle.static.InputSpec(entry["shape"], entry["dtype"], self.inputs[name])
@@ -64,6 +77,7 @@ class Model:
         ]
         traced = paddle.jit.to_static(self._layer, input_spec=[signature], full_graph=True)
         paddle.jit.save(traced, f"{folder}/model")
+        return {"inputs": self.inputs, "outputs": {name: name for name in self.outputs}}
 
     def export(self, folder: str, opset: int | None) -> Names:
         """Save the program, and export those files."""

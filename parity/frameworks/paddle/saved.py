@@ -5,6 +5,7 @@ Paddle Inference runs it, since ``paddle.jit.load`` would unpickle a file that l
 
 from __future__ import annotations
 
+import inspect
 import json
 import shutil
 from collections.abc import Mapping
@@ -19,6 +20,9 @@ from paddle import inference
 from parity.arrays import Tensors
 from parity.errors import ParityError
 from parity.frameworks.lowering import DEFAULT_OPSET, Names, Signature
+
+GPU_POOL_MIB = 100
+"""What a predictor takes at first. It takes more as it needs it."""
 
 _JSON_DTYPES = {"f16": "float16", "f32": "float32", "f64": "float64", "ui8": "uint8"}
 _JSON_DTYPES |= {f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)}
@@ -53,13 +57,14 @@ def predict(predictor: Any, feeds: Tensors) -> list[Any]:
 
 def export(files: list[str], folder: str, opset: int | None, outputs: list[str]) -> dict[str, str]:
     """Write ``model.onnx``, and return its name for each output."""
+    optimises = "optimize_tool" in inspect.signature(paddle2onnx.export).parameters
     paddle2onnx.export(
         files[0],
         files[1] if files[1:] else "",
         f"{folder}/model.onnx",
         opset_version=opset or DEFAULT_OPSET,
         auto_upgrade_opset=opset is None,
-        optimize_tool="None",  # any other choice makes the exporter run pip
+        **({"optimize_tool": "None"} if optimises else {}),  # any other choice runs pip
     )
     exported = (output.name for output in onnx.load(f"{folder}/model.onnx").graph.output)
     return dict(zip(outputs, exported, strict=True))
@@ -74,12 +79,25 @@ class Program:
         self._described, weights = read(Path(files[0]))
         if weights and not files[1:]:
             raise ParityError("the weights are missing: there is no .pdiparams file beside it")
-        config = configured(files)
-        config.switch_ir_optim(False)
-        config.disable_glog_info()
-        self._predictor = inference.create_predictor(config)
+        self._start(gpu=False)
         self.inputs = {name: name for name in self._predictor.get_input_names()}
         self.outputs = list(self._predictor.get_output_names())
+
+    def _start(self, *, gpu: bool) -> None:
+        config = configured(self._files)
+        config.switch_ir_optim(False)
+        if gpu:
+            config.enable_use_gpu(GPU_POOL_MIB, 0)
+        self._device = "gpu" if config.use_gpu() else "cpu"
+        self._predictor = inference.create_predictor(config)
+
+    def use_gpu(self) -> None:
+        """Load the program again, on the GPU."""
+        self._start(gpu=True)
+
+    def device(self) -> str:
+        """The predictor's own word, since it does not tell where a tensor lies."""
+        return self._device
 
     def signature(self) -> Signature:
         """The inputs and outputs."""
@@ -92,11 +110,12 @@ class Program:
         """The native result."""
         return dict(zip(self.outputs, predict(self._predictor, feeds), strict=True))
 
-    def save(self, folder: str) -> None:
+    def save(self, folder: str) -> Names:
         """Copy the files, under the names that the exporter expects."""
         program = "model.json" if self._files[0].lower().endswith(".json") else "model.pdmodel"
         for source, name in zip(self._files, (program, "model.pdiparams"), strict=False):
             shutil.copyfile(source, Path(folder, name))
+        return {"inputs": self.inputs, "outputs": {name: name for name in self.outputs}}
 
     def export(self, folder: str, opset: int | None) -> Names:
         """Export a copy of the files."""

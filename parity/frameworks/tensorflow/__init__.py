@@ -6,7 +6,7 @@ import gc
 import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-os.environ["CUDA_VISIBLE_DEVICES"] = ""
+os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"  # other workers share the GPU
 os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ.get("OMP_NUM_THREADS", "0")
 
@@ -16,6 +16,8 @@ from parity.frameworks.tensorflow.model import Model
 from parity.frameworks.tensorflow.saved import load
 
 __all__ = ["Model", "load", "versions"]
+
+tf.config.experimental.enable_tensor_float_32_execution(False)
 
 gc.freeze()  # what the imports made is no garbage, and would make every collection slow
 

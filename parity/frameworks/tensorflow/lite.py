@@ -63,7 +63,15 @@ class LiteModel:
             )
         return self._names
 
-    def save(self, folder: str) -> None:
+    def use_gpu(self) -> None:
+        """The interpreter has no CUDA kernels."""
+        raise UnsupportedError("a TFLite file runs natively on the CPU only")
+
+    def device(self) -> str:
+        """Always the CPU."""
+        return "cpu"
+
+    def save(self, folder: str) -> Names:
         """There is no way back to a SavedModel."""
         raise UnsupportedError("a TFLite file cannot become a SavedModel")
 

@@ -15,6 +15,7 @@ import tf2onnx
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from parity.arrays import Tensors
+from parity.errors import ParityError
 from parity.frameworks.lowering import DEFAULT_OPSET, Names, Plan, Signature, evaluate
 from parity.frameworks.tensorflow.lowerings import LOWERINGS
 
@@ -56,6 +57,7 @@ class Function:
     def __init__(self, forward: Forward, inputs: Mapping[str, Any], owner: object = None) -> None:
         self._forward = forward
         self._owner = owner  # holds the variables
+        self._asked, self._seen = "/CPU:0", ""
         self._trace(inputs)
 
     def _trace(self, inputs: Mapping[str, Any]) -> None:
@@ -89,8 +91,20 @@ class Function:
 
     def run(self, feeds: Tensors) -> Tensors:
         """Call the function."""
-        results = self.function(*(feeds[name] for name in self.inputs))
+        with tf.device(self._asked):
+            results = self.function(*(feeds[name] for name in self.inputs))
+        self._seen = " ".join(tensor.backing_device for tensor in results.values())
         return {name: np.asarray(results[key]) for name, key in self.outputs.items()}
+
+    def use_gpu(self) -> None:
+        """Place the function on the GPU."""
+        if not tf.config.list_physical_devices("GPU"):
+            raise ParityError("TensorFlow finds no GPU; a CUDA library may be missing")
+        self._asked = "/GPU:0"
+
+    def device(self) -> str:
+        """Where the latest results lay."""
+        return "gpu" if "GPU" in self._seen else "cpu"
 
     def export(self, folder: str, opset: int | None) -> Names:
         """Convert the function to ONNX."""
@@ -113,7 +127,7 @@ class Function:
         outputs = {name: tensors[key].name for name, key in self.outputs.items()}
         return frozen.graph.as_graph_def(), inputs, outputs
 
-    def save(self, folder: str) -> None:
+    def save(self, folder: str) -> Names:
         """Write a SavedModel, whose large constants are variables as in a trained model."""
         graph, inputs, outputs = self._frozen()
         module = tf.Module()
@@ -130,8 +144,9 @@ class Function:
         def forward(named: dict[str, Any]) -> Mapping[str, Any]:
             return whole(named | {n: w.value() for n, w in zip(names, module.weights, strict=True)})
 
-        function = Function(forward, self.described).function
-        tf.saved_model.save(module, f"{folder}/saved_model", function.get_concrete_function())
+        saved = Function(forward, self.described)
+        tf.saved_model.save(module, f"{folder}/saved_model", saved.function.get_concrete_function())
+        return {"inputs": saved.inputs, "outputs": saved.outputs}
 
     def to_tflite(self, folder: str, calibration: list[Tensors]) -> Names:
         """Write ``frozen.pb`` and from it ``model.tflite``, in full-integer form if calibrated."""

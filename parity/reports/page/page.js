@@ -260,6 +260,8 @@ function select(result, reveal) {
   const facts = [
     `${result.label}, ${result.examples} ${result.examples === 1 ? "input" : "inputs"} compared`,
     runtime && `${runtime.package} ${runtime.version} on ${runtime.device ?? "no GPU"}`,
+    result.coverage,
+    result.native_device === "gpu" && "native result on the GPU",
     evidence && `precision: ${evidence.ran ? `${evidence.ran}, ` : ""}${evidence.kind}`,
     failure && Object.entries(failure.shapes).map(([name, shape]) => `${name} [${shape.join(", ")}]`).join(", "),
     result.tolerance?.reason && `tolerance overridden: ${result.tolerance.reason}`,

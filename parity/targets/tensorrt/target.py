@@ -39,7 +39,7 @@ class TensorRT:
     """One installed TensorRT or TensorRT-RTX."""
 
     def __init__(self, pool: Pool, spec: EnvironmentSpec | None) -> None:
-        environment = pool.get("tensorrt", spec, _MODULE)
+        environment = pool.get("tensorrt", spec, _MODULE, gpu=True)
         self._worker = environment.worker
         self.versions = environment.versions
         try:
