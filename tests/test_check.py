@@ -20,12 +20,15 @@ CLEAN = {
     "tensorflow/two_inputs.keras": None,
     "tensorflow/nchw.onnx": None,
     "tensorflow/unranked": "2..3,4",
+    "tensorflow/nested.keras": None,
+    "tensorflow/reference_variables": None,
     "mxnet/clean-symbol.json": "1..3,3,12,10",
     "mxnet/clean-0000.params": "2,3,12,10",
     "mxnet/embedding-symbol.json": "2,6",
     "mxnet/avg_pool_plain-symbol.json": "1,2,6,6",
     "paddle/clean.json": None,
     "paddle/clean.pdiparams": None,
+    "paddle/lstm.json": None,
     "paddle/clean_old.pdmodel": None,
 }
 
@@ -34,6 +37,7 @@ EXPORTER_FAULTS = {
     "mxnet/fix_gamma-symbol.json": ("mismatch", "2,3,4,4"),
     "mxnet/avg_pool-symbol.json": ("mismatch", "1,2,6,6"),
     "mxnet/deconvolution-symbol.json": ("error", "1,2,5,5"),
+    "mxnet/loss_head-symbol.json": ("error", "2,6"),
     "paddle/adaptive_5_3.json": ("mismatch", None),
     "paddle/adaptive_7_4.json": ("mismatch", None),
     "paddle/transposed_same.json": ("mismatch", None),
@@ -111,6 +115,72 @@ def test_external_data_is_read_and_missed(check_model, tmp_path):
         check_model(path)
 
 
+def test_external_data_may_be_linked_as_in_the_hugging_face_cache(check_model, tmp_path):
+    snapshot, blobs = tmp_path / "snapshot", tmp_path / "blobs"
+    snapshot.mkdir()
+    blobs.mkdir()
+    path = write(mlp(), snapshot, save_as_external_data=True, location="data", size_threshold=0)
+    for index, file in enumerate((path, snapshot / "data")):
+        file.symlink_to(file.rename(blobs / str(index)))
+    assert check_model(path, target=None, precision="fp32").status == 0
+    assert check_model(write(mlp(), tmp_path), onnx=path).status == 0
+    (blobs / "1").symlink_to((blobs / "1").rename(tmp_path / "elsewhere"))
+    with pytest.raises(parity.InputError, match="link"):
+        check_model(path)
+
+
+def test_a_model_that_disagrees_with_itself_gets_nobody_blamed(check_model, saved, tmp_path):
+    nodes = [node("RandomNormal", "", "noise", shape=[2, 3]), node("Add", "x noise", "y")]
+    for path in (saved("tensorflow/noisy"), write(model(nodes, {"x": [2, 3]}), tmp_path)):
+        with pytest.raises(parity.InputError, match="changes between two runs"):
+            check_model(path)
+
+
+def test_an_input_may_be_an_output_too(check_model, tmp_path):
+    proto = model([node("Tanh", "x", "y")], {"x": ["N", 3]})
+    proto.graph.output.append(proto.graph.input[0])
+    checked = check_model(write(proto, tmp_path), target=None, precision="fp32")
+    assert (checked.status, checked.results[-1].builds) == (0, 1)
+
+
+def test_an_output_of_strings_can_be_left_out(check_model, saved):
+    with pytest.raises(parity.InputError, match="'label' is not a tensor of numbers"):
+        check_model(saved("tensorflow/labelled"))
+    assert check_model(saved("tensorflow/labelled"), outputs=["p"]).status == 0
+
+
+def test_quantised_weights_pass_on_any_cpu(check_model, saved, tmp_path):
+    weights = {"w": (normal(256, 64) * 20).astype("i1"), "scale": np.full(64, 0.01, "f4")}
+    nodes = [node("DequantizeLinear", "w scale", "real"), node("MatMul", "x real", "y")]
+    path = write(model(nodes, {"x": ["N", 256]}, weights=weights), tmp_path)
+    for clean in (path, saved("tensorflow/dynamic_range.tflite")):
+        assert verdicts(check_model(clean)) == [("pass", None)]
+
+
+def test_a_mask_of_floats_is_0_or_1(check_model, tmp_path):
+    proto = model([node("Mul", "segment mask", "y")], {"segment": [4, 8], "mask": [4, 8]})
+    feeds = check_model(write(proto, tmp_path)).case.resolve().feeds(0)
+    assert set(feeds["mask"].flat) == {0, 1}
+    assert feeds["segment"].min() < 0
+
+
+def test_tensors_of_other_names_are_not_paired_by_guessing(check_model, tmp_path):
+    ours = write(model([node("Sub", "a b", "y")], {"a": [3], "b": [3]}), tmp_path)
+    theirs = write(model([node("Sub", "i j", "y")], {"j": [3], "i": [3]}), tmp_path, "their.onnx")
+    with pytest.raises(parity.InputError, match="--rename a=j --rename b=i"):
+        check_model(ours, onnx=theirs)
+    assert check_model(ours, onnx=theirs, rename={"a": "i"}).status == 0
+    with pytest.raises(parity.InputError, match="unknown tensor 'i'"):
+        check_model(ours, onnx=theirs, rename={"i": "a"})
+
+
+def test_an_export_that_no_target_reads_is_no_pass(check_model, saved):
+    with pytest.raises(parity.InputError, match="would not be checked"):
+        check_model(
+            saved("tensorflow/clean.pb"), onnx=saved("tensorflow/nchw.onnx"), target="litert"
+        )
+
+
 def test_token_numbers_stay_inside_their_table(check_model, saved):
     inputs = check_model(saved("tensorflow/two_inputs.keras")).case.inputs
     assert (inputs["ids"].uniform, inputs["ids"].shape) == ((0, 37), ("batch", 64))
@@ -131,6 +201,20 @@ def test_a_model_that_is_quantised_already_is_checked_as_it_is(check_model, save
     asked = check_model(saved("tensorflow/int8.tflite"), target="tensorrt", precision="fp16")
     assert asked.status == 2
     assert "in int8 already" in asked.unchecked[0]
+
+
+def test_quantised_outputs_may_be_a_step_apart_but_not_wrong(check_model, saved, tmp_path):
+    rows = np.random.RandomState(0).randint(-128, 128, (200, 12, 10, 3))
+    assert verdicts(check_model(saved("tensorflow/int8.tflite"), inputs=rows)) == [("pass", None)]
+
+    def quantiser(name, scale):
+        weights = {"scale": np.float32(scale), "zero": np.int8(-3)}
+        proto = model([node("QuantizeLinear", "x scale zero", "y")], {"x": [64]}, weights=weights)
+        proto.graph.output[0].type.tensor_type.elem_type = onnx.TensorProto.INT8
+        return write(proto, tmp_path, name)
+
+    wrong = check_model(quantiser("a.onnx", 0.03), onnx=quantiser("b.onnx", 0.04))
+    assert verdicts(wrong) == [("mismatch", "export")]
 
 
 def test_a_model_in_fp16_is_held_to_that_row(check_model, tmp_path):

@@ -14,6 +14,7 @@ from onnx_graphs import mlp, model, node, normal
 from PIL import Image
 
 import parity
+from parity.checking.models.formats import recognise
 from parity.checking.models.shapes import Shapes
 
 FILES = {
@@ -54,6 +55,28 @@ def test_a_damaged_file_is_refused(check_model, saved, tmp_path, kind, damage):
 def test_a_graph_without_its_weights_is_refused(check_model, saved, tmp_path, kind):
     shutil.copy(saved(FILES[kind][0]), tmp_path)
     assert "missing" in refusal(check_model, tmp_path)
+
+
+@pytest.mark.parametrize("graph", ["narrow.json", "narrow_old.pdmodel"])
+def test_the_weights_of_another_paddle_model_are_refused(check_model, saved, tmp_path, graph):
+    path = tmp_path / graph
+    shutil.copy(saved(f"paddle/{graph}"), path)
+    for other in ("wide", "clean"):
+        shutil.copy(saved(f"paddle/{other}.pdiparams"), path.with_suffix(".pdiparams"))
+        assert "belongs to another model" in refusal(check_model, path)
+
+
+def test_a_folder_may_hold_both_paddle_formats(saved, tmp_path):
+    for name in (*FILES["paddle"], FILES["pdmodel"][0]):
+        shutil.copy(saved(name), tmp_path / f"inference{saved(name).suffix}")
+    assert [p.name for p in recognise(tmp_path).files] == ["inference.json", "inference.pdiparams"]
+
+
+def test_epochs_are_ordered_as_numbers(saved, tmp_path):
+    shutil.copy(saved("mxnet/clean-symbol.json"), tmp_path)
+    for epoch in (9999, 10000):
+        shutil.copy(saved("mxnet/clean-0000.params"), tmp_path / f"clean-{epoch}.params")
+    assert recognise(tmp_path).files[1].name == "clean-10000.params"
 
 
 def test_a_saved_model_without_its_variables_is_refused(check_model, saved, tmp_path):
@@ -152,6 +175,9 @@ def test_the_command_shows_progress_and_writes_its_reports(command, small, tmp_p
         (["--inputs=none.npy"], "there is no file none.npy"),
         (["--precision=fp17"], "did you mean 'fp16'"),
         (["--target=litert"], "takes models from tensorflow"),
+        (["--image=resize=crop"], "none are given"),
+        (["--rename=x=y"], "there is neither"),
+        (["--json=m é.onnx"], "is the model"),
         (["--output=z"], "unknown output 'z'"),
         (["--plugin=none.so"], "there is no file"),
         (["--flag=fp16"], "follows from the precision"),
@@ -164,6 +190,25 @@ def test_the_command_shows_progress_and_writes_its_reports(command, small, tmp_p
 def test_bad_options_exit_2_with_the_cause(command, small, options, cause):
     done = command("check", small, *options)
     assert (done.returncode, cause in done.stdout + done.stderr) == (2, True), done.stderr
+
+
+def test_no_earlier_report_outlives_a_check_that_stops(command, tmp_path):
+    for name in ("run.json", "run.html"):
+        (tmp_path / name).write_text("passed")
+    home = os.environ | {"HOME": str(tmp_path)}
+    done = command("check", "none.onnx", "--json=~/run.json", "--html=run.html", env=home)
+    assert (done.returncode, list(tmp_path.glob("run.*"))) == (2, [])
+
+
+def test_inputs_are_taken_as_people_give_them(check_model, small, tmp_path):
+    Image.new("RGB", (8, 8), "teal").save(tmp_path / "a.png")
+    listed = check_model(tmp_path / small, shape="2,3,8,8", inputs=[tmp_path / "a.png"] * 2)
+    assert (listed.status, len(listed.case.inputs["x"].image.path)) == (0, 2)
+    assert "not an array of numbers" in refusal(check_model, tmp_path / small, inputs=[[1], None])
+    onnx.save(model([node("Add", "a b", "y")], {"a": [3], "b": [3]}), tmp_path / "two.onnx")
+    np.savez(tmp_path / "one.npz", b=normal(3))
+    inputs = check_model(tmp_path / "two.onnx", inputs=tmp_path / "one.npz").case.inputs
+    assert [name for name, entry in inputs.items() if entry.file] == ["b"]
 
 
 def test_what_was_asked_for_and_did_not_run_is_no_pass(command, small):
@@ -217,10 +262,10 @@ def test_a_model_case_goes_through_a_bundle(command, saved, tmp_path):
 def test_a_case_has_a_model_or_a_graph(tmp_path):
     path = tmp_path / "m.parity.yaml"
     path.write_text("model: none.onnx\ngraph: [{op: relu}]\n")
-    with pytest.raises(parity.InputError, match=":2: .*either a model or a graph"):
+    with pytest.raises(parity.InputError, match=r":2: .*either a model or a graph"):
         parity.load_case(path)
     path.write_text("description: x\nmodel: none.onnx\n")
-    with pytest.raises(parity.InputError, match=":2: .*there is no file"):
+    with pytest.raises(parity.InputError, match=r":2: .*there is no file"):
         parity.load_case(path)
 
 

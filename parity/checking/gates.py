@@ -15,7 +15,7 @@ from parity.names import QUANTISED, Precision
 from parity.numerics.compare import Comparison, Departure, compare
 from parity.numerics.discrete import OutputRule
 from parity.numerics.metrics import ratio, rms
-from parity.numerics.onnx.interpreter import Interpreter
+from parity.numerics.onnx.interpreter import Interpreter, zero_point
 from parity.numerics.onnx.noise import Emulation
 from parity.numerics.tolerances import Bounds, Override, Tolerance, tolerance
 
@@ -111,6 +111,15 @@ class Gates:
             return self.on_cpu(got, native, graph)
         if precision not in QUANTISED:
             return self.within(got, native, graph, precision)
+        # Quantised outputs are no labels: fixed-point arithmetic may land a step away.
+        zeros = {n: zero_point(graph, theirs) for n, theirs in self.names.items() if n in got}
+        steps = {
+            n: z for n, z in zeros.items() if z is not None and got[n].dtype == native[n].dtype
+        }
+        got, native = (
+            side | {name: side[name].astype(np.float32) - zero for name, zero in steps.items()}
+            for side in (got, native)
+        )
         unbounded = Tolerance(ceiling=Bounds(cosine=0))  # shapes, dtypes and integers
         first = compare(got, native, unbounded, None, self.rules)
         return self.loss(got, native, Recipe(precision, {}), first) if first.agrees else first

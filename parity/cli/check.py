@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -109,6 +110,9 @@ def check(
     from parity.workflows import options
     from parity.workflows.check import check_case
 
+    json, html, write_case, keep = (p and p.expanduser() for p in (json, html, write_case, keep))
+    for report in filter(None, (json, html)):
+        _discard(report, model)
     if write_case and not write_case.name.endswith((".parity.yaml", ".parity.yml")):
         raise InputError(f"pytest collects only files named *.parity.yaml, not {write_case.name}")
     if write_case and write_case.exists():
@@ -116,13 +120,19 @@ def check(
     preprocess = {
         k: v.split(",") if "," in v else v for k, v in _pairs(image or (), "--image").items()
     }
-    data = [("", text) if Path(text).exists() else _split(text) for text in inputs or ()]
+    data = [
+        ("", text) if os.path.exists(os.path.expanduser(text)) else _split(text)
+        for text in inputs or ()
+    ]
+    values = options.data_fields(data, preprocess, Path())
+    if preprocess and not calibration and not any("image" in entry for entry in values.values()):
+        raise InputError("--image says how to prepare images, and none are given")
     given = "given on the command line"
     bounds = _stated(rtol=rtol, atol=atol)
     precisions = _words(precision)
     case = options.model_case(
         options.shape_fields(_pairs(shape or (), "--shape"), _pairs(profile or (), "--profile")),
-        options.data_fields(data, preprocess, Path()),
+        values,
         model=_stated(
             path=str(model),
             onnx=onnx,
@@ -133,7 +143,7 @@ def check(
         outputs=output,
         precisions=precisions,
         targets=_words(target),
-        calibration=calibration and {**preprocess, "data": calibration},
+        calibration=calibration and {**preprocess, "data": str(Path(calibration).expanduser())},
         builder=_stated(
             workspace=workspace,
             optimization_level=optimization_level,
@@ -163,6 +173,16 @@ def check(
     if write_case:
         options.write_case(checked.case, write_case)
     raise typer.Exit(checked.status)
+
+
+def _discard(report: Path, model: Path) -> None:
+    """An earlier run's report must not pass for that of a run which stops before it writes one."""
+    from parity.errors import InputError
+
+    if report.resolve() == model.expanduser().resolve():
+        raise InputError(f"{report} is the model, so no report is written there")
+    if report.is_file() and not report.is_symlink():  # /dev/stdout is a link
+        report.unlink()
 
 
 def _split(text: str) -> tuple[str, str]:

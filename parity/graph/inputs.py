@@ -51,6 +51,8 @@ class Input(Model):
     dtype: Annotated[DType, one_of("dtype", get_args(DType))] = "float32"
     scale: Annotated[Real, Field(gt=0)] | None = None
     uniform: tuple[Real, Real] | None = None
+    whole: bool = False
+    """Whether drawn floats are rounded down to whole numbers, as masks and positions are."""
     image: Picture | None = None
     file: Text | None = None
     """An npy file, or an npz file that holds this input under its name, or nothing else."""
@@ -66,13 +68,19 @@ class Input(Model):
         if self.file or self.image:
             return f"from {self.file or 'images'}"
         if self.uniform:
-            return "drawn from [{:g}, {:g})".format(*self.uniform)
+            return (
+                "drawn from "
+                + "the integers in " * self.whole
+                + "[{:g}, {:g})".format(*self.uniform)
+            )
         return "drawn at random"
 
     @model_validator(mode="after")
     def _check(self) -> Input:
         if sum(map(bool, (self.scale, self.uniform, self.image, self.file))) > 1:
             raise InputError("give only one of scale, uniform, image and file")
+        if self.whole and not self.uniform:
+            raise InputError("needs uniform", ("whole",))
         if self.uniform and self.uniform[0] >= self.uniform[1]:
             raise InputError("the range is empty: it should be [low, high)", ("uniform",))
         if max(map(abs, self.uniform or (self.scale or 0,))) > _LARGEST:
@@ -142,6 +150,7 @@ class Input(Model):
             low, high = self.uniform
             below_high = np.nextafter(np.float32(high), np.float32(low))
             values = np.minimum(random.uniform(low, high, shape), below_high)
+            values = np.floor(values) if self.whole else values
         else:
             values = random.standard_normal(shape) * (self.scale or 1.0)
         return np.asarray(values, self.dtype, order="C")

@@ -25,6 +25,8 @@ def check(
     target: str | Sequence[str] | None = None,
     onnx: PathLike | None = None,
     engine: PathLike | None = None,
+    signature: str | None = None,
+    rename: Mapping[str, str] | None = None,
     checker: Checker | None = None,
     **fields: Any,
 ) -> Checked:
@@ -39,12 +41,14 @@ def check(
         return {} if value is None else value if isinstance(value, Mapping) else {ONLY_INPUT: value}
 
     files = {"path": model, "onnx": onnx, "engine": engine}
+    stated = {key: os.fspath(path) for key, path in files.items() if path is not None}
+    chosen = {key: v for key, v in {"signature": signature, "rename": rename}.items() if v}
     own = nullcontext(checker) if checker else Checker(Settings(load_config(), locate=True))
     with own as running, tempfile.TemporaryDirectory() as scratch:
         case = model_case(
             shape_fields(by_name(shape), {}),
             data_fields([*by_name(inputs).items()], {}, Path(scratch)),
-            model={key: os.fspath(path) for key, path in files.items() if path is not None},
+            model={**stated, **chosen},
             precisions=precision,
             targets=target,
             **fields,

@@ -38,10 +38,13 @@ def data_fields(
 ) -> dict[str, dict[str, Any]]:
     """Where each input's values come from. Arrays are written to ``scratch``."""
     inputs: dict[str, dict[str, Any]] = {}
-    for name, source in data:
+    for name, source in ((name, one) for name, given in data for one in _sources(given)):
         if not isinstance(source, str | os.PathLike):
             path = scratch / f"{len(inputs)}.npy"
-            np.save(path, np.asarray(source), allow_pickle=False)
+            try:
+                np.save(path, np.asarray(source), allow_pickle=False)
+            except ValueError:
+                raise InputError(f"{name or 'the input'!r} is not an array of numbers") from None
         else:
             path = Path(source).expanduser()
         if not path.exists():
@@ -59,6 +62,12 @@ def data_fields(
             raise InputError(f"the values of {name or 'the input'!r} are given twice")
         picture["image"]["path"] += map(str, images)
     return inputs
+
+
+def _sources(given: Any) -> Sequence[Any]:
+    """A list of paths is several sources, and any other list is an array."""
+    listed = given if isinstance(given, list | tuple) else ()
+    return listed if listed and all(isinstance(p, str | os.PathLike) for p in listed) else [given]
 
 
 def model_case(shapes: Shapes, data: Mapping[str, dict[str, Any]], **fields: Any) -> Case:

@@ -22,7 +22,10 @@ def save(name, layer, shape):
 
 layers = (nn.Conv2D(3, 8, 3), nn.BatchNorm2D(8), nn.ReLU(), nn.AdaptiveAvgPool2D(1), nn.Flatten())
 save("clean", nn.Sequential(*layers, nn.Linear(8, 5)), [None, 3, None, None])
+save("narrow", nn.Linear(4, 2), [None, 4])
+save("wide", nn.Linear(4, 6), [None, 4])
 if not old:
+    save("lstm", nn.LSTM(4, 3), [None, 5, 4])
     save("approximate_gelu", nn.GELU(approximate=True), [4, 64])
     save("max_ceil", nn.MaxPool2D(2, 2, 1, ceil_mode=True), [1, 2, 5, 5])
     save("avg_ceil", nn.AvgPool2D(2, 2, 1, ceil_mode=True), [1, 2, 5, 5])

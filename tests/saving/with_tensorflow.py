@@ -62,6 +62,23 @@ pooled = keras.layers.GlobalAveragePooling1D()(keras.layers.Embedding(37, 4)(ids
 outputs = {"sum": pooled + extra, "product": pooled * extra}
 keras.Model({"ids": ids, "extra": extra}, outputs).save("two_inputs.keras")
 
+keras.Model(extra, {"one": extra * 2, "more": [extra + 1, extra - 1]}).save("nested.keras")
+saved("labelled", lambda x: {"p": tf.nn.softmax(x), "label": tf.as_string(x)}, [2, 3])
+saved("noisy", lambda x: x + tf.random.normal([2, 3]), [2, 3])
+
+with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+    x = tf.compat.v1.placeholder("float32", [None, 4])
+    y = x @ tf.compat.v1.get_variable("w", [4, 3], use_resource=False)
+    session.run(tf.compat.v1.global_variables_initializer())
+    tf.compat.v1.saved_model.simple_save(session, "reference_variables", {"x": x}, {"y": y})
+
+wide = random.randn(256, 64).astype("f4")
+saved("wide", lambda x: x @ wide, [None, 256])
+converter = tf.lite.TFLiteConverter.from_saved_model("wide")
+converter.optimizations = [tf.lite.Optimize.DEFAULT]
+with open("dynamic_range.tflite", "wb") as file:
+    file.write(converter.convert())
+
 marked = keras.layers.Lambda(lambda x: (open("code-ran", "w").close(), x)[1], output_shape=(4,))
 for name in ("lambda.keras", "lambda.h5"):
     keras.Model(extra, marked(extra)).save(name)

@@ -93,7 +93,8 @@ def recognise(path: Path) -> ModelFiles:
         prefix = glob.escape(re.sub(r"(?i)(-symbol)?\.json$", "", path.name))
         named = (p for p in path.parent.glob(f"{prefix}*.params"))
         own = re.compile(r"(-\d+)?\.params").fullmatch
-        weights = sorted(p for p in named if own(p.name[len(_stem(path)) :]))[-1:]
+        epochs = (p for p in named if own(p.name[len(_stem(path)) :]))
+        weights = sorted(epochs, key=lambda p: (len(p.name), p.name))[-1:]
     elif kind == "paddle" and path.with_suffix(".pdiparams").exists():
         weights = [path.with_suffix(".pdiparams")]
     return _whole(ModelFiles(kind, (path, *weights)))
@@ -128,6 +129,8 @@ def _in_folder(folder: Path) -> Path:
         return folder / "saved_model.pb"
     files = sorted(p for p in folder.iterdir() if p.is_file() and not p.name.startswith("."))
     found = [path for path in files if path.suffix.lower() in _BY_SUFFIX or _is_graph_json(path)]
+    # A Paddle model may come in both formats, with one file of weights.
+    found = [p for p in found if p.suffix != ".pdmodel" or p.with_suffix(".json") not in found]
     if len(found) > 1:
         names = ", ".join(path.name for path in found)
         raise InputError(f"{folder} holds several models, so name one: {names}")

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import shutil
+import tempfile
+import weakref
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +14,7 @@ from parity.arrays import Tensors
 from parity.checking.case import Case
 from parity.checking.models.completion import Declared
 from parity.checking.models.formats import ModelFiles, content_hash
-from parity.checking.models.native_onnx import declared, external_files
+from parity.checking.models.native_onnx import declared, external_files, without_links
 from parity.environments.pool import Environment
 from parity.environments.worker import WorkerError
 from parity.errors import EmulationError, InputError, unknown
@@ -35,6 +39,8 @@ class Loaded:
 
     native: Saved | None = None
     graph: Interpreter | None = None
+    graph_path: Path
+    """The file that ``graph`` was read from."""
     inputs: Mapping[str, Declared]
     outputs: Sequence[str]
     int64_outputs: Sequence[str] = ()
@@ -55,7 +61,8 @@ class Loaded:
         try:
             if environment is None:
                 others = external_files(path)
-                self.graph = Interpreter(Network.load(path), threads=threads)
+                self.graph_path = without_links(path, self.scratch)
+                self.graph = Interpreter(Network.load(self.graph_path), threads=threads)
                 network = self.graph.network
                 self.inputs = {name: declared(entry) for name, entry in network.inputs.items()}
                 offered = network.outputs
@@ -80,6 +87,12 @@ class Loaded:
         self.outputs = case.outputs or offered
         self.size = sum(file.stat().st_size for file in (*files.files, *others))
         self.content_hash = content_hash(*files.files, *others)
+
+    def scratch(self) -> Path:
+        """A new folder, which lasts as long as this object."""
+        folder = tempfile.mkdtemp(prefix="parity-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder)
 
     def run(self, feeds: Tensors) -> Tensors:
         """The native result. That of an ONNX file is ONNX Runtime's, one node at a time."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import onnx
@@ -31,3 +33,19 @@ def external_files(path: Path) -> list[Path]:
         if not file.is_file():
             raise InputError(f"the weights of {path} are missing: there is no file {file}")
     return files
+
+
+def without_links(path: Path, scratch: Callable[[], Path]) -> Path:
+    """The model, or a copy if its data is linked, as in Hugging Face's cache. ONNX refuses links.
+
+    A link that leaves the folder in which the model really lies stays refused.
+    """
+    files, home = external_files(path), path.resolve().parent
+    linked = any(file.is_symlink() for file in files)
+    beside = all(file.parent == path.parent and file.resolve().parent == home for file in files)
+    if not (linked and beside):
+        return path
+    folder = scratch()
+    for file in (path, *files):
+        shutil.copyfile(file, folder / file.name)
+    return folder / path.name

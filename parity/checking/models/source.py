@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 
-from parity.arrays import digest
+import numpy as np
+
+from parity.arrays import Array, digest
 from parity.checking.case import Case
 from parity.checking.draws import Draw
 from parity.checking.models.completion import candidates, example_flags
@@ -26,6 +29,8 @@ from parity.numerics.onnx.indices import table_sizes
 _LARGE_BYTES = 32 << 20
 _LIMITS = (100, 2)
 """The bounds to try for integers whose use is not known."""
+_REPEATABLE = 1e-4
+"""How far two native runs may be apart, relative to the largest value. GPUs sum in any order."""
 
 
 class ModelSource:
@@ -47,6 +52,10 @@ class ModelSource:
         for name in case.compare:
             if name not in loaded.outputs:
                 raise InputError(unknown("output", name, loaded.outputs))
+        assert case.model is not None
+        for name in case.model.rename:
+            if name not in (known := [*loaded.inputs, *loaded.outputs]):
+                raise InputError(f"rename: {unknown('tensor', name, known)}")
         causes, large = [], loaded.size > _LARGE_BYTES
         for candidate, limit in product(candidates(case, loaded.inputs, large=large), _LIMITS):
             inputs = described_inputs(candidate.resolve(), vary.example(candidate.vary))
@@ -59,7 +68,7 @@ class ModelSource:
                     loaded.native.settle(inputs)
                 self.case = self._subject.case = self._with_ranges(candidate, limit)
                 self.case.verify_data()
-                loaded.run(self.case.resolve().feeds(0))
+                self._run_twice()
                 return
             except (WorkerError, EmulationError) as error:
                 shapes = candidate.resolve().tensors
@@ -67,6 +76,18 @@ class ModelSource:
                 causes.append(f"the model does not run on {tried}: {brief(error)}")
         guessed = f"\nSizes were guessed; state them, as in: {example_flags(loaded.inputs)}"
         raise InputError(causes[0] + guessed * (len(causes) > len(_LIMITS)))
+
+    def _run_twice(self) -> None:
+        """A model that disagrees with itself would get the exporter or the engine blamed."""
+        feeds = self.case.resolve().feeds(0)
+        first, again = self._loaded.run(feeds), self._loaded.run(feeds)
+        for name, value in first.items():
+            if not _repeats(value, again[name]):
+                raise InputError(
+                    f"the model's own {name!r} changes between two runs on the same inputs, so "
+                    "nothing can be compared with it: the model draws random numbers or keeps "
+                    "state. Save it for inference, or choose other outputs with --output"
+                )
 
     def _with_ranges(self, case: Case, limit: int) -> Case:
         """Give inputs that are drawn, and that may be positions or masks, values that are valid."""
@@ -83,7 +104,10 @@ class ModelSource:
         for name, entry in drawn.items():
             high = sizes.get(name) or _usual_limit(name, entry, limit)
             if high is not None:
-                inputs[name] = Input(**entry.model_dump(exclude_unset=True), uniform=(0, high))
+                whole = {"whole": True} if "float" in entry.dtype else {}
+                inputs[name] = Input(
+                    **entry.model_dump(exclude_unset=True) | whole, uniform=(0, high)
+                )
         return case.changed(inputs=inputs)
 
     @property
@@ -124,8 +148,16 @@ class ModelSource:
         self._loaded.close()
 
 
+def _repeats(first: Array, again: Array) -> bool:
+    if first.shape != again.shape or first.dtype.kind != "f":
+        return np.array_equal(first, again)
+    largest = float(np.abs(first[np.isfinite(first)]).max(initial=0))
+    return np.allclose(first, again, rtol=0, atol=_REPEATABLE * largest, equal_nan=True)
+
+
 def _usual_limit(name: str, entry: Input, limit: int) -> int | None:
     """The bound on a wide integer that indexes no table that was found, or on a mask."""
-    if entry.dtype != "bool" and any(word in name.lower() for word in ("mask", "type", "segment")):
+    flags = "mask(?!ed)" if "float" in entry.dtype else "mask|type|segment"
+    if entry.dtype != "bool" and re.search(flags, name.lower()):
         return 2
     return limit if entry.dtype in ("int16", "int32", "int64") else None

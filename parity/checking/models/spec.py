@@ -36,6 +36,8 @@ class ModelSpec(Model):
         found = recognise(located(folder, self.path))
         if self.signature and found.kind != "savedmodel":
             raise InputError(f"only a SavedModel has signatures, and this is {found.title}")
+        if self.rename and not (self.onnx or self.engine):
+            raise InputError("rename applies to a given ONNX file or engine, and there is neither")
         if self.onnx and (shipped := recognise(located(folder, self.onnx))).kind != "onnx":
             raise InputError(f"{self.onnx} is {shipped.title}, not an ONNX model")
         if self.engine and not (engine := located(folder, self.engine)).is_file():

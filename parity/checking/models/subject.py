@@ -12,7 +12,7 @@ from parity.arrays import Tensors, widen
 from parity.checking.calibration import SEEDED_BATCHES
 from parity.checking.case import Case
 from parity.checking.draws import Draw
-from parity.checking.models.native_onnx import declared
+from parity.checking.models.native_onnx import declared, without_links
 from parity.checking.models.pairing import pair
 from parity.checking.models.spec import located
 from parity.checking.outcome import StageError, stage
@@ -80,7 +80,7 @@ class ModelSubject(Subject):
         loaded = self.loaded
         if loaded.native is None:
             inputs, outputs = ({n: n for n in names} for names in (loaded.inputs, loaded.outputs))
-            return Export(loaded.files.files[0], inputs, outputs)
+            return Export(loaded.graph_path, inputs, outputs)
 
         def announced() -> Native:
             loaded.step(f"exporting {loaded.files.title} to ONNX")
@@ -94,6 +94,7 @@ class ModelSubject(Subject):
         if self._spec.onnx is None:
             return None
         path, stated = located(self.case.folder, self._spec.onnx), self._spec.rename
+        path = without_links(path, self.loaded.scratch)
         network = Network.load(path)
         inputs = pair("input", [*self.case.inputs], [*network.inputs], stated, path.name)
         outputs = pair("output", self.loaded.outputs, network.outputs, stated, path.name)
@@ -118,9 +119,10 @@ class ModelSubject(Subject):
             return False
         if len(ours) == 4 and fits([ours[axis] for axis in TO_NCHW]):
             return True
+        sizes = ",".join(str(size) if isinstance(size, int) else "SIZE" for size in theirs or ())
         raise InputError(
             f"{self._spec.onnx} takes {name!r} as {theirs}, but the model is checked at "
-            f"{list(ours)}; give a --shape that suits both"
+            f"{list(ours)}; give a --shape that suits both, as in: --shape {name}={sizes}"
         )
 
     @cached_property

@@ -20,6 +20,7 @@ from paddle import inference
 from parity.arrays import Tensors
 from parity.errors import ParityError
 from parity.frameworks.lowering import DEFAULT_OPSET, Names, Signature
+from parity.frameworks.paddle.parameters import verify_parameters
 
 GPU_POOL_MIB = 100
 """What a predictor takes at first. It takes more as it needs it."""
@@ -79,6 +80,8 @@ class Program:
         self._described, weights = read(Path(files[0]))
         if weights and not files[1:]:
             raise ParityError("the weights are missing: there is no .pdiparams file beside it")
+        if weights:
+            verify_parameters(Path(files[1]), weights)
         self._start(gpu=False)
         self.inputs = {name: name for name in self._predictor.get_input_names()}
         self.outputs = list(self._predictor.get_output_names())
@@ -133,8 +136,8 @@ def _input(sizes: Any, dtype: str) -> dict[str, Any]:
     return {"shape": [None if size < 0 else size for size in sizes], "dtype": dtype}
 
 
-def _read_json(path: Path) -> tuple[dict[str, Any], bool]:
-    """The inputs, and whether there are parameters."""
+def _read_json(path: Path) -> tuple[dict[str, Any], list[Any]]:
+    """The inputs, and the shapes of the parameters."""
     ops = json.loads(path.read_bytes())["program"]["regions"][0]["blocks"][0]["ops"]
     inputs = {}
     for op in ops:
@@ -143,10 +146,11 @@ def _read_json(path: Path) -> tuple[dict[str, Any], bool]:
             kind, sizes = op["O"][0]["TT"]["D"][:2]
             dtype = kind["#"].rpartition("t_")[2]
             inputs[name] = _input(sizes, _JSON_DTYPES.get(dtype, dtype))
-    return inputs, any(op["#"] == "p" for op in ops)
+    stored = (op["O"]["TT"]["D"] for op in ops if op["#"] == "p")
+    return inputs, [sizes for _, sizes, *_ in stored if sizes]  # an RNN's state has none, unsaved
 
 
-def _read_proto(path: Path) -> tuple[dict[str, Any], bool]:
+def _read_proto(path: Path) -> tuple[dict[str, Any], list[Any]]:
     from google.protobuf.message import DecodeError
     from paddle.base.proto.framework_pb2 import ProgramDesc
 
@@ -159,4 +163,5 @@ def _read_proto(path: Path) -> tuple[dict[str, Any], bool]:
     inputs = {
         n: _input(t.dims, _PROTO_DTYPES.get(t.data_type, "other")) for n, t in tensors.items()
     }
-    return inputs, any(variable.persistable for variable in variables if variable.name in tensors)
+    stored = (tensors[v.name] for v in variables if v.persistable and v.name in tensors)
+    return inputs, [tensor.dims for tensor in stored if tensor.dims]

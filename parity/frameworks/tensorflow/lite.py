@@ -50,6 +50,7 @@ class LiteModel:
         for name, entry in self._inputs.items():
             self._interpreter.resize_tensor_input(entry["index"], feeds[name].shape)
         self._interpreter.allocate_tensors()
+        self._interpreter.reset_all_variables()  # a fused LSTM keeps its state between calls
         for name, entry in self._inputs.items():
             self._interpreter.set_tensor(entry["index"], feeds[name])
         self._interpreter.invoke()

@@ -14,7 +14,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from parity.errors import ParityError, unknown
 from parity.frameworks.tensorflow.lite import LiteModel
-from parity.frameworks.tensorflow.model import Function, imported
+from parity.frameworks.tensorflow.model import Forward, Function, imported
 
 _UNSAFE_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc", "ReadFile", "WriteFile"}
 _UNSAFE_LAYERS = {"Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper"}
@@ -30,8 +30,27 @@ def load(
     if kind == "tflite":
         return LiteModel(path)
     if kind == "keras":
-        return _keras(path)
-    return _frozen(path, outputs) if kind == "graphdef" else _saved_model(path, signature)
+        return _keras(path, outputs)
+    return _frozen(path, outputs) if kind == "graphdef" else _saved_model(path, signature, outputs)
+
+
+def _chosen(forward: Forward, wanted: list[str] | None) -> Forward:
+    """The function with these outputs alone, so that the others need not run or convert."""
+
+    def chosen(named: dict[str, Any]) -> dict[str, Any]:
+        results = forward(named)
+        for name in wanted or results:
+            if name not in results:
+                raise ParityError(unknown("output", name, results))
+            kind = getattr(results[name], "dtype", tf.string)
+            if not (kind.is_floating or kind.is_integer or kind.is_bool):
+                raise ParityError(
+                    f"its output {name!r} is not a tensor of numbers; choose among "
+                    f"{', '.join(results)} with --output"
+                )
+        return {name: results[name] for name in wanted or results}
+
+    return chosen
 
 
 def _described(tensor: Any) -> dict[str, Any]:
@@ -59,21 +78,41 @@ def _refuse_unsafe_ops(graphs: Iterable[Any]) -> None:
                 )
 
 
-def _saved_model(path: Path, signature: str | None) -> Function:
+def _saved_model(path: Path, signature: str | None, wanted: list[str] | None) -> Function:
     graphs = _parsed(SavedModel, path).meta_graphs
     _refuse_unsafe_ops(entry.graph_def for entry in graphs)
     tags = ["serve"] if len(graphs) > 1 else None
+    legacy = any(node.op == "VariableV2" for entry in graphs for node in entry.graph_def.node)
     del graphs
     loaded = tf.saved_model.load(str(path.parent), tags)
     offered = [name for name in loaded.signatures if not name.startswith("_")]
     if not offered:
         raise ParityError("it has no signature; save it with signatures=...")
     chosen = signature or (offered[0] if len(offered) == 1 else "serving_default")
+    if chosen not in offered and not signature:
+        raise ParityError(f"it has the signatures {', '.join(offered)}; pick one with --signature")
     if chosen not in offered:
         raise ParityError(unknown("signature", chosen, offered))
     function = loaded.signatures[chosen]
     inputs = {n: _described(spec) for n, spec in function.structured_input_signature[1].items()}
-    return Function(lambda named: dict(sorted(function(**named).items())), inputs, loaded)
+    if legacy:
+        return Function(_chosen(_from_session(path.parent, chosen), wanted), inputs)
+    forward = _chosen(lambda named: dict(sorted(function(**named).items())), wanted)
+    return Function(forward, inputs, loaded)
+
+
+def _from_session(folder: Path, signature: str) -> Forward:
+    """Freeze TensorFlow 1's reference variables, which no converter finds inside a function."""
+    with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
+        stated = tf.compat.v1.saved_model.load(session, ["serve"], str(folder))
+        described = stated.signature_def[signature]
+        inputs = {key: entry.name for key, entry in described.inputs.items()}
+        outputs = {key: entry.name for key, entry in sorted(described.outputs.items())}
+        ends = [*map(_node_of, (*inputs.values(), *outputs.values()))]
+        frozen = tf.compat.v1.graph_util.convert_variables_to_constants(
+            session, graph.as_graph_def(), ends
+        )
+    return imported(frozen, inputs, outputs)
 
 
 def _frozen(path: Path, wanted: list[str] | None) -> Function:
@@ -95,7 +134,8 @@ def _frozen(path: Path, wanted: list[str] | None) -> Function:
         for node in needed.node
         if node.op == "Placeholder"
     }
-    return Function(imported(needed, {name: f"{name}:0" for name in inputs}, outputs), inputs)
+    forward = imported(needed, {name: f"{name}:0" for name in inputs}, outputs)
+    return Function(_chosen(forward, None), inputs)
 
 
 def _node_of(tensor: str) -> str:
@@ -107,7 +147,7 @@ def _placeholder(node: Any) -> Any:
     return tf.TensorSpec(shape, node.attr["dtype"].type)
 
 
-def _keras(path: Path) -> Function:
+def _keras(path: Path, wanted: list[str] | None) -> Function:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             if not any("weights" in name for name in archive.namelist()):
@@ -129,14 +169,14 @@ def _keras(path: Path) -> Function:
 
     def forward(named: dict[str, Any]) -> dict[str, Any]:
         results = model(tf.nest.map_structure(lambda t: named[t.name], nested), training=False)
-        if isinstance(results, dict):
+        if isinstance(results, dict) and all(map(tf.is_tensor, results.values())):
             return results
         flat, names = tf.nest.flatten(results), getattr(model, "output_names", None) or ()
-        if len(set(names)) != len(flat):
+        if len(set(names)) != len(flat) or isinstance(results, dict):
             names = [f"output_{index}" for index in range(len(flat))]
         return dict(zip(names, flat, strict=True))
 
-    return Function(forward, inputs, model)
+    return Function(_chosen(forward, wanted), inputs, model)
 
 
 def _refuse_stored_code(config: Any) -> None:

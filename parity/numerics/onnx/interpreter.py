@@ -17,7 +17,7 @@ from onnx import NodeProto, TensorProto, checker, helper, numpy_helper
 from parity.arrays import Array, Tensors, widen
 from parity.errors import EmulationError
 from parity.numerics.formats import BF16, FP8, FP16
-from parity.numerics.onnx.kinds import QUANTISERS
+from parity.numerics.onnx.kinds import MOVEMENT, QUANTISERS
 from parity.numerics.onnx.network import Network, attribute, reads
 
 Operands = list[Any]
@@ -27,6 +27,8 @@ Hook = Callable[[NodeProto, Operands, Compute], Operands]
 
 NARROW = {int(TensorProto.FLOAT16): FP16, int(TensorProto.BFLOAT16): BF16}
 _NEWEST_IR = 10
+_RANDOM = {f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")}
+_NEVER_FOLDED = QUANTISERS | _RANDOM | {"Bernoulli", "Multinomial"}
 
 onnxruntime.set_default_logger_severity(3)  # some kernels warn past their session's own setting
 
@@ -49,7 +51,7 @@ class Interpreter:
         self._nodes: list[tuple[NodeProto, list[str]]] = []
         for node in network.nodes:
             names = reads(node)
-            if node.op_type in QUANTISERS or not all(name in self.constants for name in names):
+            if node.op_type in _NEVER_FOLDED or not all(name in self.constants for name in names):
                 self._nodes.append((node, names))
             else:
                 results = self._compute(node, names, [self.constants[name] for name in names])
@@ -110,6 +112,17 @@ class Interpreter:
                 model.SerializeToString(), options, providers=["CPUExecutionProvider"]
             )
         return self._sessions[key]
+
+
+def zero_point(graph: Interpreter, tensor: str) -> float | None:
+    """The integer that stands for 0 in this tensor, if it holds a quantiser's steps."""
+    node = graph.network.producers.get(tensor)
+    while node is not None and node.op_type in MOVEMENT - {"Cast", "Shape", "Size"}:
+        node = graph.network.producers.get(node.input[0])
+    if node is None or node.op_type != "QuantizeLinear":
+        return None
+    zero = graph.constants.get(node.input[2]) if any(node.input[2:]) else np.zeros(1)
+    return float(zero.item()) if zero is not None and zero.size == 1 else None
 
 
 def _stored(tensor: TensorProto) -> Array:

@@ -15,12 +15,14 @@ def versions() -> dict[str, str]:
 
 
 class Session:
-    """A model loaded with the default optimisations, as users run it."""
+    """A model loaded with the default optimisations, except that Q/DQ nodes are not fused."""
 
     def __init__(self, path: str) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "0"))
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Its fused int8 products round what the graph leaves in float32, and saturate without VNNI.
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(
             path, options, providers=["CPUExecutionProvider"]

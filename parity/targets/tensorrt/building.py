@@ -90,7 +90,9 @@ def _apply(settings: dict[str, Any], config: Any) -> None:
 def _profile(inputs: list[Any], shapes: dict[str, list[list[int]]]) -> Any:
     profile = builder().create_optimization_profile()
     for tensor in inputs:
-        profile.set_shape(tensor.name, *shapes[tensor.name])
+        # The parser puts __ before the name of an input that is also an output.
+        name = tensor.name if tensor.name in shapes else tensor.name.removeprefix("__")
+        profile.set_shape(tensor.name, *shapes[name])
     return profile
 
 

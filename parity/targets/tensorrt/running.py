@@ -72,7 +72,8 @@ class Executor:
     def run(self, feeds: Tensors) -> Tensors:
         """Compute the outputs."""
         for name in self._inputs:
-            value = self._as_input(name, feeds[name])
+            # The parser puts __ before the name of an input that is also an output.
+            value = self._as_input(name, feeds[name if name in feeds else name.removeprefix("__")])
             accepted = self._context.set_input_shape(name, value.shape)
             require(accepted, f"the engine refuses shape {list(value.shape)} for {name!r}")
             self._buffers[name].upload(value)
