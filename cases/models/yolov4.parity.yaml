@@ -77,7 +77,7 @@ blocks:
       - {block: leaky, filters: filters, kernel: 3}
       - {op: conv2d, filters: 255, kernel: 1, bias: true}
 graph:
-  - {block: mished, filters: 32, kernel: 3, gain: 6}
+  - {block: mished, filters: 32, kernel: 3, gain: 1}
   - {block: enter, filters: 64, name: enter1}
   - {block: mished, filters: 64}
   - {block: residual, narrow: 32, filters: 64, name: deep1}

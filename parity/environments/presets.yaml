@@ -58,6 +58,7 @@ tftrt:  # the last release whose wheels match a TensorRT on PyPI; TF-TRT is gone
     - nvidia-cublas-cu11==11.11.3.6
     - nvidia-cuda-cupti-cu11==11.8.87
     - nvidia-cuda-nvcc-cu11==11.8.89
+    - nvidia-cuda-nvrtc-cu11==11.8.89
     - nvidia-cuda-runtime-cu11==11.8.89
     - nvidia-cudnn-cu11==8.7.0.84
     - nvidia-cufft-cu11==10.9.0.58
@@ -74,6 +75,7 @@ paddle-trt:  # PyPI has no GPU wheel of 3.x
     - paddlepaddle-gpu==2.6.2
     - tensorrt==8.5.3.1
     - nvidia-cublas-cu11==11.11.3.6
+    - nvidia-cuda-nvrtc-cu11==11.8.89
     - nvidia-cuda-runtime-cu11==11.8.89
     - nvidia-cudnn-cu11==8.7.0.84
     - nvidia-curand-cu11==10.3.0.86

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ os.environ["TF_TRT_ALLOW_ENGINE_NATIVE_SEGMENT_EXECUTION"] = "False"
 
 _ENGINE = "TRTEngineOp"
 _NO_WORK = {"Const", "Identity", "IdentityN", "NoOp", "Placeholder"}
+_PLAN = re.compile(b"[pf]trt")
 _ENGINES_FOR_SHAPES = 1000
 
 
@@ -98,16 +100,15 @@ class Converted:
 
     def describe(self) -> dict[str, Any]:
         """The partition of the graph that was loaded."""
-        from tensorflow.compiler.tf2tensorrt.utils.trt_engine_instance_pb2 import TRTEngineInstance
-
         records = (
             record.numpy()
             for path in sorted(self._folder.glob("assets/trt-serialized-engine.*"))
             for record in tf.data.TFRecordDataset(str(path)).take(1)
         )
-        plans = (TRTEngineInstance.FromString(record).serialized_engine for record in records)
+        # A record is a message for which the wheel has no Python class. The engine is its end.
+        plans = (record[found.start() :] for record in records if (found := _PLAN.search(record)))
         engines, inside, outside = partition(self._function.graph.as_graph_def())
-        return summary(engines, inside, outside, filter(None, plans))
+        return summary(engines, inside, outside, plans)
 
 
 def partition(graph: Any) -> tuple[int, int, list[str]]:
