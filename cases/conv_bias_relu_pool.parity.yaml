@@ -19,5 +19,7 @@ precisions: [fp32, tf32, fp16, bf16, int8, fp8]
 allow_fallback:
   tf32: Two input channels are too few for tensor cores, and TF32 cannot be forced.
   int8-calibrator: TensorRT 8.5 may drop the constraint when it fuses this layer, and run it in FP32.
+  tftrt-fp16: TF-TRT cannot force a precision, and on two channels the builder finds FP32 faster.
+  tftrt-int8: TF-TRT cannot force a precision, and on two channels the builder finds FP32 faster.
 coverage:
   tftrt: {engines: 1}

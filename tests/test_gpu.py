@@ -77,4 +77,6 @@ def test_outputs_may_be_int64_and_have_shapes_that_depend_on_the_data(check_mode
     proto = model(nodes, {"x": [3, 7]}, weights={"zero": np.float32(0)}, integers="y")
     onnx.save(proto, tmp_path / "model.onnx")
     (result,) = check_model(tmp_path / "model.onnx", target="tensorrt", precision="fp32").results
+    if result.runtime.package == "tensorrt-rtx":
+        pytest.skip("TensorRT-RTX has no NonZero")
     assert (result.verdict, result.examples) == ("pass", 5), result.message

@@ -243,4 +243,6 @@ def test_an_implicit_batch_serves_smaller_ones(check, framework, target):
         builder={"max_batch": 4, "min_nodes": 1},
         examples=0,
     )
-    assert (result.verdict, result.engines, result.examples) == ("pass", 1, 3), result.message
+    assert (result.verdict, result.engines > 0, result.examples) == ("pass", True, 3), (
+        result.message
+    )

@@ -35,7 +35,7 @@ from parity.graph.resolve import Graph, resolve
 from parity.graph.schema import GraphSpec
 from parity.graph.vary import Binding
 from parity.graph.weights import given_weights
-from parity.names import INSIDE, PRECISIONS, Method, choose
+from parity.names import INSIDE, PRECISIONS, TARGETS, Method, choose
 from parity.numerics.discrete import OutputRule
 from parity.numerics.tolerances import Overrides
 from parity.targets.builder import Builder
@@ -93,8 +93,9 @@ class Versioned(Routes):
 
 
 def _precision_and_variant(text: str) -> str:
-    precision, dash, variant = text.partition("-")
-    return choose("precision", precision, PRECISIONS) + dash + variant
+    target = next((f"{name}-" for name in TARGETS if text.startswith(f"{name}-")), "")
+    precision, dash, variant = text.removeprefix(target).partition("-")
+    return target + choose("precision", precision, PRECISIONS) + dash + variant
 
 
 class Case(GraphSpec, Versioned):
@@ -113,7 +114,7 @@ class Case(GraphSpec, Versioned):
     compare: Mapping[str, OutputRule] = {}
     calibration: Calibration = Calibration()
     allow_fallback: Mapping[Annotated[str, AfterValidator(_precision_and_variant)], Text] = {}
-    """Why a fallback is no failure, by precision or by such as ``int8-calibrator``."""
+    """Why a fallback is no failure, by such as ``int8``, ``int8-calibrator`` or ``tftrt-fp16``."""
 
     @model_validator(mode="after")
     def _graph_or_model(self) -> Case:
@@ -160,9 +161,12 @@ class Case(GraphSpec, Versioned):
         """The graph for these values of the variables, by default the example's."""
         return resolve(self.flat, vary.example(self.vary) if binding is None else binding)
 
-    def fallback_reason(self, precision: str, variant: str) -> str | None:
+    def fallback_reason(self, precision: str, variant: str, target: str = "") -> str | None:
         """Why this item may fall back, if it may."""
-        return self.allow_fallback.get(f"{precision}-{variant}", self.allow_fallback.get(precision))
+        keys = (
+            lead + precision + end for lead in (f"{target}-", "") for end in (f"-{variant}", "")
+        )
+        return next(filter(None, map(self.allow_fallback.get, keys)), None)
 
     def verify(self) -> None:
         """Raise InputError for any mistake that can be seen without running anything."""

@@ -238,7 +238,9 @@ class Trial:
 
         last = seen[-1]
         excused = next((entry for entry in seen if entry.faults), None)
-        reason = self._case.fallback_reason(self._item.precision, self._item.variant)
+        reason = self._case.fallback_reason(
+            self._item.precision, self._item.variant, self._item.target
+        )
         of_precision = (last.outcome.verdict, last.outcome.stage) == ("fallback", "engine")
         allowed = of_precision and reason is not None
         if last.failed and not (allowed and excused):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import platform
 import re
 from importlib import metadata
@@ -21,4 +22,6 @@ def inventory(module: str) -> dict[str, str]:
 
 def folder(package: str) -> str:
     """Where an imported package lies."""
-    return str(importlib.import_module(package).__path__[0])
+    return os.path.dirname(
+        str(importlib.import_module(package).__file__)
+    )  # __path__ may be altered

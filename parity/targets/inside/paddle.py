@@ -13,11 +13,14 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from paddle import inference
+from paddle.base import core
+from paddle.base.proto import framework_pb2
 
 from parity.arrays import Tensors
 from parity.errors import ParityError, UnsupportedError
@@ -108,6 +111,9 @@ def convert(
         _feed(tuning, names, blanks)
     if calibration:
         _feed(_config(folder, precision, settings), names, calibration)
+        # Without a table, the next predictor would calibrate again, and so run natively.
+        if not any(path.stat().st_size for path in Path(folder, "cache").glob("trt_calib_*")):
+            raise ParityError("Paddle's calibration wrote no table")
 
 
 def _convert_json(
@@ -166,9 +172,10 @@ class Converted:
         **_: Any,
     ) -> None:
         self._folder, self._names = folder, names
+        self._config = partial(_config, folder, precision, settings)
         log: list[str] = []
         with _logged(log):
-            self._predictor = inference.create_predictor(_config(folder, precision, settings))
+            self._predictor = inference.create_predictor(self._config())
 
         def said(*words: str) -> bool:
             return any(word in line for line in log for word in words)
@@ -184,8 +191,9 @@ class Converted:
 
     def caches(self) -> bool:
         """Whether there is anything to cache: an engine, or from 3.0 on the optimised program."""
-        return hasattr(inference.Config, "use_optimized_model") or self._partition()[0] > 0
+        return hasattr(inference.Config, "use_optimized_model") or self._partition[0] > 0
 
+    @cached_property
     def _partition(self) -> tuple[int, int, list[str]]:
         if _is_json(self._folder):
             converted = saved_files(f"{self._folder}/converted") or saved_files(self._folder)
@@ -193,21 +201,33 @@ class Converted:
             outside = [op for op in ops if op != "tensorrt_engine"]
             inside = len(_json_ops(saved_files(self._folder)[0])) - len(outside)
             return len(ops) - len(outside), max(inside, 0), outside
-        from paddle.base.proto import framework_pb2
-
-        program = framework_pb2.ProgramDesc.FromString(self._predictor.get_serialized_program())
-        nodes = [op for op in program.blocks[0].ops if op.type not in ("feed", "fetch")]
+        # Only the older kind of predictor tells its program. Its engines come from the cache.
+        older = core.create_paddle_predictor(self._config())
+        program = framework_pb2.ProgramDesc.FromString(older.program().serialize_to_string())
+        nodes = _working(program.blocks[0])
         engines = [op for op in nodes if op.type == "tensorrt_engine"]
-        blocks = (attr.block_idx for op in engines for attr in op.attrs if attr.name == "sub_block")
-        inside = sum(len(program.blocks[index].ops) for index in blocks)
+        inside = sum(len(_working(_held(engine, program))) for engine in engines)
         return len(engines), inside, [op.type for op in nodes if op.type != "tensorrt_engine"]
 
     def describe(self) -> dict[str, Any]:
         """The partition of the optimised program."""
         plans = sorted(Path(self._folder, "cache").glob("trt_serialized_*"))
-        return summary(*self._partition(), (path.read_bytes() for path in plans))
+        return summary(*self._partition, (path.read_bytes() for path in plans))
 
 
 def _json_ops(path: str) -> list[str]:
     ops = json.loads(Path(path).read_bytes())["program"]["regions"][0]["blocks"][0]["ops"]
     return [name for op in ops if (name := op["#"].rpartition(".")[2]) not in _NO_WORK]
+
+
+def _working(block: Any) -> list[Any]:
+    return [op for op in block.ops if op.type not in ("feed", "fetch")]
+
+
+def _held(engine: Any, program: Any) -> Any:
+    """The block of ops that an engine op stands for."""
+    attributes = {attribute.name: attribute for attribute in engine.attrs}
+    if "subgraph" not in attributes:
+        return program.blocks[attributes["sub_block"].block_idx]
+    block = attributes["subgraph"].s
+    return framework_pb2.BlockDesc.FromString(block if isinstance(block, bytes) else block.encode())
