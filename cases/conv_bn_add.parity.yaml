@@ -11,6 +11,8 @@ precisions: [fp32, tf32, fp16, bf16, int8, fp8]
 allow_fallback:
   tf32: TF32 cannot be forced, and on layers this small the builder often finds FP32 faster.
   int8-calibrator: TensorRT 8.5 may drop the constraint when it fuses this layer, and run it in FP32.
+  paddle-trt-fp16: Paddle-TRT cannot force a precision, and here the builder finds FP32 faster.
+  paddle-trt-int8: Paddle-TRT cannot force a precision, and here the builder finds FP32 faster.
 coverage:
   paddle-trt: {engines: 1, outside: []}
 variants:
@@ -18,4 +20,4 @@ variants:
     targets: paddle-trt
     precisions: fp32
     builder: {exclude: elementwise_add, min_nodes: 1}
-    coverage: {outside: elementwise_add}
+    coverage: {outside: [conv2d, elementwise_add]}

@@ -101,7 +101,7 @@ def test_a_stale_paddle_cache_would_be_caught(paddle_on_the_cpu, monkeypatch, tm
     reloaded = inside.Partitioned.reloaded
 
     def sharing(self):
-        cache, first = f"{self._arguments['folder']}/cache", tmp_path / "first"
+        cache, first = f"{self._arguments['folder']}/_opt_cache", tmp_path / "first"
         shutil.copytree(*((first, cache) if first.exists() else (cache, first)), dirs_exist_ok=True)
         return reloaded(self)
 
@@ -116,7 +116,7 @@ def test_a_paddle_cache_that_is_not_used_is_an_error(paddle_on_the_cpu, monkeypa
     reloaded = inside.Partitioned.reloaded
 
     def emptied(self):
-        shutil.rmtree(f"{self._arguments['folder']}/cache")
+        shutil.rmtree(f"{self._arguments['folder']}/_opt_cache")
         return reloaded(self)
 
     monkeypatch.setattr(inside.Partitioned, "reloaded", emptied)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,8 +31,11 @@ def collecting() -> Iterator[None]:
     done = threading.Event()
 
     def collect() -> None:
-        while not done.wait(0.2):
+        pause = 0.2
+        while not done.wait(pause):
+            started = time.monotonic()
             gc.collect()
+            pause = max(0.2, 5 * (time.monotonic() - started))  # it must not starve the exporter
 
     threading.Thread(target=collect, daemon=True).start()
     try:

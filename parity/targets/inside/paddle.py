@@ -31,6 +31,7 @@ from parity.targets.inside.plans import summary
 _PRECISIONS = {"fp32": "Float32", "fp16": "Half", "int8": "Int8"}
 _NO_WORK = {"feed", "fetch", "data", "p", "constant", "parameter", "combine", "split"}
 _NO_WORK |= {"full", "full_int_array", "shadow_feed", "shadow_output"}
+_CACHE = "_opt_cache"  # 2.6 writes its calibration table here, whichever folder it is given
 
 Profile = dict[str, list[list[int]]]
 
@@ -57,8 +58,8 @@ def _config(folder: str, precision: str, settings: dict[str, Any]) -> Any:
     """On a build without TensorRT, only the optimised-model cache is left."""
     converted = Path(folder, "converted")
     config = configured(saved_files(str(converted) if converted.exists() else folder))
-    Path(folder, "cache").mkdir(exist_ok=True)
-    config.set_optim_cache_dir(f"{folder}/cache")
+    Path(folder, _CACHE).mkdir(exist_ok=True)
+    config.set_optim_cache_dir(f"{folder}/{_CACHE}")
     if hasattr(config, "use_optimized_model"):
         config.use_optimized_model(True)
     if _has_tensorrt():
@@ -112,7 +113,7 @@ def convert(
     if calibration:
         _feed(_config(folder, precision, settings), names, calibration)
         # Without a table, the next predictor would calibrate again, and so run natively.
-        if not any(path.stat().st_size for path in Path(folder, "cache").glob("trt_calib_*")):
+        if not any(path.stat().st_size for path in Path(folder, _CACHE).glob("trt_calib_*")):
             raise ParityError("Paddle's calibration wrote no table")
 
 
@@ -211,7 +212,7 @@ class Converted:
 
     def describe(self) -> dict[str, Any]:
         """The partition of the optimised program."""
-        plans = sorted(Path(self._folder, "cache").glob("trt_serialized_*"))
+        plans = sorted(Path(self._folder, _CACHE).glob("trt_serialized_*"))
         return summary(*self._partition, (path.read_bytes() for path in plans))
 
 
