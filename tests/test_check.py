@@ -7,6 +7,7 @@ import pytest
 from onnx_graphs import mlp, model, node, normal
 
 import parity
+from parity.checking import sources
 from parity.checking.items import Item
 from parity.targets.litert.target import LiteEngine
 
@@ -315,3 +316,17 @@ def test_litert_catches_a_planted_fault(check, monkeypatch, precision):
     monkeypatch.setattr(LiteEngine, "run", scaled)
     wrong = check(route)
     assert (wrong.verdict, wrong.stage) == ("mismatch", "engine")
+
+
+def test_the_lean_export_of_a_large_model_is_the_usual_graph(saved, tmp_path, monkeypatch):
+    graphs = []
+    for limit in (2**40, 0):
+        monkeypatch.setattr(sources, "_LEAN_FROM_BYTES", limit)
+        with parity.Checker(parity.Settings(keep=tmp_path / str(limit))) as checker:
+            own = {"checker": checker, "target": "onnxruntime", "examples": 0}
+            assert parity.check(saved("tensorflow/wide.keras"), **own).status == 0
+        path = next((tmp_path / str(limit)).rglob("model.onnx"))
+        graphs.append(onnx.load(path, load_external_data=False).graph)
+    usual, lean = graphs
+    assert [n.op_type for n in lean.node] == [n.op_type for n in usual.node]
+    assert [any(t.external_data for t in graph.initializer) for graph in graphs] == [False, True]

@@ -246,3 +246,9 @@ def test_an_implicit_batch_serves_smaller_ones(check, framework, target):
     assert (result.verdict, result.engines > 0, result.examples) == ("pass", True, 3), (
         result.message
     )
+
+
+def test_a_fallback_can_be_allowed_on_one_target():
+    case = paddle_case(0).changed(allow_fallback={"paddle-trt-FP16": "Too small."})
+    assert case.fallback_reason("fp16", "any", "paddle-trt") == "Too small."
+    assert case.fallback_reason("fp16", "", "tensorrt") is None

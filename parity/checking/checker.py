@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import os
-import re
-import shutil
 import sys
 import tempfile
 import time
 import traceback
 import uuid
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from functools import partial
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -22,19 +19,17 @@ from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
 from parity.arrays import digest
-from parity.checking.bundle import Bundle, RecordedSource, write_bundle
+from parity.checking.bundle import Bundle, write_bundle
 from parity.checking.case import Case
 from parity.checking.items import Item, items_of
-from parity.checking.models.loaded import Loaded
-from parity.checking.models.shipped import ShippedEngine
+from parity.checking.keeping import folder_name, keep
 from parity.checking.models.source import ModelSource
-from parity.checking.outcome import StageError
-from parity.checking.placing import require_gpu_build
 from parity.checking.planner import Planner
 from parity.checking.result import Result
 from parity.checking.selftest import self_test
 from parity.checking.settings import Settings
-from parity.checking.subject import LiveSource, LiveSubject, Source
+from parity.checking.sources import Sources, environment_of
+from parity.checking.subject import Source
 from parity.checking.trial import Trial
 from parity.documents.text import write_text
 from parity.environments.gpu import visible_gpus
@@ -42,9 +37,7 @@ from parity.environments.pool import Environment, Pool
 from parity.environments.provision import Progress, cache_folder
 from parity.environments.scratch import Scratch
 from parity.environments.specs import EnvironmentSpec
-from parity.environments.worker import WorkerError
 from parity.errors import ParityError, SelfTestError, SetupError, UnavailableError, UnsupportedError
-from parity.frameworks.native import open_framework
 from parity.names import INSIDE, FrameworkName, TargetName
 from parity.targets.base import Target
 from parity.targets.embedded import EmbeddedTarget
@@ -98,7 +91,9 @@ class Checker:
         )
         self.has_gpu = bool(gpus)
         self._targets: dict[str, Target | EmbeddedTarget] = {}
-        self._source: tuple[object, Source] | None = None
+        self._sources = Sources(
+            self.settings, self._pool, self._scratch.path, self.versions, step, self.target
+        )
 
     def __enter__(self) -> Checker:
         return self
@@ -158,7 +153,7 @@ class Checker:
 
     def target(self, name: TargetName, item: Item | None = None) -> Target | EmbeddedTarget:
         """The target in its environment, once it has passed its self-test in this run."""
-        spec, label = self._spec(name, item)
+        spec, label = environment_of(self.settings, name, item)
         key = digest(name, spec and spec.model_dump(mode="json"))
         if key not in self._targets:
             self._targets[key] = _TARGETS[name](self._pool, spec)
@@ -180,55 +175,11 @@ class Checker:
 
     def framework(self, name: FrameworkName, item: Item | None = None) -> Environment:
         """The framework in its environment, which is the target's if that is inside it."""
-        role = item.role if item else name
-        spec, label = self._spec(role, item)
-        on_gpu = item is not None and self._native_on_gpu(item)
-        environment = open_framework(
-            self._pool, name, spec, role=role, gpu=on_gpu or role in INSIDE
-        )
-        self.versions.setdefault(label, environment.versions)
-        if on_gpu:
-            require_gpu_build(environment, name, self._pool.gpu)
-        return environment
-
-    def _native_on_gpu(self, item: Item) -> bool:
-        settings = self.settings
-        return (item.options.native or item.case.native or settings.config.native) == "gpu"
-
-    def _spec(self, role: str, item: Item | None) -> tuple[EnvironmentSpec | None, str]:
-        """The role's environment, which an item's variant may replace, and its name in records."""
-        if item is not None and role in item.options.environments:
-            return item.options.environments[role], f"{role}-{item.variant}"
-        return self.settings.config.environments.get(role), role
+        return self._sources.framework(name, item)
 
     def source(self, item: Item, bundle: Bundle | None = None) -> Source:
         """The framework's side of an item. It is kept for as long as adjacent items share it."""
-        key = (
-            item.case.content_hash,
-            item.case.folder,
-            item.export_name,
-            item.opset,
-            item.role,
-            self._native_on_gpu(item),
-            bundle,
-        )
-        if self._source is not None and self._source[0] == key:
-            return self._source[1]
-        source: Source
-        if bundle:
-            source = RecordedSource(bundle, self.settings.draw, self._pool.threads)
-            self.versions[item.export_name] = bundle.versions
-        elif item.case.model:
-            source = self._open_model(item)
-        else:
-            environment, gpu = self.framework(item.framework, item), self._native_on_gpu(item)
-            source = LiveSource(
-                item.case, environment, item.opset, self._scratch.path, self._pool.threads, gpu=gpu
-            )
-        if self._source is not None:
-            self._source[1].close()
-        self._source = key, source
-        return source
+        return self._sources.get(item, bundle)
 
     def model_source(self, item: Item) -> ModelSource:
         """The source of an item whose case names a model."""
@@ -236,32 +187,9 @@ class Checker:
         assert isinstance(source, ModelSource)
         return source
 
-    def _open_model(self, item: Item) -> ModelSource:
-        case, engine, environment = item.case, None, None
-        assert case.model is not None
-        files = case.model.files(case.folder)
-        if case.model.engine:
-            target = self.target("tensorrt", item)
-            assert isinstance(target, TensorRT)
-            engine = ShippedEngine(case, target, item.builder)
-        if files.framework == "onnx":
-            versions = self.versions["onnx"] = {
-                n: metadata.version(n) for n in ("onnx", "onnxruntime")
-            }
-        else:
-            self.step(f"starting {files.framework}")
-            environment = self.framework(files.framework, item)
-            versions = dict(environment.versions)
-        loaded = Loaded(case, files, environment, self._pool.threads, self.step)
-        if self._native_on_gpu(item):
-            if loaded.native is None:
-                raise UnsupportedError("an ONNX file's native result is computed on the CPU only")
-            loaded.native.use_gpu()
-        return ModelSource(case, loaded, versions, item.opset, self._scratch.path, engine)
-
     def record(self, item: Item, folder: Path) -> Path:
         """Write the bundle for this item's case and framework under ``folder``."""
-        place = folder / _folder_name(item.case_id) / item.export_name
+        place = folder / folder_name(item.case_id) / item.export_name
         with threadpool_limits(self._pool.threads):
             source = self.source(item)
             case = source.case.changed(frameworks=item.framework) if item.case.model else item.case
@@ -290,23 +218,5 @@ class Checker:
             with closing(trial):
                 fields = trial.run()
             if self.settings.keep is not None:
-                _keep(trial, self.settings.keep / _folder_name(item.case_id) / item.route)
+                keep(trial, self.settings.keep / folder_name(item.case_id) / item.route)
         return fields
-
-
-def _folder_name(case_id: str) -> str:
-    """Readable, and different for different cases."""
-    words = re.sub(r"[^\w-]+", "_", re.sub(r"\.parity\.ya?ml$", "", case_id)).strip("_")
-    return f"{words[-80:]}-{digest(case_id)[:6]}"
-
-
-def _keep(trial: Trial, folder: Path) -> None:
-    """Copy each saved model and ONNX file, with the engine that was built from it."""
-    for index, (key, subject) in enumerate(trial.subjects.items()):
-        build = trial.builds.get(key)
-        for source in (subject.folder, build and build.folder):
-            if source and source.exists():
-                shutil.copytree(source, folder / str(index), dirs_exist_ok=True)
-        if isinstance(subject, LiveSubject) and (folder / str(index)).exists():
-            with suppress(StageError, WorkerError, UnsupportedError):  # the result tells why
-                subject.model.save(folder / str(index))

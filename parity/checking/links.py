@@ -45,6 +45,8 @@ class Links(ABC, Generic[_Build]):
     rules: Mapping[str, OutputRule]
     checks: Collection[Check]
     anchored: bool
+    step: Callable[[str], None] = lambda _: None
+    """Is told what takes long."""
     checked: list[Check] = field(default_factory=list, init=False)
     """The reference-free checks that applied and passed."""
     anchor: Anchor | None = field(default=None, init=False)
@@ -75,12 +77,18 @@ class Links(ABC, Generic[_Build]):
     @cached_property
     def got(self) -> Tensors:
         """The target's result."""
-        return self._run(self.make_build().engine, self.gates.feeds)
+        feeds = self.gates.feeds
+        self.step("converting, building and running the engine")
+        got = self._run(self.make_build().engine, feeds)
+        self.step("emulating the precision, to derive the tolerance")
+        return got
 
     @cached_property
     def gates(self) -> Gates:
         """The comparisons for these inputs."""
-        return self._gates()
+        gates = self._gates()
+        self.step("running the graph on the CPU")
+        return gates
 
     def _gates(self) -> Gates:
         export = self.subject.export
@@ -180,6 +188,7 @@ class Links(ABC, Generic[_Build]):
         """Finish with a result that agrees. ``graphs`` are the export and what the engine runs."""
         build, gates, (source, expected) = self.make_build(), self.gates, graphs
         self.checked.clear()
+        self.step("checking the engine against itself")
         invariants = Invariants(build, source, expected, gates, self.got, precision, self._run)
         for name, own in invariants.check(self.checks):
             if not own.agrees:

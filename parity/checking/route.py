@@ -59,6 +59,7 @@ class Route:
         checks: Collection[Check],
         *,
         anchored: bool,
+        step: Callable[[str], None],
     ) -> Links[Any]:
         """The chain for one draw. Its engine is made when it gets that far."""
         shipped = isinstance(subject, ModelSubject) and (subject.engine or subject.opaque)
@@ -73,7 +74,7 @@ class Route:
 
         rules = self._item.case.compare
         return (DirectChain if direct else Chain)(
-            self._pool, subject, build, draw, feeds, self._overrides, rules, checks, anchored
+            self._pool, subject, build, draw, feeds, self._overrides, rules, checks, anchored, step
         )
 
     def _recipe(self, subject: Subject, draw: Draw) -> Recipe:

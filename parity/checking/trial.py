@@ -137,7 +137,12 @@ class Trial:
             self._hashes.append(inputs)
         checks = (self._case.checks, self._settings.config.checks, self._settings.profile.checks)
         wanted = next(listed for listed in checks if listed is not None) if first else ()
-        chain = self._route.chain(key, subject, draw, feeds, wanted, anchored=first)
+
+        def step(what: str) -> None:
+            if first:  # the later draws need no build, and are quick beside it
+                self._step(f"{item.route}: {what}")
+
+        chain = self._route.chain(key, subject, draw, feeds, wanted, anchored=first, step=step)
         self._step(f"{item.route}: {'checking' if self._runs else 'building for'} {draw}")
         outcome = chain.walk() if self._runs else chain.build_only()
         if first and "native" in vars(chain):

@@ -57,6 +57,9 @@ converter.inference_input_type = converter.inference_output_type = tf.int8
 with open("int8.tflite", "wb") as file:
     file.write(converter.convert())
 
+wide = [keras.layers.Conv2D(64, 3), keras.layers.BatchNormalization(), keras.layers.ReLU()]
+keras.Sequential([keras.Input((6, 6, 64)), *wide, keras.layers.Conv2D(64, 3)]).save("wide.keras")
+
 ids, extra = keras.Input((None,), dtype="int32", name="ids"), keras.Input((4,), name="extra")
 pooled = keras.layers.GlobalAveragePooling1D()(keras.layers.Embedding(37, 4)(ids))
 outputs = {"sum": pooled + extra, "product": pooled * extra}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -18,11 +19,10 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 from parity.arrays import Tensors
 from parity.errors import ParityError
 from parity.frameworks.lowering import DEFAULT_OPSET, Names, Plan, Signature, evaluate
+from parity.frameworks.tensorflow.large import LARGE_BYTES, export_large
 from parity.frameworks.tensorflow.lowerings import LOWERINGS
 
 Forward = Callable[[dict[str, Any]], Mapping[str, Any]]
-
-_LARGE_BYTES = 16 * 1024
 
 
 @contextmanager
@@ -112,13 +112,15 @@ class Function:
 
     def export(self, folder: str, opset: int | None) -> Names:
         """Convert the function to ONNX."""
+        opset, large = opset or DEFAULT_OPSET, os.environ.get("PARITY_LARGE_MODEL")
         with collecting():
-            tf2onnx.convert.from_function(
-                self.function,
-                self.specs,
-                opset=opset or DEFAULT_OPSET,
-                output_path=f"{folder}/model.onnx",
-            )
+            if not (
+                large and export_large(self.function.get_concrete_function(), Path(folder), opset)
+            ):
+                path = f"{folder}/model.onnx"
+                tf2onnx.convert.from_function(
+                    self.function, self.specs, opset=opset, output_path=path
+                )
         return {"inputs": self.inputs, "outputs": self.outputs}
 
     def _frozen(self) -> tuple[Any, dict[str, str], dict[str, str]]:
@@ -137,12 +139,12 @@ class Function:
         module = tf.Module()
         module.weights, names = [], []
         for node in graph.node:
-            if node.op == "Const" and len(node.attr["value"].tensor.tensor_content) > _LARGE_BYTES:
+            if node.op == "Const" and len(node.attr["value"].tensor.tensor_content) > LARGE_BYTES:
                 value = tf.make_ndarray(node.attr["value"].tensor)
                 module.weights.append(tf.Variable(value, trainable=False))
                 names.append(f"{node.name}:0")
-                node.op = "Placeholder"
-                del node.attr["value"]
+                node.attr["value"].tensor.ClearField("tensor_content")  # it is no longer read
+                node.attr["value"].tensor.tensor_shape.Clear()
         whole = imported(graph, inputs | {name: name for name in names}, outputs)
 
         def forward(named: dict[str, Any]) -> Mapping[str, Any]:
