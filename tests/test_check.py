@@ -330,3 +330,18 @@ def test_the_lean_export_of_a_large_model_is_the_usual_graph(saved, tmp_path, mo
     usual, lean = graphs
     assert [n.op_type for n in lean.node] == [n.op_type for n in usual.node]
     assert [any(t.external_data for t in graph.initializer) for graph in graphs] == [False, True]
+
+
+def test_a_pass_says_if_the_outputs_ignore_the_inputs(check_model, tmp_path):
+    for factor, said in ((0, True), (2, False)):
+        nodes = [node("Abs", "x", "size"), node("Mul", "size factor", "y")]
+        proto = model(nodes, {"x": ["N", 3]}, weights={"factor": np.float32(factor)})
+        (result,) = check_model(write(proto, tmp_path, f"{factor}.onnx")).results
+        assert (result.verdict, "shows little" in result.message) == ("pass", said)
+
+
+def test_stored_inputs_have_to_pair_up(check_model, tmp_path):
+    path = write(model([node("Add", "a b", "y")], {"a": [1, 3], "b": [1, 3]}), tmp_path)
+    assert check_model(path, inputs={"a": normal(4, 3), "b": normal(1, 3)}).status == 0
+    with pytest.raises(parity.InputError, match="different numbers of batches: a 4, b 3"):
+        check_model(path, inputs={"a": normal(4, 3), "b": normal(3, 3)})

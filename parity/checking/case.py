@@ -232,6 +232,13 @@ class Case(GraphSpec, Versioned):
                     entry.batches(name, self.resolve(binding).tensors[name].shape, self.folder)
                 except InputError as error:
                     raise InputError(str(error), ("inputs", name, "file")) from None
+        stored = ((name, entry) for name, entry in self.inputs.items() if entry.file)
+        counts = {
+            name: e.batches(name, graph.tensors[name].shape, self.folder) for name, e in stored
+        }
+        if len({*counts.values()} - {1}) > 1:  # one batch may serve beside any number of others
+            found = ", ".join(f"{name} {count}" for name, count in counts.items())
+            raise InputError(f"the stored inputs fill different numbers of batches: {found}")
         try:
             self.calibration.check_source(graph)
         except InputError as error:

@@ -77,6 +77,8 @@ class Trial:
         known = (*item.case.known_faults, *settings.config.known_faults, *shipped)
         self._known = known if settings.known_faults else ()
         self._hashes: list[str] = []
+        self._natives: dict[str, list[str]] = {}
+        """A hash of each native result, by the inputs' shapes."""
         self._checked: list[Check] = []
         self._capability = pool.gpu.capability if pool.gpu else None
         self._native_device: str | None = None
@@ -147,6 +149,9 @@ class Trial:
         outcome = chain.walk() if self._runs else chain.build_only()
         if first and "native" in vars(chain):
             self._native_device = subject.device()
+        if outcome.verdict == "pass" and not shrinking:
+            shapes = digest([value.shape for value in feeds.values()])
+            self._natives.setdefault(shapes, []).append(digest(chain.native))
         coverage = self.builds[key].coverage if key in self.builds else None
         route = (item.framework, item.target, item.precision, item.variant)
         versions = {**self._source.versions, **self._target.versions}
@@ -274,6 +279,9 @@ class Trial:
         if not self._runs:
             return fields | {"verdict": "built", "message": "built, but there is no GPU to run it"}
         notes = [entry.outcome.message for entry in seen if entry.outcome.verdict == "pass"]
+        repeated = [hashes for hashes in self._natives.values() if len(hashes) > 1]
+        if repeated and all(len(set(hashes)) == 1 for hashes in repeated):
+            notes.append("the model gave the same outputs for other inputs, so this shows little")
         notes += [f"{len(lacking)} draws were left out: {lacking[0]}"] if lacking else []
         return fields | {
             "verdict": "pass",

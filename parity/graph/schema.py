@@ -143,7 +143,7 @@ class GraphSpec(Model):
         """Refuse what a saved model may leave out or have, but a graph of ops may not."""
         for key in ("inputs", "graph"):
             if not getattr(self, key):
-                raise InputError(f"{key!r} is required")
+                raise InputError(f"{key!r} is required, unless the case names a 'model'")
         for name, entry in self.inputs.items():
             try:
                 _name(name)
