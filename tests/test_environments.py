@@ -91,13 +91,13 @@ def test_pins_replace_those_of_the_preset():
 def test_workers_spread_over_the_gpus(monkeypatch):
     monkeypatch.setattr(checker, "visible_gpus", lambda: (gpu(uuid="GPU-a"), gpu(uuid="GPU-b")))
     members = [parity.Checker(run="spread") for _ in range(3)]
-    asked = [
-        m.target("onnxruntime")._worker.call("os:getenv", key="CUDA_VISIBLE_DEVICES")
-        for m in members
-    ]
+    module = "parity.targets.onnxruntime.worker"
+    workers = [m._pool.get("onnxruntime", None, module, gpu=True).worker for m in members]
+    workers.append(members[0].target("onnxruntime")._worker)  # which has no use for one
+    asked = [worker.call("os:getenv", key="CUDA_VISIBLE_DEVICES") for worker in workers]
     for member in members:
         member.close()
-    assert asked == ["GPU-a", "GPU-b", "GPU-a"]
+    assert asked == ["GPU-a", "GPU-b", "GPU-a", ""]
 
 
 def test_an_interpreter_of_the_user_is_used_as_it_is(command, small_case, tmp_path, shared_checker):
