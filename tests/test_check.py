@@ -17,6 +17,7 @@ CLEAN = {
     "tensorflow/clean.keras": None,
     "tensorflow/clean.h5": None,
     "tensorflow/clean.pb": None,
+    "tensorflow/wide.pb": None,
     "tensorflow/clean.tflite": None,
     "tensorflow/two_inputs.keras": None,
     "tensorflow/nchw.onnx": None,
@@ -267,7 +268,7 @@ def test_a_mask_does_not_blind_the_noise(check_model, tmp_path):
     assert (wrong.verdict, wrong.stage) == ("mismatch", "engine")
 
 
-@pytest.mark.parametrize("name", ["clean_saved", "clean.pb", "clean.tflite", "two_inputs.keras"])
+@pytest.mark.parametrize("name", ["clean_saved", "wide.pb", "clean.tflite", "two_inputs.keras"])
 def test_litert_runs_tensorflow_models(check_model, saved, name):
     (result,) = check_model(saved(f"tensorflow/{name}"), target="litert", precision="fp32").results
     assert (result.verdict, result.runtime.package) == ("pass", "ai-edge-litert")

@@ -123,7 +123,7 @@ class Sources:
         else:
             self._step(f"starting {files.framework}")
             large = sum(file.stat().st_size for file in files.files) > _LEAN_FROM_BYTES
-            lean = large and item.role == "tensorflow" and files.kind != "tflite"
+            lean = large and item.role == "tensorflow"
             environment = self.framework(files.framework, item, lean=lean)
             versions = dict(environment.versions)
         loaded = Loaded(case, files, environment, self._pool.threads, self._step)

@@ -58,7 +58,9 @@ with open("int8.tflite", "wb") as file:
     file.write(converter.convert())
 
 wide = [keras.layers.Conv2D(64, 3), keras.layers.BatchNormalization(), keras.layers.ReLU()]
-keras.Sequential([keras.Input((6, 6, 64)), *wide, keras.layers.Conv2D(64, 3)]).save("wide.keras")
+large = keras.Sequential([keras.Input((6, 6, 64)), *wide, keras.layers.Conv2D(64, 3)])
+large.save("wide.keras")
+freeze("wide.pb", tf.function(lambda x: large(x), [tf.TensorSpec([None, 6, 6, 64])]))
 
 ids, extra = keras.Input((None,), dtype="int32", name="ids"), keras.Input((4,), name="extra")
 pooled = keras.layers.GlobalAveragePooling1D()(keras.layers.Embedding(37, 4)(ids))

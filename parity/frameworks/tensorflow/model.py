@@ -55,6 +55,30 @@ def imported(graph: Any, inputs: Mapping[str, str], outputs: Mapping[str, str]) 
     return forward
 
 
+def thawed(
+    graph: Any, inputs: Mapping[str, str], outputs: Mapping[str, str]
+) -> tuple[Forward, Any]:
+    """Like ``imported``, with the large constants moved out of the graph into a module's variables.
+
+    TensorFlow copies a graph many times, with its constants.
+    """
+    module = tf.Module()
+    module.weights, names = [], []
+    for node in graph.node:
+        if node.op == "Const" and len(node.attr["value"].tensor.tensor_content) > LARGE_BYTES:
+            tensor = node.attr["value"].tensor
+            module.weights.append(tf.Variable(tf.make_ndarray(tensor), trainable=False))
+            names.append(f"{node.name}:0")
+            tensor.ClearField("tensor_content")
+            tensor.tensor_shape.Clear()
+    whole = imported(graph, {**inputs, **{name: name for name in names}}, outputs)
+
+    def forward(named: dict[str, Any]) -> Mapping[str, Any]:
+        return whole(named | {n: w.value() for n, w in zip(names, module.weights, strict=True)})
+
+    return forward, module
+
+
 class Function:
     """A ``tf.function`` whose tensors have plain names, which survive every converter."""
 
@@ -135,21 +159,7 @@ class Function:
 
     def save(self, folder: str) -> Names:
         """Write a SavedModel, whose large constants are variables as in a trained model."""
-        graph, inputs, outputs = self._frozen()
-        module = tf.Module()
-        module.weights, names = [], []
-        for node in graph.node:
-            if node.op == "Const" and len(node.attr["value"].tensor.tensor_content) > LARGE_BYTES:
-                value = tf.make_ndarray(node.attr["value"].tensor)
-                module.weights.append(tf.Variable(value, trainable=False))
-                names.append(f"{node.name}:0")
-                node.attr["value"].tensor.ClearField("tensor_content")  # it is no longer read
-                node.attr["value"].tensor.tensor_shape.Clear()
-        whole = imported(graph, inputs | {name: name for name in names}, outputs)
-
-        def forward(named: dict[str, Any]) -> Mapping[str, Any]:
-            return whole(named | {n: w.value() for n, w in zip(names, module.weights, strict=True)})
-
+        forward, module = thawed(*self._frozen())
         saved = Function(forward, self.described)
         tf.saved_model.save(module, f"{folder}/saved_model", saved.function.get_concrete_function())
         return {"inputs": saved.inputs, "outputs": saved.outputs}

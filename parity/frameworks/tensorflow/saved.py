@@ -14,7 +14,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from parity.errors import ParityError, unknown
 from parity.frameworks.tensorflow.lite import LiteModel
-from parity.frameworks.tensorflow.model import Forward, Function, imported
+from parity.frameworks.tensorflow.model import Forward, Function, imported, thawed
 
 _UNSAFE_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc", "ReadFile", "WriteFile"}
 _UNSAFE_LAYERS = {"Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper"}
@@ -134,8 +134,8 @@ def _frozen(path: Path, wanted: list[str] | None) -> Function:
         for node in needed.node
         if node.op == "Placeholder"
     }
-    forward = imported(needed, {name: f"{name}:0" for name in inputs}, outputs)
-    return Function(_chosen(forward, None), inputs)
+    forward, weights = thawed(needed, {name: f"{name}:0" for name in inputs}, outputs)
+    return Function(_chosen(forward, None), inputs, weights)
 
 
 def _node_of(tensor: str) -> str:
