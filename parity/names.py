@@ -37,6 +37,14 @@ PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 STAGES: tuple[Stage, ...] = get_args(Stage)
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 QUANTISED: tuple[Precision, ...] = ("int8", "fp8")
+OFFERED: Mapping[TargetName, Sequence[Precision]] = {
+    "onnxruntime": ("fp32",),
+    "litert": ("fp32", "int8"),
+    "tftrt": ("fp32", "fp16", "int8"),
+    "paddle-trt": ("fp32", "fp16", "int8"),
+    "mxnet-trt": ("fp32", "fp16"),
+}
+"""What a target can run, where that is fixed. Other precisions get an item only if asked for."""
 
 _ALIASES: Mapping[str, str] = {
     "float32": "fp32",

@@ -14,6 +14,7 @@ from parity.names import (
     FED_BY,
     FRAMEWORKS,
     INSIDE,
+    OFFERED,
     ONNX_TARGETS,
     FrameworkName,
     Precision,
@@ -27,15 +28,6 @@ _BUILT_IN: Mapping[str, Variant] = {
     "": Variant(),
     "calibrator": Variant(calibrator=True),
 }
-
-_USUAL: Mapping[TargetName, Sequence[Precision]] = {
-    "onnxruntime": ("fp32",),
-    "litert": ("fp32", "int8"),
-    "tftrt": ("fp32", "fp16", "int8"),
-    "paddle-trt": ("fp32", "fp16", "int8"),
-    "mxnet-trt": ("fp32", "fp16"),
-}
-"""What a target can run. Other precisions get an item, an unsupported one, only if asked for."""
 
 _Name = TypeVar("_Name", bound=str)
 
@@ -124,7 +116,7 @@ def items_of(case: Case, case_id: str, settings: Settings) -> Iterator[Item]:
             and (not variant.calibrator or (target, precision) == ("tensorrt", "int8"))
             and not (variant.calibrator and case.model and case.model.engine)
             and FED_BY.get(target, framework) == framework
-            and (precision in _USUAL.get(target, precisions) or asked_for)
+            and (precision in OFFERED.get(target, precisions) or asked_for)
         ):
             item = Item(case_id, case, framework, target, precision, name, variant)
             if _in_shard(item, settings) and (

@@ -32,6 +32,16 @@ def _size(value: Any) -> Any:
     return value
 
 
+def _batches(samples: int, shape: Shape) -> int:
+    return -(-samples // (shape[0] if shape else 1))
+
+
+def _picked(samples: int, shape: Shape, seed: int) -> Array:
+    """The samples of the seed's batch. The last batch is filled up from the start."""
+    rows = shape[0] if shape else 1
+    return (np.arange(rows) + seed % _batches(samples, shape) * rows) % samples
+
+
 class Picture(Preprocess):
     """Image files that fill the rows of an input."""
 
@@ -130,18 +140,19 @@ class Input(Model):
         count = len(self.image.path) if self.image else 1
         if self.file:
             count = len(self._samples(name, shape, folder))
-        return -(-count // (shape[0] if shape else 1))
+        return _batches(count, shape)
 
     def values(self, name: str, shape: Shape, *, seed: int, layout: str, folder: Path) -> Array:
         """The tensor that this seed gives. Of stored rows or images, it picks the batch."""
-        random, rows = stream(seed, name), shape[0] if shape else 1
-        if self.image or self.file:
-            picked = np.arange(rows) + seed % self.batches(name, shape, folder) * rows
+        random = stream(seed, name)
         if self.image:
-            paths = [folder / self.image.path[row % len(self.image.path)] for row in picked]
+            paths = [
+                folder / self.image.path[row] for row in _picked(len(self.image.path), shape, seed)
+            ]
             values = self.image.batch(paths, shape, layout)
         elif self.file:
-            values = self._samples(name, shape, folder).take(picked, 0, mode="wrap").reshape(shape)
+            samples = self._samples(name, shape, folder)
+            values = samples[_picked(len(samples), shape, seed)].reshape(shape)
         elif "float" not in self.dtype:
             least, most = self._limits
             low, high = self.uniform or ((-128, 128) if least else (0, most + 1))

@@ -90,18 +90,14 @@ def recognise(path: Path) -> ModelFiles:
     if kind == "savedmodel":
         weights = sorted((path.parent / "variables").glob("variables.*"))
     elif kind == "mxnet":  # the last epoch
-        prefix = glob.escape(re.sub(r"(?i)(-symbol)?\.json$", "", path.name))
-        named = (p for p in path.parent.glob(f"{prefix}*.params"))
+        stem = re.sub(r"(?i)(-symbol)?\.json$", "", path.name)
+        named = path.parent.glob(f"{glob.escape(stem)}*.params")
         own = re.compile(r"(-\d+)?\.params").fullmatch
-        epochs = (p for p in named if own(p.name[len(_stem(path)) :]))
+        epochs = (p for p in named if own(p.name[len(stem) :]))
         weights = sorted(epochs, key=lambda p: (len(p.name), p.name))[-1:]
     elif kind == "paddle" and path.with_suffix(".pdiparams").exists():
         weights = [path.with_suffix(".pdiparams")]
     return _whole(ModelFiles(kind, (path, *weights)))
-
-
-def _stem(path: Path) -> str:
-    return re.sub(r"(?i)(-symbol)?\.json$", "", path.name)
 
 
 def _whole(model: ModelFiles) -> ModelFiles:

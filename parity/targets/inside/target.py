@@ -14,7 +14,7 @@ from parity.environments.specs import EnvironmentSpec
 from parity.environments.worker import Remote, Worker, WorkerError
 from parity.errors import InputError, UnavailableError, UnsupportedError
 from parity.frameworks.native import open_framework
-from parity.names import FED_BY, Precision, TargetName
+from parity.names import FED_BY, OFFERED, Precision, TargetName
 from parity.targets.base import Inspection, Layer, Runtime
 from parity.targets.coverage import Coverage
 from parity.targets.embedded import Conversion, EmbeddedTarget
@@ -24,18 +24,14 @@ from parity.targets.tensorrt.inspection import read_inspection
 @dataclass(frozen=True)
 class _Kind:
     title: str
-    module: str
     package: str
-    precisions: tuple[Precision, ...]
     validated: tuple[str, ...]
 
 
 _KINDS: dict[TargetName, _Kind] = {
-    "tftrt": _Kind("TF-TRT", "tensorflow", "tensorflow", ("fp32", "fp16", "int8"), ("2.14.",)),
-    "paddle-trt": _Kind(
-        "Paddle-TRT", "paddle", "paddlepaddle", ("fp32", "fp16", "int8"), ("2.6.",)
-    ),
-    "mxnet-trt": _Kind("MXNet-TRT", "mxnet", "mxnet", ("fp32", "fp16"), ()),
+    "tftrt": _Kind("TF-TRT", "tensorflow", ("2.14.",)),
+    "paddle-trt": _Kind("Paddle-TRT", "paddlepaddle", ("2.6.",)),
+    "mxnet-trt": _Kind("MXNet-TRT", "mxnet", ()),
 }
 
 
@@ -46,11 +42,12 @@ class Inside(EmbeddedTarget):
 
     def __init__(self, name: TargetName, pool: Pool, spec: EnvironmentSpec | None) -> None:
         self._kind = kind = _KINDS[name]
+        self._precisions = OFFERED[name]
         no_gpu = UnavailableError(f"{kind.title} needs a GPU, and there is none")
         if pool.gpu is None and spec is None and name != "mxnet-trt":
             raise no_gpu  # before gigabytes are installed
         environment = open_framework(pool, FED_BY[name], spec, role=name, gpu=True)
-        self._worker, self._module = environment.worker, f"parity.targets.inside.{kind.module}"
+        self._worker, self._module = environment.worker, f"parity.targets.inside.{FED_BY[name]}"
         tensorrt = self._offered()
         if pool.gpu is None:
             raise no_gpu
@@ -71,8 +68,8 @@ class Inside(EmbeddedTarget):
 
     def check(self, precision: Precision, *, calibrator: bool) -> None:
         """Refuse the precisions that the framework has no setting for."""
-        if precision not in self._kind.precisions:
-            offered = ", ".join(self._kind.precisions)
+        if precision not in self._precisions:
+            offered = ", ".join(self._precisions)
             raise UnsupportedError(f"{self._kind.title} has {offered}, but no {precision}")
 
     def convert(self, request: Conversion) -> Partitioned:

@@ -10,7 +10,7 @@ from parity.environments.specs import EnvironmentSpec
 from parity.environments.worker import Remote, Worker
 from parity.errors import UnsupportedError
 from parity.frameworks.lowering import Names
-from parity.names import Precision, choose
+from parity.names import OFFERED, Precision, choose
 from parity.targets.base import Inspection, Layer, Runtime
 from parity.targets.embedded import Conversion, EmbeddedTarget
 
@@ -36,7 +36,7 @@ class LiteRT(EmbeddedTarget):
 
     def check(self, precision: Precision, *, calibrator: bool) -> None:
         """Refuse all but float and full-integer form."""
-        if precision not in ("fp32", "int8"):
+        if precision not in OFFERED["litert"]:
             raise UnsupportedError(f"LiteRT computes in fp32 or int8 on the CPU, not {precision}")
 
     def convert(self, request: Conversion) -> LiteEngine:
