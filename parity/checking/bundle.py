@@ -193,7 +193,7 @@ class Bundle:
         self.versions = self.manifest.versions
         self.framework: FrameworkName = self.manifest.framework
         try:
-            self.case = Case.model_validate(self.manifest.case)
+            self.case = Case.model_validate(self.manifest.case).within(self.framework)
             for text, example in self.manifest.draws.items():
                 self.case.resolve(Draw.parse(text, self.case.vary).binding)
                 if example.build not in self.manifest.builds:

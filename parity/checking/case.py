@@ -145,6 +145,10 @@ class Case(GraphSpec, Versioned):
         stated = {key: getattr(self, key) for key in self.model_fields_set}
         return Case.model_validate(stated | fields)
 
+    def within(self, framework: str) -> Case:
+        """The case with its ops as this framework defines them."""
+        return self if self.dialect == framework else self.model_copy(update={"dialect": framework})
+
     @property
     def batches_given(self) -> int:
         """How many batches of the example's size the inputs' files and images fill."""
@@ -253,6 +257,8 @@ def load_case(path: Path | str) -> Case:
             raise InputError("a case is a mapping with inputs and a graph, or with a model")
         if "folder" in document.data:
             raise InputError("paths in a case file start at its own folder", ("folder",))
+        if "dialect" in document.data:
+            raise InputError("each framework applies its own; use frameworks", ("dialect",))
         case = Case.model_validate({**document.data, "folder": Path(path).absolute().parent})
         case.verify()
     return case

@@ -44,6 +44,9 @@ class Item:
     variant: str = ""
     options: Variant = _BUILT_IN[""]
 
+    def __post_init__(self) -> None:
+        vars(self)["case"] = self.case.within(self.framework)
+
     @property
     def route(self) -> str:
         """Such as ``paddle-tensorrt-fp16``."""
@@ -104,6 +107,7 @@ def items_of(case: Case, case_id: str, settings: Settings) -> Iterator[Item]:
     )
     own = {name: anchored(variant, case.folder) for name, variant in case.variants.items()}
     variants = {**_BUILT_IN, **config.variants, **own}
+    dialects = {framework: case.within(framework) for framework in frameworks}
     for framework, target, precision, (name, variant) in itertools.product(
         frameworks, targets, precisions, variants.items()
     ):
@@ -118,7 +122,7 @@ def items_of(case: Case, case_id: str, settings: Settings) -> Iterator[Item]:
             and FED_BY.get(target, framework) == framework
             and (precision in OFFERED.get(target, precisions) or asked_for)
         ):
-            item = Item(case_id, case, framework, target, precision, name, variant)
+            item = Item(case_id, dialects[framework], framework, target, precision, name, variant)
             if _in_shard(item, settings) and (
                 item.name in settings.retry or not settings.only_retry
             ):

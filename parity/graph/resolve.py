@@ -72,7 +72,7 @@ def resolve(flat: FlatGraph, binding: Binding) -> Graph:
             tensors[name] = _bounded(Spec(shape, entry.dtype))
         for node in flat.nodes:
             at = node.at
-            step, tensors[node.name] = _step(node, tensors, binding, flat.spec.layout)
+            step, tensors[node.name] = _step(node, tensors, binding, flat.spec)
             steps.append(step)
     except InputError as error:
         raise InputError(f"{error}{where}", at + error.at) from None
@@ -80,11 +80,12 @@ def resolve(flat: FlatGraph, binding: Binding) -> Graph:
 
 
 def _step(
-    node: FlatNode, tensors: Mapping[str, Spec], binding: Binding, layout: str
+    node: FlatNode, tensors: Mapping[str, Spec], binding: Binding, graph: GraphSpec
 ) -> tuple[Step, Spec]:
     op = _op(node, binding)
+    op = op.within(graph.dialect) if graph.dialect else op
     operands = tuple(tensors[name] for name in node.inputs)
-    transposed = op.layout == "channels" and layout == "NHWC" and len(operands[0].shape) == 4
+    transposed = op.layout == "channels" and graph.layout == "NHWC" and len(operands[0].shape) == 4
     if transposed:
         operands = tuple(_permuted(spec, TO_NCHW) for spec in operands)
     try:

@@ -138,6 +138,8 @@ class GraphSpec(Model):
     seed: Int = 0
     folder: Path = Field(default=Path(), exclude=True)
     """Where relative paths start."""
+    dialect: str | None = Field(default=None, exclude=True)
+    """The framework whose definitions of the ops apply, where frameworks differ."""
 
     def check_written(self) -> None:
         """Refuse what a saved model may leave out or have, but a graph of ops may not."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -40,6 +40,10 @@ class Op(Model):
     """The number of inputs; None stands for two or more."""
     integers: ClassVar[bool] = False
     """Whether integer inputs are allowed."""
+    jumps: ClassVar[bool] = False
+    """Whether the least change in a float input can change the result by a whole step."""
+    own: ClassVar[Mapping[str, str]] = {}
+    """The attributes that only one framework has, each with that framework."""
     layout: ClassVar[Literal["channels", "pointwise", "axes"]] = "axes"
     """How the op treats 4-D tensors.
 
@@ -51,6 +55,12 @@ class Op(Model):
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         if "op" in vars(cls):
             OPS[cls.op] = cls
+
+    def within(self, framework: str) -> Op:
+        """The op as this framework defines it. Attributes that are another's own are dropped."""
+        fields = type(self).model_fields
+        foreign = {key: fields[key].default for key, of in self.own.items() if of != framework}
+        return self.model_copy(update=foreign) if foreign else self
 
     def infer(self, inputs: Sequence[Spec]) -> Spec:
         """The output's shape and dtype. Raises InputError for inputs that the op cannot take."""
