@@ -314,7 +314,7 @@ def test_every_op_and_field_is_documented():
     models = [Case, Input, Vary, Node, Block, parity.Picture, parity.Weight, parity.WeightFile]
     models += [parity.Calibration, parity.OutputRule, parity.Variant, *ops.OPS.values()]
     names = {*ops.OPS, *(field for model in models for field in model.model_fields)}
-    assert {name for name in names if f"`{name}`" not in page} == set()
+    assert {name for name in names if f"`{name}`" not in page} == {"dialect"}  # not for files
 
 
 def test_a_changed_copy_of_a_case_computes_its_own_graph():
