@@ -15,11 +15,7 @@ from parity.graph.weights import load_weights
 from parity.names import FRAMEWORKS
 
 # The op and the number of its sample. A framework that refuses any other fails its test.
-UNSUPPORTED = {
-    "tensorflow": {"depthwise_conv2d-3", "avg_pool-2", "avg_pool-3"},
-    "mxnet": {"avg_pool-1"},
-    "paddle": {"conv2d-4", "conv2d-5", "depthwise_conv2d-2", "avg_pool-3"},
-}
+UNSUPPORTED = {"tensorflow": set(), "mxnet": set(), "paddle": set()}
 
 
 @pytest.fixture(scope="module")

@@ -14,8 +14,10 @@ from parity.graph.ops.elementwise import (
     Subtract,
     Tanh,
 )
-from parity.graph.ops.linear import BatchNorm, BiasAdd, Dense, MatMul
-from parity.graph.ops.movement import Concat, Flatten, Gather, Pad, Reshape, Squeeze, Transpose
+from parity.graph.ops.linear import Dense, MatMul
+from parity.graph.ops.movement import Concat, Flatten, Gather, Reshape, Squeeze, Transpose
+from parity.graph.ops.normalisation import BatchNorm, BiasAdd
+from parity.graph.ops.padding import Pad
 from parity.graph.ops.pooling import AvgPool, GlobalAvgPool, MaxPool
 from parity.graph.ops.ranking import ArgMax, TopK
 from parity.graph.ops.resampling import Upsample
