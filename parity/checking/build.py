@@ -160,7 +160,8 @@ class Build(Built):
             return Interpreter(network, threads=self.source.threads)
 
     @cached_property
-    def _request(self) -> Request:
+    def request(self) -> Request:
+        """What the target is asked to build."""
         path, recipe, network = self._path, self.recipe, self.source.network
         self.folder.mkdir(parents=True, exist_ok=True)
         if self.converted is not None:
@@ -182,7 +183,7 @@ class Build(Built):
 
     def _make(self) -> Engine:
         with stage("build"):
-            return self.target.build(self._request)
+            return self.target.build(self.request)
 
     @property
     def arithmetic(self) -> frozenset[str]:
@@ -207,7 +208,7 @@ class Build(Built):
         folder = self.folder / name
         folder.mkdir(exist_ok=True)
         with stage("build"):
-            return self.target.build(replace(self._request, folder=folder, profile=profile))
+            return self.target.build(replace(self.request, folder=folder, profile=profile))
 
     @cached_property
     def expected(self) -> Interpreter:

@@ -101,6 +101,11 @@ class Checker:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def pool(self) -> Pool:
+        """The workers."""
+        return self._pool
+
     def close(self) -> None:
         """Stop the workers."""
         self._pool.close()

@@ -18,6 +18,10 @@ onnxruntime:
   python: "3.11"
   packages: [onnxruntime==1.32.0, numpy==2.4.6]
 
+onnxruntime-py310:  # the last release for Python 3.10; runs MXNet's exports in reproducers
+  python: "3.10"
+  packages: [onnxruntime==1.23.2, numpy==1.23.5]
+
 litert:  # runs the file; the tensorflow environment converts it
   python: "3.11"
   packages: [ai-edge-litert==2.4.1, numpy==2.4.6]

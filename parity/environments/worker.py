@@ -29,8 +29,8 @@ class Worker:
     def __init__(self, name: str, python: Path, env: Mapping[str, str], *, timeout: float) -> None:
         self.name = name
         self.timeout = timeout
-        self._python = python
-        self._env = env
+        self.python = python
+        self.env = env
         self._running: tuple[subprocess.Popen[bytes], socket.socket, IO[bytes]] | None = None
         self._keys = itertools.count()
         self._alive: set[int] = set()
@@ -79,7 +79,7 @@ class Worker:
             with theirs:
                 process = subprocess.Popen(
                     [
-                        self._python,
+                        self.python,
                         "-u",
                         Path(__file__).with_name("serve.py"),
                         f"{theirs.fileno()}",
@@ -87,7 +87,7 @@ class Worker:
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    env=self._env,
+                    env=self.env,
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,
                 )

@@ -24,6 +24,7 @@ class OnnxRuntime:
 
     def __init__(self, pool: Pool, spec: EnvironmentSpec | None) -> None:
         environment = pool.get("onnxruntime", spec, _MODULE)
+        self.environment = environment
         self._worker = environment.worker
         self.versions = environment.versions
         version = self.versions["onnxruntime"]

@@ -40,6 +40,7 @@ class TensorRT:
 
     def __init__(self, pool: Pool, spec: EnvironmentSpec | None) -> None:
         environment = pool.get("tensorrt", spec, _MODULE, gpu=True)
+        self.environment = environment
         self._worker = environment.worker
         self.versions = environment.versions
         try:
