@@ -1,0 +1,58 @@
+"""The tolerance of each output, as two numbers that a script can hold."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from parity.arrays import Array, Tensors
+from parity.checking.outcome import StageError
+from parity.errors import EmulationError, UnsupportedError
+from parity.numerics.compare import ALL_RUNS
+from parity.numerics.metrics import peak, rms
+from parity.numerics.tolerances import tolerance
+from parity.reproducing.scene import Scene
+from parity.reproducing.scripts.literals import literal
+
+
+def allowed_text(scene: Scene, want: Tensors) -> str:
+    """The assignment of ``ALLOWED``."""
+    rows = []
+    for name, value in scene.judged(want).items():
+        bounds = _allowed(scene, name, value)
+        numbers = (f"{bound:.3g}" if math.isfinite(bound) else "np.inf" for bound in bounds)
+        rows.append(f"    {literal(scene.labels[name])}: ({', '.join(numbers)}),\n")
+    return f"ALLOWED = {{  # the largest error, and the root-mean-square error\n{''.join(rows)}}}"
+
+
+def _allowed(scene: Scene, name: str, want: Array) -> tuple[float, float]:
+    """The most that any element is allowed, so that a script blames nothing that would pass."""
+    if want.dtype.kind != "f":
+        return 0.0, 0.0
+    row = tolerance("fp32" if scene.upstream else scene.item.precision, *scene.chain.overrides)
+    row = tolerance("fp32") if scene.upstream and row.exact else row
+    finite = want[np.isfinite(want)].astype(np.float64)
+    if scene.fault.loss:
+        return math.inf, (row.loss or 0.0) * rms(finite)
+    largest = float(row.ceiling.allowed(np.array(peak(finite)), rms(finite)))
+    errors = _rounding_errors(scene, name) if row.noise is not None else None
+    if errors is None or row.noise is None:
+        return largest, largest
+    largest = min(largest, max(row.noise * max(map(peak, errors)), row.floor * peak(finite)))
+    if row.noise_rms is None:
+        return largest, largest
+    return largest, max(row.noise_rms * max(map(rms, errors)), row.floor * rms(finite))
+
+
+def _rounding_errors(scene: Scene, name: str) -> list[Array] | None:
+    """None if the graph cannot be emulated."""
+    chain, precision = scene.chain, "fp32" if scene.upstream else scene.item.precision
+    try:
+        graph = chain.subject.interpreter if scene.upstream else chain.make_build().expected
+        spread = chain.gates.emulation(graph, precision).spread(name, ALL_RUNS)
+    except (EmulationError, StageError, UnsupportedError):
+        return None
+    with np.errstate(invalid="ignore"):
+        errors = [np.abs(run.astype(np.float64) - spread.plain) for run in spread.runs]
+    return [np.where(np.isfinite(error), error, 0.0) for error in errors] or None

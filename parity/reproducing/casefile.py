@@ -1,0 +1,108 @@
+"""Writing a case as people write one."""
+
+from __future__ import annotations
+
+import io
+import os
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+
+from parity.checking.case import Case
+from parity.checking.draws import Draw, fixed_draws
+from parity.checking.items import Item
+from parity.checking.result import Failure
+from parity.checking.settings import Config
+from parity.graph.schema import Node
+
+_FIRST = ("description", "model", "layout", "vary", "inputs", "blocks", "graph", "outputs")
+
+
+def case_text(case: Case) -> str:
+    """YAML with the stated fields alone, and one line for each node."""
+    return _text(_stated(case))
+
+
+def failing_case_text(item: Item, failure: Failure, config: Config, folder: Path) -> str:
+    """The case on this item's route alone, for a file in ``folder``."""
+    case = item.case
+    fields: dict[str, Any] = {
+        "frameworks": [item.framework],
+        "targets": [item.target],
+        "precisions": [item.precision],
+        "variants": {item.variant: item.options} if item.variant else {},
+        "tolerances": {**config.tolerances, **case.tolerances},
+        "opset": item.opset,
+    }
+    if failure.first_draw not in map(str, fixed_draws(case.vary)):  # it may not be drawn again
+        binding = Draw.parse(failure.draw, case.vary).binding
+        examples = case.vary.items()
+        fields["vary"] = {n: v.model_copy(update={"example": binding[n]}) for n, v in examples}
+    data = _stated(case.changed(**fields))
+    for key in ("known_faults", "profiles", "coverage"):
+        data.pop(key, None)
+    _move_paths(data, case.folder, folder)
+    return f"# Fails at the draw {ascii(failure.draw)[1:-1]}\n{_text(data)}"
+
+
+def _stated(case: Case) -> dict[str, Any]:
+    data = case.model_dump(mode="json", exclude_unset=True, warnings=False)
+    for node in _nodes(data):
+        for key in Node.model_fields.keys() & node.keys():
+            if not node[key]:
+                del node[key]
+        for key in ("inputs", "name", "weights"):
+            if key in node:
+                node[key] = node.pop(key)
+    for name, variable in data.get("vary", {}).items():
+        if variable.keys() == {"choices"}:
+            data["vary"][name] = variable["choices"]
+    empty = [key for key, value in data.items() if value in (None, {}, "")]
+    return {key: data[key] for key in (*_FIRST, *data) if key in data and key not in empty}
+
+
+def _nodes(data: dict[str, Any]) -> list[dict[str, Any]]:
+    holders = (data, *data.get("blocks", {}).values())
+    return [node for holder in holders for node in holder.get("graph", ())]
+
+
+def _move_paths(data: dict[str, Any], old: Path, new: Path) -> None:
+    def moved(text: str) -> str:
+        return os.path.relpath((old / text).resolve(), new.resolve())
+
+    places = [(data.get("calibration", {}), "data"), (data.get("builder", {}), "plugins")]
+    if not data.get("weights", {}).get("huggingface"):
+        places.append((data.get("weights", {}), "file"))
+    places += [(own, "file") for node in _nodes(data) for own in node.get("weights", {}).values()]
+    for entry in data["inputs"].values():
+        places += [(entry, "file"), (entry.get("image") or {}, "path")]
+    for holder, key in places:
+        if own := holder.get(key):
+            holder[key] = moved(own) if isinstance(own, str) else [*map(moved, own)]
+
+
+def _styled(value: Any, levels: int) -> Any:
+    """Block style for this many levels, and flow style within and for lists of plain values."""
+    styled: Any
+    if isinstance(value, dict):
+        inner = {key: {"blocks": 3, "graph": 1}.get(key, levels - 1) for key in value}
+        styled = CommentedMap({k: _styled(v, inner[k] * (levels > 0)) for k, v in value.items()})
+    elif isinstance(value, list):
+        styled = CommentedSeq(_styled(entry, levels - 1) for entry in value)
+        levels *= any(isinstance(entry, dict) for entry in value)
+    else:
+        return value
+    if levels <= 0:
+        styled.fa.set_flow_style()
+    return styled
+
+
+def _text(data: dict[str, Any]) -> str:
+    writer, text = YAML(), io.StringIO()
+    writer.width = 1 << 30
+    writer.allow_unicode = False
+    writer.indent(mapping=2, sequence=4, offset=2)
+    writer.dump(_styled(data, 2), text)
+    return text.getvalue()

@@ -1,0 +1,51 @@
+"""Deciding whether a script's run shows the very fault that was found."""
+
+from __future__ import annotations
+
+import re
+import signal
+
+from parity.reproducing.fault import Fault
+from parity.reproducing.running import Run
+
+_STRUCTURAL = ("missing", "shape", "dtype")
+_NEVER = ("ImportError", "ModuleNotFoundError")
+
+
+def shows(run: Run, fault: Fault, step: str, label: str | None) -> bool:
+    """An error has to come in ``step``, and a mismatch in the output that is called ``label``."""
+    if fault.departure:
+        kind = fault.departure.kind if fault.departure.kind in _STRUCTURAL else "values"
+        return run.status == 1 and f"MISMATCH in {label}, {kind}: " in run.output
+    _, found, last = run.output.rpartition("Step: ")
+    if not found or not last.startswith(f"{step}\n") or "OK: the fault" in last:
+        return False
+    raised = last.partition("FAILED: ")[2]
+    if fault.fate:
+        return not raised and "MISMATCH in " not in last and ending(run) == fault.fate
+    if run.status != 1 or not raised or raised.startswith(_NEVER):
+        return False
+    lines = [line for line in fault.cause.splitlines() if _words(line).strip()]
+    if not lines:
+        return False
+    # The kind of error has to lead; TensorRT logs the details before the script raises.
+    kind, *details = lines[0].split(": ")
+    leads = (_words(text).startswith(_words(kind)) for text in (raised, raised.partition(": ")[2]))
+    details += lines[1:][-1:]
+    return any(leads) and all(_words(detail) in _words(last) for detail in details)
+
+
+def ending(run: Run) -> str:
+    """How the process ended, in the words that a worker's error has for it."""
+    if run.status is None:
+        return "gave no answer"
+    if run.status >= 0:
+        return f"exited with status {run.status}"
+    names = {member.value: member.name for member in signal.Signals}
+    return f"was killed by {names.get(-run.status, 'signal')}"
+
+
+def _words(text: str) -> str:
+    """Without numbers, paths and generated names, which differ from one process to the next."""
+    tokens = re.findall(r"[\w/]+", re.sub(r"\x1b\[[0-9;]*m|\S*/\S*", " ", text))
+    return " " + "".join(f"{t} " for t in tokens if t.isalpha() or re.fullmatch(r"[A-Z_]+", t))
