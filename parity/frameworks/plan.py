@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from parity.arrays import Shape
 from parity.frameworks.lowering import Plan
+from parity.graph.ops import MatMul, Op, Slice, Where
+from parity.graph.ops.base import Spec
 from parity.graph.ops.windows import Windowed
 from parity.graph.resolve import TO_NCHW, TO_NHWC, Graph, Step
 from parity.graph.vary import Binding, substitute
@@ -19,11 +23,13 @@ class Traits:
     layout: str
     """The layout in which it both runs and exports convolutions."""
     has_same_padding: bool = True
+    adapts_to_sizes: bool = True
+    """Whether its slices stop at the end of an axis, and its matmul and where broadcast."""
 
 
 TRAITS: dict[FrameworkName, Traits] = {
     "tensorflow": Traits("NHWC"),
-    "mxnet": Traits("NCHW", has_same_padding=False),
+    "mxnet": Traits("NCHW", has_same_padding=False, adapts_to_sizes=False),
     "paddle": Traits("NCHW"),
     "onnx": Traits("NCHW"),
 }
@@ -43,7 +49,13 @@ def make_plan(graph: Graph, framework: FrameworkName, opened: Binding) -> Plan:
         writer.add(step)
     inputs = described_inputs(graph, opened)
     outputs = {name: writer.tensor(name, turned=False) for name in graph.outputs}
-    return {"framework": framework, "inputs": inputs, "nodes": writer.nodes, "outputs": outputs}
+    return {
+        "framework": framework,
+        "inputs": inputs,
+        "nodes": writer.nodes,
+        "outputs": outputs,
+        "dtypes": {name: graph.tensors[name].dtype for name in graph.outputs},
+    }
 
 
 def described_inputs(graph: Graph, opened: Binding) -> dict[str, Any]:
@@ -58,6 +70,23 @@ def described_inputs(graph: Graph, opened: Binding) -> dict[str, Any]:
             "dtype": entry.dtype,
         }
     return inputs
+
+
+def _described(operands: Sequence[Spec]) -> dict[str, Any]:
+    """What every lowering is told of its inputs: the first one's rank, and the dtypes."""
+    return {"rank": len(operands[0].shape), "dtypes": [spec.dtype for spec in operands]}
+
+
+def _fitted(op: Op, shapes: Sequence[Shape]) -> dict[str, Any]:
+    """What a framework must be told of the sizes, if its ops do not adapt to them."""
+    if isinstance(op, Slice):
+        start, stop = op.bounds(shapes[0][op.axis])
+        return {"start": start, "stop": stop}
+    if isinstance(op, MatMul):
+        return {"broadcasts": shapes[0][:-2] != shapes[1][:-2], "right_rank": len(shapes[1])}
+    if isinstance(op, Where):
+        return {"broadcasts": len(set(shapes)) > 1}
+    return {}
 
 
 class _Writer:
@@ -79,7 +108,10 @@ class _Writer:
                     "op": "transpose",
                     "name": self._names[name, turned],
                     "inputs": [self._names[name, not turned]],
-                    "attributes": {"order": list(TO_NHWC if to_nhwc else TO_NCHW)},
+                    "attributes": {
+                        "order": list(TO_NHWC if to_nhwc else TO_NCHW),
+                        **_described([self._graph.tensors[name]]),
+                    },
                 }
             )
         return self._names[name, turned]
@@ -91,7 +123,9 @@ class _Writer:
             (op.layout == "channels" and self._graph.spec.layout != self._traits.layout)
             or (op.layout == "pointwise" and any((n, True) in self._names for n in node.inputs))
         )
-        attributes = dict(op) | {"rank": len(step.operands[0].shape)}
+        attributes = dict(op) | _described(step.operands)
+        if not self._traits.adapts_to_sizes:
+            attributes |= _fitted(op, [spec.shape for spec in step.operands])
         if isinstance(op, Windowed) and not self._traits.has_same_padding:
             attributes["padding"] = op.pads(step.operands[0].shape[2:])
         if step.weights and op.layout == "channels":

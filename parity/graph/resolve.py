@@ -90,8 +90,8 @@ def _step(
         operands = tuple(_permuted(spec, TO_NCHW) for spec in operands)
     try:
         for spec in operands:
-            if spec.dtype != "float32" and not op.integers:
-                raise InputError(f"needs float32 inputs, not {spec.dtype}")
+            if spec.dtype not in op.dtypes:
+                raise InputError(f"needs {' or '.join(op.dtypes)} inputs, not {spec.dtype}")
         result = _bounded(op.infer(operands))
         weights = op.weights(operands)
         for weight in weights.values():

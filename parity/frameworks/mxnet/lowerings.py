@@ -6,47 +6,37 @@ from typing import Any
 
 from mxnet import sym
 
+from parity.errors import UnsupportedError
+from parity.frameworks.arguments import changed
 from parity.frameworks.lowering import Lowering
+from parity.frameworks.mxnet.movement import MOVEMENT
 from parity.frameworks.mxnet.norms import NORMS
+from parity.frameworks.mxnet.pointwise import POINTWISE
+from parity.frameworks.mxnet.reductions import REDUCTIONS
 from parity.frameworks.mxnet.spatial import SPATIAL
 
 
 def _dense(n: Any, x: Any) -> Any:
     bias = {"no_bias": True} if n.bias is None else {"bias": n.bias}
-    return sym.FullyConnected(
-        data=x, weight=n.weight, **bias, num_hidden=n.units, flatten=n.rank == 2
-    )
-
-
-def _squeeze(n: Any, x: Any) -> Any:
-    return sym.squeeze(x) if n.axes is None else sym.squeeze(x, axis=tuple(n.axes))
+    flatten = changed(flatten=(n.rank == 2, True))
+    return sym.FullyConnected(data=x, weight=n.weight, **bias, num_hidden=n.units, **flatten)
 
 
 def _matmul(n: Any, a: Any, b: Any) -> Any:
-    return sym.dot(a, b) if n.rank == 2 else sym.linalg.gemm2(a, b)
+    turns = changed(transpose_a=(n.transpose_a, False), transpose_b=(n.transpose_b, False))
+    if n.right_rank == 2 and (n.rank == 2 or not n.transpose_a):
+        return sym.dot(a, b, **turns)
+    if n.broadcasts:
+        raise UnsupportedError("MXNet's batched matrix products do not broadcast")
+    return sym.batch_dot(a, b, **turns) if n.rank == 3 else sym.linalg.gemm2(a, b, **turns)
 
 
 LOWERINGS: dict[str, Lowering] = {
+    **MOVEMENT,
     **NORMS,
+    **POINTWISE,
+    **REDUCTIONS,
     **SPATIAL,
-    "add": lambda n, a, b: sym.broadcast_add(a, b),
-    "argmax": lambda n, x: sym.cast(sym.argmax(x, axis=n.axis), dtype="int32"),
-    "concat": lambda n, *xs: sym.concat(*xs, dim=n.axis),
     "dense": _dense,
-    "flatten": lambda n, x: sym.flatten(x),
-    "gather": lambda n, x: sym.take(x, n.indices, axis=n.axis % n.rank),
-    "identity": lambda n, x: sym.identity(x),
-    "leaky_relu": lambda n, x: sym.LeakyReLU(x, act_type="leaky", slope=n.alpha),
     "matmul": _matmul,
-    "mish": lambda n, x: x * sym.tanh(sym.Activation(x, act_type="softrelu")),
-    "multiply": lambda n, a, b: sym.broadcast_mul(a, b),
-    "relu": lambda n, x: sym.Activation(x, act_type="relu"),
-    "reshape": lambda n, x: sym.reshape(x, shape=tuple(n.shape)),
-    "sigmoid": lambda n, x: sym.Activation(x, act_type="sigmoid"),
-    "softmax": lambda n, x: sym.softmax(x, axis=n.axis),
-    "squeeze": _squeeze,
-    "subtract": lambda n, a, b: sym.broadcast_sub(a, b),
-    "tanh": lambda n, x: sym.Activation(x, act_type="tanh"),
-    "top_k": lambda n, x: sym.topk(x, axis=-1, k=n.k, ret_typ="indices", dtype="int32"),
-    "transpose": lambda n, x: sym.transpose(x, axes=tuple(n.order)),
 }

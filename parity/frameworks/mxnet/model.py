@@ -136,7 +136,11 @@ class Model(Checkpoint):
                 variables.setdefault(node["name"], {})[name] = variable
         inputs = {name: mx.sym.var(key) for name, key in names.items()}
         with mx.name.NameManager():
-            symbol = mx.sym.Group(list(evaluate(plan, LOWERINGS, inputs, variables).values()))
+            heads = [  # few ops take bool, so inside the graph it is a float32 mask
+                mx.sym.cast(head, dtype="bool") if plan["dtypes"][name] == "bool" else head
+                for name, head in evaluate(plan, LOWERINGS, inputs, variables).items()
+            ]
+            symbol = mx.sym.Group(heads)
         super().__init__(symbol, parameters, names, list(plan["outputs"]))
         self.settle(plan["inputs"])
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -13,6 +14,12 @@ from parity.documents.model import Model
 from parity.errors import InputError
 
 OPS: dict[str, type[Op]] = {}
+
+NUMBERS = ("float32", "int32")
+ANY_DTYPE = (*NUMBERS, "int8", "bool")
+
+Domain = Literal["any", "positive", "nonzero"]
+_ANYWHERE: tuple[Domain, ...] = ("any",)
 
 
 @dataclass(frozen=True)
@@ -38,8 +45,10 @@ class Op(Model):
     op: ClassVar[str]
     arity: ClassVar[int | None] = 1
     """The number of inputs; None stands for two or more."""
-    integers: ClassVar[bool] = False
-    """Whether integer inputs are allowed."""
+    dtypes: ClassVar[tuple[str, ...]] = ("float32",)
+    """The dtypes that its inputs may have. Integers are computed exactly, and wrap around."""
+    domain: ClassVar[tuple[Domain, ...]] = ()
+    """For each input, the values on which the op is defined. Left empty, it is ``any`` for all."""
     jumps: ClassVar[bool] = False
     """Whether the least change in a float input can change the result by a whole step."""
     own: ClassVar[Mapping[str, str]] = {}
@@ -55,12 +64,20 @@ class Op(Model):
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         if "op" in vars(cls):
             OPS[cls.op] = cls
+            cls.domain = cls.domain or _ANYWHERE * (cls.arity or 2)
 
     def within(self, framework: str) -> Op:
         """The op as this framework defines it. Attributes that are another's own are dropped."""
         fields = type(self).model_fields
         foreign = {key: fields[key].default for key, of in self.own.items() if of != framework}
         return self.model_copy(update=foreign) if foreign else self
+
+    def redefined(self, **private: Any) -> Op:
+        """A copy with other private attributes, which hold what no case can choose."""
+        copy = self.model_copy()
+        for name, value in private.items():
+            setattr(copy, name, value)
+        return copy
 
     def infer(self, inputs: Sequence[Spec]) -> Spec:
         """The output's shape and dtype. Raises InputError for inputs that the op cannot take."""
@@ -100,6 +117,33 @@ def need_axis(spec: Spec, axis: int) -> int:
     if not -rank <= axis < rank:
         raise InputError(f"axis {axis} is out of range for shape {list(spec.shape)}")
     return axis % rank
+
+
+def need_axes(spec: Spec, axes: Iterable[int]) -> set[int]:
+    """Return the axes counted from zero, after checking that each is there and named once."""
+    found = [need_axis(spec, axis) for axis in axes]
+    if len(set(found)) < len(found):
+        raise InputError(f"axis {max(found, key=found.count)} is named twice")
+    return set(found)
+
+
+def need_broadcast(*shapes: Shape) -> Shape:
+    """Return the shape to which these broadcast, after checking that there is one."""
+    columns = [set(sizes) - {1} for sizes in zip_longest(*map(reversed, shapes), fillvalue=1)]
+    if any(len(sizes) > 1 for sizes in columns):
+        listed = " and ".join(str(list(shape)) for shape in shapes)
+        raise InputError(f"shapes {listed} do not broadcast")
+    return tuple(max(sizes, default=1) for sizes in reversed(columns))
+
+
+def reduced(spec: Spec, axes: Iterable[int], *, keep: bool) -> Shape:
+    """The shape without these axes, or if ``keep`` with a size of 1 on them."""
+    gone = need_axes(spec, axes)
+    if keep:
+        return tuple(1 if axis in gone else size for axis, size in enumerate(spec.shape))
+    if len(gone) == len(spec.shape):
+        raise InputError(f"would leave no axis of shape {list(spec.shape)}")
+    return tuple(size for axis, size in enumerate(spec.shape) if axis not in gone)
 
 
 def per_channel(values: Array, like: Array) -> Array:

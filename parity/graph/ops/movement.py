@@ -12,11 +12,13 @@ from pydantic import Field
 from parity.arrays import Array, Tensors
 from parity.documents.model import Int, Many, Natural
 from parity.errors import InputError
-from parity.graph.ops.base import Op, Spec, need_axis, need_rank
+from parity.graph.ops.base import ANY_DTYPE, Op, Spec, need_axes, need_axis, need_rank, reduced
+
+_MAX_RANK = 5
 
 
 class _Reshaping(Op):
-    integers: ClassVar = True
+    dtypes: ClassVar = ANY_DTYPE
 
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
         return inputs[0].reshape(self.infer([Spec(inputs[0].shape)]).shape)
@@ -62,20 +64,33 @@ class Squeeze(_Reshaping):
     def infer(self, inputs: Sequence[Spec]) -> Spec:
         shape = inputs[0].shape
         ones = {axis for axis, size in enumerate(shape) if size == 1}
-        dropped = ones if self.axes is None else {need_axis(inputs[0], a) for a in self.axes}
+        dropped = ones if self.axes is None else need_axes(inputs[0], self.axes)
         if dropped - ones:
             raise InputError(f"axis {min(dropped - ones)} of shape {list(shape)} is not of size 1")
-        if len(dropped) == len(shape):
-            raise InputError(f"would leave no axis of shape {list(shape)}")
-        kept = tuple(size for axis, size in enumerate(shape) if axis not in dropped)
-        return Spec(kept, inputs[0].dtype)
+        return Spec(reduced(inputs[0], dropped, keep=False), inputs[0].dtype)
+
+
+class ExpandDims(_Reshaping):
+    """Inserts an axis of size 1, which is ``axis`` of the result."""
+
+    op: ClassVar = "expand_dims"
+
+    axis: Int = 0
+
+    def infer(self, inputs: Sequence[Spec]) -> Spec:
+        shape = need_rank(inputs[0], *range(1, _MAX_RANK))
+        rank = len(shape) + 1
+        if not -rank <= self.axis < rank:
+            raise InputError(f"axis {self.axis} is out of range for a result with {rank} axes")
+        axis = self.axis % rank
+        return Spec((*shape[:axis], 1, *shape[axis:]), inputs[0].dtype)
 
 
 class Transpose(Op):
     """Puts the axes in the given order."""
 
     op: ClassVar = "transpose"
-    integers: ClassVar = True
+    dtypes: ClassVar = ANY_DTYPE
 
     order: tuple[Natural, ...]
 
@@ -94,7 +109,7 @@ class Concat(Op):
 
     op: ClassVar = "concat"
     arity: ClassVar = None
-    integers: ClassVar = True
+    dtypes: ClassVar = ANY_DTYPE
 
     axis: Int
 
@@ -109,22 +124,3 @@ class Concat(Op):
 
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
         return np.concatenate(inputs, self.axis)
-
-
-class Gather(Op):
-    """Picks the given positions along an axis."""
-
-    op: ClassVar = "gather"
-    integers: ClassVar = True
-
-    indices: Annotated[Many[Natural], Field(min_length=1)]
-    axis: Int = 0
-
-    def infer(self, inputs: Sequence[Spec]) -> Spec:
-        shape, axis = inputs[0].shape, need_axis(inputs[0], self.axis)
-        if max(self.indices) >= shape[axis]:
-            raise InputError(f"index {max(self.indices)} is beyond an axis of size {shape[axis]}")
-        return Spec((*shape[:axis], len(self.indices), *shape[axis + 1 :]), inputs[0].dtype)
-
-    def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
-        return np.take(inputs[0], self.indices, self.axis)

@@ -10,28 +10,42 @@ import numpy as np
 from parity.arrays import Array, Tensors
 from parity.documents.model import Int, Positive
 from parity.errors import InputError
-from parity.graph.ops.base import Op, Spec, need_axis, need_rank
+from parity.graph.ops.base import Op, Spec, reduced
 
 
-class ArgMax(Op):
-    """The position of the largest value along an axis, as int32."""
+class _Extreme(Op):
+    jumps: ClassVar = True
+
+    axis: Int = -1
+    keepdims: bool = False
+
+    def infer(self, inputs: Sequence[Spec]) -> Spec:
+        return Spec(reduced(inputs[0], [self.axis], keep=self.keepdims), "int32")
+
+
+class ArgMax(_Extreme):
+    """The first position of the largest value along an axis, as int32."""
 
     op: ClassVar = "argmax"
 
-    axis: Int = -1
+    def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
+        return np.asarray(inputs[0].argmax(self.axis, keepdims=self.keepdims), np.int32)
 
-    def infer(self, inputs: Sequence[Spec]) -> Spec:
-        shape, axis = need_rank(inputs[0], 2, 3, 4), need_axis(inputs[0], self.axis)
-        return Spec(shape[:axis] + shape[axis + 1 :], "int32")
+
+class ArgMin(_Extreme):
+    """The first position of the smallest value along an axis, as int32."""
+
+    op: ClassVar = "argmin"
 
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
-        return np.asarray(inputs[0].argmax(self.axis), np.int32)
+        return np.asarray(inputs[0].argmin(self.axis, keepdims=self.keepdims), np.int32)
 
 
 class TopK(Op):
     """The positions of the k largest values along the last axis, largest first, as int32."""
 
     op: ClassVar = "top_k"
+    jumps: ClassVar = True
 
     k: Positive
 
