@@ -1,98 +1,17 @@
 """The float64 reference against plain loops, which read the attributes as the case writes them."""
 
-import math
-
 import numpy as np
 import pytest
 import spatial_samples
-from op_samples import CASES, SAMPLES
+from op_loops import LOOPS, ON_CHANNELS
+from op_samples import CASES, SAMPLES, ints, mask, one_node
 
 from parity.checking.case import Case
+from parity.errors import InputError
 from parity.graph.ops import OPS
 from parity.graph.reference import reference
 from parity.graph.seeded import stream
 from parity.graph.weights import load_weights
-
-
-def each(shape, element):
-    return np.array([element(*at) for at in np.ndindex(*shape)]).reshape(shape)
-
-
-def pointwise(function):
-    return lambda a, w, *xs: np.vectorize(lambda *values: function(a, *values))(*xs)
-
-
-def dense(a, w, x):
-    def element(*at):
-        return math.fsum(x[at[:-1]] * w["weight"][at[-1]]) + w["bias"][at[-1]]
-
-    return each((*x.shape[:-1], a["units"]), element)
-
-
-def matmul(a, w, left, right):
-    def element(*at):
-        return math.fsum(left[at[:-1]] * right[at[:-2]][:, at[-1]])
-
-    return each((*left.shape[:-1], right.shape[-1]), element)
-
-
-def along(function, axis=-1):
-    return lambda a, w, x: np.apply_along_axis(lambda v: function(a, v), a.get("axis", axis), x)
-
-
-def ranked(values):
-    return sorted(range(len(values)), key=lambda index: -values[index])
-
-
-def refilled(x, shape):
-    values = iter(x[at] for at in np.ndindex(*x.shape))
-    return each(shape, lambda *at: next(values))
-
-
-def reshape(a, w, x):
-    shape = [x.shape[axis] if size == 0 else size for axis, size in enumerate(a["shape"])]
-    return refilled(x, [x.size // -math.prod(shape) if size == -1 else size for size in shape])
-
-
-def squeeze(a, w, x):
-    axes = [axis % x.ndim for axis in a.get("axes", range(x.ndim))]
-    return refilled(x, [n for axis, n in enumerate(x.shape) if n > 1 or axis not in axes])
-
-
-def transpose(a, w, x):
-    order = a["order"]
-    source = [order.index(axis) for axis in range(x.ndim)]
-    return each([x.shape[k] for k in order], lambda *at: x[tuple(at[k] for k in source)])
-
-
-def concat(a, w, *xs):
-    slices = [part for x in xs for part in np.moveaxis(x, a["axis"], 0)]
-    return np.moveaxis(np.array(slices), 0, a["axis"])
-
-
-LOOPS = {
-    "add": pointwise(lambda a, x, y: x + y),
-    "argmax": along(lambda a, v: ranked(v)[0]),
-    "concat": concat,
-    "dense": dense,
-    "flatten": lambda a, w, x: refilled(x, (len(x), x[0].size)),
-    "gather": along(lambda a, v: [v[i] for i in np.ravel(a["indices"])], axis=0),
-    "identity": pointwise(lambda a, x: x),
-    "leaky_relu": pointwise(lambda a, x: x * a["alpha"] if x < 0 else x),
-    "matmul": matmul,
-    "multiply": pointwise(lambda a, x, y: x * y),
-    "mish": pointwise(lambda a, x: x * math.tanh(math.log1p(math.exp(x)))),
-    "relu": pointwise(lambda a, x: max(x, 0.0)),
-    "reshape": reshape,
-    "sigmoid": pointwise(lambda a, x: 1 / (1 + math.exp(-x))),
-    "softmax": along(lambda a, v: [1 / sum(math.exp(other - x) for other in v) for x in v]),
-    "squeeze": squeeze,
-    "subtract": pointwise(lambda a, x, y: x - y),
-    "tanh": pointwise(lambda a, x: 1 - 2 / (math.exp(2 * x) + 1)),
-    "top_k": along(lambda a, v: ranked(v)[: a["k"]]),
-    "transpose": transpose,
-}
-ON_CHANNELS = set()
 
 
 def test_every_op_has_samples_and_a_second_implementation():
@@ -101,19 +20,56 @@ def test_every_op_has_samples_and_a_second_implementation():
 
 @pytest.mark.parametrize("case", CASES)
 def test_the_reference_agrees_with_loops(case):
-    graph, (node,) = case.resolve(), case.graph
+    graph, node = case.resolve(), case.graph[-1]
     weights, feeds = load_weights(graph), graph.feeds(0)
     turned = case.layout == "NHWC" and node.op in ON_CHANNELS
     xs = [np.moveaxis(x, -1, 1) if turned else x for x in feeds.values()]
     own = {name: value.astype(float) for name, value in weights["y"].items()}
-    want = LOOPS[node.op](node.attributes, own, *(x.astype(float) for x in xs))
+    want = LOOPS[node.op](node.attributes, own, *(x.astype(object) for x in xs))
     want = np.moveaxis(want, 1, -1) if turned else want
 
     got = reference(graph, weights, feeds)["y"]
 
     assert got.shape == want.shape == graph.tensors["y"].shape
-    assert got.dtype == ("float64" if graph.tensors["y"].dtype == "float32" else "int32")
-    np.testing.assert_allclose(got, want, rtol=1e-12, atol=1e-13)
+    if (dtype := graph.tensors["y"].dtype) == "float32":
+        np.testing.assert_allclose(got, want.astype(float), rtol=1e-12, atol=1e-13, strict=True)
+    else:
+        np.testing.assert_array_equal(got, want.astype("int64").astype(dtype), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes", "operands", "cause"),
+    [
+        ("add", {}, [(2, 3), ints((2, 3))], "one dtype"),
+        ("add", {}, [(2, 3), (2,)], "do not broadcast"),
+        ("add", {}, [mask((2,)), mask((2,))], "float32 or int32 inputs, not bool"),
+        ("divide", {}, [ints((2,)), ints((2,))], "float32 inputs, not int32"),
+        ("where", {}, [(2,), (2,), (2,)], "needs a bool"),
+        ("clip", {}, [(2,)], "needs min, max or both"),
+        ("clip", {"min": 1, "max": 0}, [(2,)], "above max"),
+        ("reduce_sum", {}, [(2, 3)], "no axis"),
+        ("reduce_sum", {"axes": [1, -2]}, [(2, 3, 4)], "axis 1 is named twice"),
+        ("argmin", {}, [(3,)], "no axis"),
+        ("matmul", {"transpose_a": True}, [(2, 3), (3, 4)], "cannot multiply"),
+        ("matmul", {}, [(2, 2, 3), (3, 3, 4)], "do not broadcast"),
+        ("slice", {"step": 0}, [(3,)], "should not be 0"),
+        ("slice", {"start": 3}, [(3,)], "takes nothing"),
+        ("split", {}, [(3,)], "do not divide"),
+        ("split", {"index": 2}, [(4,)], "beyond 2 parts"),
+        ("expand_dims", {"axis": -3}, [(3,)], "out of range"),
+        ("tile", {"repeats": 2}, [(3, 2)], "needs 2 repeats"),
+        ("depth_to_space", {}, [(1, 6, 2, 2)], "do not fill"),
+        ("space_to_depth", {}, [(1, 1, 2, 3)], "do not divide"),
+    ],
+)
+def test_an_invalid_use_is_refused(op, attributes, operands, cause):
+    with pytest.raises(InputError, match=cause):
+        one_node(op, attributes, operands).resolve()
+
+
+def test_each_input_has_a_domain():
+    assert all(len(op.domain) == (op.arity or 2) for op in OPS.values())
+    assert OPS["power"].domain == ("positive", "any")
 
 
 @pytest.mark.parametrize("op", ["sigmoid", "softmax", "tanh"])
