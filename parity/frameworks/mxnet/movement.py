@@ -11,7 +11,7 @@ from parity.frameworks.arguments import changed
 from parity.frameworks.lowering import Lowering
 
 
-def _concat(n: Any, *xs: Any) -> Any:
+def _concat(n: Any, *xs: object) -> Any:
     return sym.concat(*xs, **changed(dim=(n.axis, 1)))
 
 

@@ -12,7 +12,7 @@ from parity.frameworks.lowering import Lowering
 from parity.frameworks.paddle.kernels import lacking
 
 
-def _concat(n: Any, *xs: Any) -> Any:
+def _concat(n: Any, *xs: object) -> Any:
     return paddle.concat(list(xs), **_axis(n))
 
 

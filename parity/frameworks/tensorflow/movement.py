@@ -11,7 +11,7 @@ from parity.frameworks.lowering import Lowering
 from parity.frameworks.tensorflow.common import sizes
 
 
-def _concat(n: Any, *xs: Any) -> Any:
+def _concat(n: Any, *xs: object) -> Any:
     return tf.concat(xs, n.axis)
 
 
