@@ -310,7 +310,7 @@ def test_the_documented_python_case_is_the_first_case_file(load):
 
 
 def test_every_op_and_field_is_documented():
-    page = (ROOT / "docs/cases.md").read_text("utf-8")
+    page = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("cases.md", "ops.md"))
     models = [Case, Input, Vary, Node, Block, parity.Picture, parity.Weight, parity.WeightFile]
     models += [parity.Calibration, parity.OutputRule, parity.Variant, *ops.OPS.values()]
     names = {*ops.OPS, *(field for model in models for field in model.model_fields)}

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from parity.cli import check, environments, judge, reports, suite, workflows
+from parity.cli import check, environments, judge, ops, reports, suite, workflows
 from parity.errors import ParityError
 
 app = typer.Typer(
@@ -30,6 +30,7 @@ app.command()(workflows.accept)
 app.command(context_settings=suite.PYTEST_ARGUMENTS)(suite.bundle)
 app.command()(reports.merge)
 app.command()(reports.schema)
+app.command()(ops.ops)
 app.command()(environments.env)
 app.command()(environments.doctor)
 

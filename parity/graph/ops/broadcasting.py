@@ -108,7 +108,7 @@ class FloorDivide(_Flooring):
 
 
 class Mod(_Flooring):
-    """What flooring division leaves over, which has the divisor's sign."""
+    """What flooring division leaves over, with the divisor's sign. In MXNet x mod 0 is 0."""
 
     op: ClassVar = "mod"
     function: ClassVar = np.mod

@@ -46,10 +46,7 @@ class Identity(Pointwise):
 
 
 class Cast(Pointwise):
-    """Its input in another dtype.
-
-    Floats are cut towards zero, and must fit. Integers wrap around. All but zero is true.
-    """
+    """Its input in another dtype. Floats are cut towards zero, and integers wrap around."""
 
     op: ClassVar = "cast"
     dtypes: ClassVar = ANY_DTYPE

@@ -1,0 +1,99 @@
+"""The page that lists the ops, written from their definitions and the frameworks' lowerings."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Mapping
+from typing import Any, Literal, get_args, get_origin
+
+from parity.checking.checker import Checker
+from parity.graph.ops import OPS, Op
+from parity.graph.ops.base import Spec
+from parity.names import FRAMEWORKS
+
+_INTRODUCTION = """\
+# Ops
+
+`parity ops > docs/ops.md` writes this page. See also the [notes on ops](cases.md#ops).
+
+An attribute is followed by its default, and by its other choices in parentheses. Without a default
+it is required. A weight's axes are in brackets. Inputs are float32 unless dtypes are listed. Under
+each framework, "some" stands for some combinations of attributes, shapes and dtypes; for the
+others, as for "no", the items are `unsupported`.
+"""
+_COLUMNS = ("Op", "Result", "Inputs", "Attributes", "Weights")
+_SUPPORT = {True: "yes", False: "some", None: "no"}
+_STAND_IN = 1009
+"""A size that is no default, so that it shows where one attribute follows another."""
+
+
+def ops_page(checker: Checker) -> str:
+    """Markdown with a table for each module of ops. It starts each framework's worker."""
+    support: dict[str, dict[str, bool]] = {
+        name: checker.framework(name).worker.call(
+            "parity.frameworks.support:lowered", framework=name
+        )
+        for name in FRAMEWORKS
+    }
+    header = [*_COLUMNS, *(f"`{name}`" for name in support)]
+    lines = [_INTRODUCTION]
+    for module in sorted({op.__module__ for op in OPS.values()}):
+        rows = [_row(op, support) for _, op in sorted(OPS.items()) if op.__module__ == module]
+        lines += [f"## {module.rpartition('.')[2].capitalize()}\n", _line(header)]
+        lines += ["|---" * len(header) + "|", *map(_line, rows), ""]
+    return "\n".join(lines)
+
+
+def _line(cells: list[str]) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def _row(op: type[Op], support: Mapping[str, Mapping[str, bool]]) -> list[str]:
+    summary = " ".join(inspect.cleandoc(op.__doc__ or "").partition("\n\n")[0].split())
+    dtypes = f": {', '.join(op.dtypes)}" if op.dtypes != Op.dtypes else ""
+    return [
+        f"`{op.op}`",
+        re.sub(r"(?<=\S)\*|\*(?=\S)", r"\\*", summary.replace("``", "`")),
+        f"{op.arity or '2 or more'}{dtypes}",
+        ", ".join(_attribute(op, name) for name in op.model_fields),
+        _weights(op),
+        *(_SUPPORT[table.get(op.op)] for table in support.values()),
+    ]
+
+
+def _attribute(op: type[Op], name: str) -> str:
+    field = op.model_fields[name]
+    words = [f"`{name}`"]
+    if not field.is_required():
+        given = [key for key, value in _example(op) if value == _STAND_IN]
+        words.append(f"as `{given[0]}`" if name in given else _written(field.default))
+    if get_origin(field.annotation) is Literal:
+        others = (choice for choice in get_args(field.annotation) if choice != field.default)
+        words.append(f"({', '.join(map(_written, others))})")
+    if name in op.own:
+        words.append(f"(`{op.own[name]}` only)")
+    return " ".join(words)
+
+
+def _written(value: Any) -> str:
+    """A value as a case would give it, in its shortest spelling."""
+    if isinstance(value, tuple):
+        return _written(value[0]) if len(set(value)) == 1 else str(list(value))
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _example(op: type[Op]) -> Op:
+    """An instance with its required attributes filled in, and a bias if it can have one."""
+    required = [name for name, field in op.model_fields.items() if field.is_required()]
+    values: dict[str, Any] = dict.fromkeys(required, _STAND_IN) | {"bias": True}
+    return op.model_construct(**values)
+
+
+def _weights(op: type[Op]) -> str:
+    specs = _example(op).weights([Spec((_STAND_IN,) * 4)] * (op.arity or 2))
+    return ", ".join(f"`{name}` [{spec.axes}]" for name, spec in specs.items())
