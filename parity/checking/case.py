@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from parity.arrays import digest
 from parity.checking.calibration import Calibration
 from parity.checking.known import KnownFault
 from parity.checking.models.spec import ModelSpec
+from parity.checking.sweeps import Sweep, check_size
 from parity.documents.model import (
     DeviceField,
     FrameworkField,
@@ -98,13 +106,23 @@ def _precision_and_variant(text: str) -> str:
     return target + choose("precision", precision, PRECISIONS) + dash + variant
 
 
+def _opset(value: Any) -> Any:
+    value = int(value) if isinstance(value, str) and value.strip().isdecimal() else value
+    if not (value is None or isinstance(value, str) or (type(value) is int and value > 0)):
+        raise InputError(f"should be a positive integer or a name from vary; got {value!r}")
+    return value
+
+
 class Case(GraphSpec, Versioned):
     """One graph to check. docs/cases.md describes every field."""
 
     description: str = ""
     model: ModelSpec | None = None
     """A saved model, in the place of ``graph``."""
-    opset: Positive | None = None
+    opset: Annotated[int | str | None, BeforeValidator(_opset)] = None
+    """A number, or a variable."""
+    sweep: Annotated[Sweep, one_of("sweep", get_args(Sweep))] | None = None
+    """Which combinations of the variables' choices always run."""
     builder: Builder = Builder()
     profiles: Many[Annotated[str, one_of("profile", ("quick", "nightly"))]] = ()
     """The profiles under which it runs; all if there are none."""
@@ -175,7 +193,8 @@ class Case(GraphSpec, Versioned):
     def verify(self) -> None:
         """Raise InputError for any mistake that can be seen without running anything."""
         used = attribute_variables(self.flat)
-        used |= vary.mentioned([entry.shape for entry in self.inputs.values()])
+        used |= vary.mentioned([self.opset, *([e.shape, e.values] for e in self.inputs.values())])
+        self._verify_settings()
         graph = None if self.model else self.resolve()
         for name in self.vary:
             if name == "seed":
@@ -190,7 +209,7 @@ class Case(GraphSpec, Versioned):
             self._verify_model()
             return
         given_weights(graph, fetch=False)
-        for corner in vary.corners(self.vary) if self.vary else ():
+        for corner in vary.corners(self.vary) if self.vary and not self.sweep else ():
             given_weights(self.resolve(corner), fetch=False)
         for name, rule in self.compare.items():
             if name not in graph.outputs:
@@ -200,6 +219,28 @@ class Case(GraphSpec, Versioned):
             except InputError as error:
                 raise InputError(str(error), ("compare", name, *error.at)) from None
         self.verify_data()
+
+    def _verify_settings(self) -> None:
+        """Every choice of an opset or of a strategy, also those that no corner holds."""
+        if self.sweep:
+            check_size(self.vary)
+        if isinstance(self.opset, str):
+            if self.model:
+                raise InputError("cannot vary for a saved model; use variants", ("opset",))
+            if self.opset not in self.vary:
+                raise InputError(unknown("variable", self.opset, self.vary), ("opset",))
+            if not all(type(end) is int and end > 0 for end in self._choices(self.opset)):
+                raise InputError("an opset should be a positive integer", ("vary", self.opset))
+        for name, entry in self.inputs.items():
+            for choice in self._choices(entry.values) if entry.values else ():
+                try:
+                    entry.bound({str(entry.values): choice})
+                except InputError as error:
+                    raise InputError(str(error), ("inputs", name, *error.at)) from None
+
+    def _choices(self, text: str) -> Sequence[Any]:
+        variable = self.vary.get(text)
+        return [text] if variable is None else variable.choices or variable.ends
 
     def _verify_files(self) -> None:
         for name, entry in self.inputs.items():

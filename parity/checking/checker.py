@@ -201,7 +201,7 @@ class Checker:
             write_bundle(
                 place,
                 source,
-                Planner(replace(item, case=case), self.settings),
+                Planner(replace(item, case=case), replace(self.settings, steer=False)),
                 case,
                 case_id=item.case_id,
                 framework=item.framework,

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from parity.arrays import digest
+from parity.checking.exploring import Enough, explore
 from parity.errors import InputError, unknown
 from parity.graph import vary
 from parity.graph.vary import Binding, Vary
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
 
 _SHRINK_STEPS = 60
 
@@ -61,40 +65,60 @@ def fixed_draws(variables: Mapping[str, Vary]) -> list[Draw]:
     return [Draw(example), *(Draw(c) for c in vary.corners(variables) if c != example)]
 
 
+def _bindings(variables: Mapping[str, Vary]) -> SearchStrategy[Binding]:
+    from hypothesis import strategies
+
+    positions = {name: strategies.integers(0, len(v.values) - 1) for name, v in variables.items()}
+    return strategies.fixed_dictionaries(positions).map(
+        lambda drawn: {name: variables[name].values[drawn[name]] for name in variables}
+    )
+
+
+def steer(
+    variables: Mapping[str, Vary], count: int, *, seed: int, used: Callable[[Draw], float]
+) -> None:
+    """Call ``used`` on ``count`` draws, which Hypothesis moves toward its largest result."""
+    scores: dict[str, float] = {}
+    bindings: list[Binding] = []
+
+    def score(binding: Binding) -> float:
+        if (key := vary.describe(binding)) not in scores:
+            if len(scores) == count:
+                raise Enough
+            bindings.append(binding)
+            scores[key] = used(Draw(binding, _value_seed(seed, key)))
+        return scores[key]
+
+    explore(_bindings(variables), score, examples=count, seed=seed)
+    # With fewer shapes than draws, the worst is used again with other values.
+    worst = max(bindings, key=lambda binding: scores[vary.describe(binding)])
+    for index in range(len(scores), count):
+        used(Draw(worst, _value_seed(seed, -index)))
+
+
+def _value_seed(*key: object) -> int:
+    return int(digest(*key), 16) % 10**9 + 1
+
+
 def random_draws(
     variables: Mapping[str, Vary], count: int, *, seed: int, possible: Callable[[Binding], bool]
 ) -> list[Draw]:
     """Up to ``count`` new draws from Hypothesis, for which the graph's shapes work out."""
-    import hypothesis
-    from hypothesis import strategies
-
     found: list[Draw] = []
     taken = fixed_draws(variables)
-    positions = {name: strategies.integers(0, len(v.values) - 1) for name, v in variables.items()}
 
-    # An explicit seed overrides the derandomisation that Hypothesis turns on in CI.
-    @hypothesis.seed(int(digest(seed, list(variables)), 16))
-    @hypothesis.settings(
-        max_examples=4 * count + 8,
-        phases=[hypothesis.Phase.generate],
-        database=None,
-        deadline=None,
-        verbosity=hypothesis.Verbosity.quiet,
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    @hypothesis.given(strategies.fixed_dictionaries(positions))
-    def collect(drawn: dict[str, int]) -> None:
-        binding = {name: variables[name].values[drawn[name]] for name in variables}
+    def collect(binding: Binding) -> None:
         if all(binding != draw.binding for draw in (*taken, *found)) and possible(binding):
             found.append(Draw(binding))
 
     if variables and count:
-        collect()
+        key = int(digest(seed, list(variables)), 16)
+        explore(_bindings(variables), collect, examples=4 * count + 8, seed=key)
     # Hypothesis starts with its simplest values, which the corners cover. With fewer shapes than
     # draws, the shapes are used again with other values.
     shapes = found[-count:] if len(found) >= count else [*found, *taken]
     return [
-        Draw(shapes[index % len(shapes)].binding, int(digest(seed, index), 16) % 10**9 + 1)
+        Draw(shapes[index % len(shapes)].binding, _value_seed(seed, index))
         for index in range(count)
     ]
 

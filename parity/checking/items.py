@@ -68,8 +68,8 @@ class Item:
         return self.options.coverage or self.case.coverage.get(self.target, Expectation())
 
     @property
-    def opset(self) -> int | None:
-        """The opset to export at, if one is asked for."""
+    def opset(self) -> int | str | None:
+        """The opset to export at, if one is asked for, or the variable that holds it."""
         return self.options.opset or self.case.opset
 
     @property

@@ -43,6 +43,11 @@ class Outcome:
         return replace(self, message=message, resembles=resembles or self.resembles)
 
     @property
+    def used(self) -> float:
+        """The largest share of its tolerance that any output used."""
+        return max((entry.used for entry in self.metrics.values()), default=0.0)
+
+    @property
     def max_abs(self) -> float:
         """The largest error in any output."""
         return max((entry.max_abs for entry in self.metrics.values()), default=0.0)

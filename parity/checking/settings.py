@@ -109,6 +109,8 @@ class Settings:
     examples: int | None = None
     draw: str | None = None
     """The one draw to replay, such as ``N=1,H=3,seed=0``."""
+    steer: bool = True
+    """Whether results may choose further draws. Two runs then need not check the same ones."""
     known_faults: bool = True
     locate: bool = False
     """Whether to look for the layer behind a mismatch, which takes further builds."""

@@ -100,9 +100,7 @@ class Sources:
             source = self._open_model(item)
         else:
             environment, gpu = self.framework(item.framework, item), self._native_on_gpu(item)
-            source = LiveSource(
-                item.case, environment, item.opset, self._scratch, self._pool.threads, gpu=gpu
-            )
+            source = LiveSource(item.case, environment, self._scratch, self._pool.threads, gpu=gpu)
         if self._latest is not None:
             self._latest[1].close()
         self._latest = key, source
@@ -131,4 +129,5 @@ class Sources:
             if loaded.native is None:
                 raise UnsupportedError("an ONNX file's native result is computed on the CPU only")
             loaded.native.use_gpu()
+        assert not isinstance(item.opset, str)
         return ModelSource(case, loaded, versions, item.opset, self._scratch, engine)

@@ -111,7 +111,6 @@ class LiveSource:
         self,
         case: Case,
         environment: Environment,
-        opset: int | None,
         scratch: Path,
         threads: int,
         *,
@@ -121,7 +120,6 @@ class LiveSource:
         self.case = case
         self.environment = environment
         self.versions = environment.versions
-        self.opset = opset
         self.scratch = scratch
         self.threads = threads
         self._subjects: dict[str, LiveSubject] = {}
@@ -154,12 +152,13 @@ class LiveSubject(Subject):
     def __init__(self, source: LiveSource, planner: Planner, draw: Draw) -> None:
         self._source, self._case = source, source.case
         self._plan = planner.plan(draw.binding)
+        self._opset = planner.opset(draw.binding)
         self._usual = planner.profile(draw.binding)[1]
         self._weights = load_weights(self._usual)
         self._built: Native | None = None
         self.threads = source.threads
         self.weights_hash = digest(self._weights)
-        name = digest(self._plan, self.weights_hash, dict(source.versions), source.opset)
+        name = digest(self._plan, self.weights_hash, dict(source.versions), self._opset)
         self.folder = source.scratch / name
 
     @property
@@ -189,7 +188,7 @@ class LiveSubject(Subject):
 
     @cached_property
     def export(self) -> Export:
-        return export_once(self.folder, lambda: self.model, self._source.opset)
+        return export_once(self.folder, lambda: self.model, self._opset)
 
     def close(self) -> None:
         """Free the native model."""

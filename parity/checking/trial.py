@@ -10,7 +10,7 @@ from parity.arrays import digest
 from parity.checking.anchor import Anchor
 from parity.checking.build import Build
 from parity.checking.case import Check
-from parity.checking.draws import Draw, shrink
+from parity.checking.draws import Draw, shrink, steer
 from parity.checking.evidence import Evidence, weigh
 from parity.checking.excuses import excuse
 from parity.checking.items import Item
@@ -95,6 +95,8 @@ class Trial:
             seen.append(found)
             if found.failed:
                 break
+        if self._runs and self._planner.steered and not seen[-1].failed:
+            self._steer(seen)
         covered = filter(None, (build.coverage for build in self.builds.values()))
         least = min(covered, key=lambda c: (c.engines > 0, -c.left_out), default=None)
         examples = sum(entry.outcome.compared for entry in seen)
@@ -164,6 +166,26 @@ class Trial:
         return _Seen(
             draw, key, outcome, faults, expected, chain if outcome.failed and not faults else None
         )
+
+    def _steer(self, seen: list[_Seen]) -> None:
+        """Look for the sizes that use the most tolerance, in the build that has used the most."""
+        passed = (entry for entry in seen if entry.outcome.compared)
+        start = max(passed, key=lambda entry: entry.outcome.used, default=None)
+        if start is None:
+            return
+
+        def used(sizes: Draw) -> float:
+            draw = Draw({**start.draw.binding, **sizes.binding}, sizes.seed)
+            wanted = not seen[-1].failed and self._source.has(draw)
+            if not (wanted and self._planner.possible(draw.binding)):
+                return 0.0
+            if self._planner.key(draw.binding) != start.key or not (found := self._check(draw)):
+                return 0.0
+            seen.append(found)
+            return found.outcome.used
+
+        opened = {name: self._case.vary[name] for name in self._planner.opened}
+        steer(opened, self._planner.steered, seed=self._planner.seed, used=used)
 
     def _unmet(self, seen: list[_Seen]) -> _Seen | None:
         """The failure of a build that a framework did not give to TensorRT as the case expects."""

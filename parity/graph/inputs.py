@@ -14,6 +14,9 @@ from parity.errors import InputError, unknown
 from parity.graph.files import read_tensors
 from parity.graph.images import Preprocess
 from parity.graph.seeded import stream
+from parity.graph.values import strategies
+from parity.graph.vary import Binding
+from parity.names import choose
 
 DType = Literal["float32", "float16", "float64", "int8", "uint8", "int16", "int32", "int64", "bool"]
 GRAPH_DTYPES = ("float32", "int8", "int32")
@@ -59,6 +62,8 @@ class Input(Model):
         tuple[Annotated[int | str, BeforeValidator(_size)], ...], Field(max_length=8)
     ] = ()
     dtype: Annotated[DType, one_of("dtype", get_args(DType))] = "float32"
+    values: Text | None = None
+    """A strategy from ``parity.graph.values``, or a variable that names one."""
     scale: Annotated[Real, Field(gt=0)] | None = None
     uniform: tuple[Real, Real] | None = None
     whole: bool = False
@@ -70,7 +75,7 @@ class Input(Model):
     @property
     def has_source(self) -> bool:
         """Whether the case says which values to put in."""
-        return bool(self.scale or self.uniform or self.image or self.file)
+        return bool(self.values or self.scale or self.uniform or self.image or self.file)
 
     @property
     def origin(self) -> str:
@@ -83,12 +88,14 @@ class Input(Model):
                 + "the integers in " * self.whole
                 + "[{:g}, {:g})".format(*self.uniform)
             )
-        return "drawn at random"
+        return "drawn at random" + f" ({self.values})" * bool(self.values)
 
     @model_validator(mode="after")
     def _check(self) -> Input:
         if sum(map(bool, (self.scale, self.uniform, self.image, self.file))) > 1:
             raise InputError("give only one of scale, uniform, image and file")
+        if self.values and (self.uniform or self.image or self.file):
+            raise InputError("does not go with uniform, image or file", ("values",))
         if self.whole and not self.uniform:
             raise InputError("needs uniform", ("whole",))
         if self.uniform and self.uniform[0] >= self.uniform[1]:
@@ -110,6 +117,17 @@ class Input(Model):
         if self.dtype == "bool":
             return 0, 1
         return int(np.iinfo(self.dtype).min), int(np.iinfo(self.dtype).max)
+
+    def bound(self, binding: Binding) -> Input:
+        """The input with the strategy that this binding gives it."""
+        if self.values is None:
+            return self
+        try:
+            named = binding.get(self.values, self.values)
+            chosen = choose(f"strategy for {self.dtype}", named, list(strategies(self.dtype)))
+        except InputError as error:
+            raise InputError(str(error), ("values",)) from None
+        return self.model_copy(update={"values": chosen})
 
     def stored(self, name: str, folder: Path) -> Array:
         """All that ``file`` holds for this input."""
@@ -142,7 +160,7 @@ class Input(Model):
             count = len(self._samples(name, shape, folder))
         return _batches(count, shape)
 
-    def values(self, name: str, shape: Shape, *, seed: int, layout: str, folder: Path) -> Array:
+    def tensor(self, name: str, shape: Shape, *, seed: int, layout: str, folder: Path) -> Array:
         """The tensor that this seed gives. Of stored rows or images, it picks the batch."""
         random = stream(seed, name)
         if self.image:
@@ -153,6 +171,8 @@ class Input(Model):
         elif self.file:
             samples = self._samples(name, shape, folder)
             values = samples[_picked(len(samples), shape, seed)].reshape(shape)
+        elif self.values:
+            values = strategies(self.dtype)[self.values](random, shape) * (self.scale or 1)
         elif "float" not in self.dtype:
             least, most = self._limits
             low, high = self.uniform or ((-128, 128) if least else (0, most + 1))
@@ -164,4 +184,5 @@ class Input(Model):
             values = np.floor(values) if self.whole else values
         else:
             values = random.standard_normal(shape) * (self.scale or 1.0)
-        return np.asarray(values, self.dtype, order="C")
+        with np.errstate(over="ignore"):
+            return np.asarray(values, self.dtype, order="C")

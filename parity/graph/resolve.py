@@ -12,6 +12,7 @@ from parity.arrays import Tensors
 from parity.documents.model import first_error
 from parity.errors import InputError, KeyPath, unknown
 from parity.graph.flatten import FlatGraph, FlatNode
+from parity.graph.inputs import Input
 from parity.graph.ops.base import Op, Spec, WeightSpec
 from parity.graph.schema import GraphSpec
 from parity.graph.vary import Binding, describe, substitute
@@ -43,22 +44,23 @@ class Graph:
     steps: tuple[Step, ...]
     tensors: Mapping[str, Spec]
     outputs: tuple[str, ...]
+    inputs: Mapping[str, Input]
 
     def feeds(self, seed: int) -> Tensors:
         """The input tensors that this seed gives."""
         spec = self.spec
         return {
-            name: entry.values(
+            name: entry.tensor(
                 name, self.tensors[name].shape, seed=seed, layout=spec.layout, folder=spec.folder
             )
-            for name, entry in spec.inputs.items()
+            for name, entry in self.inputs.items()
         }
 
 
 def resolve(flat: FlatGraph, binding: Binding) -> Graph:
     """Apply every shape rule. Raises InputError if the binding makes a shape impossible."""
     tensors: dict[str, Spec] = {}
-    steps = []
+    steps, inputs = [], {}
     where = f" (with {describe(binding)})" if binding else ""
     at: KeyPath = ()
     try:
@@ -67,6 +69,7 @@ def resolve(flat: FlatGraph, binding: Binding) -> Graph:
             shape = tuple(substitute(entry.shape, binding))
             if not all(type(size) is int and size > 0 for size in shape):
                 raise InputError(f"sizes should be positive integers; got {list(shape)}")
+            inputs[name] = entry.bound(binding)
             if entry.image:
                 entry.image.check(shape, flat.spec.layout)
             tensors[name] = _bounded(Spec(shape, entry.dtype))
@@ -76,7 +79,7 @@ def resolve(flat: FlatGraph, binding: Binding) -> Graph:
             steps.append(step)
     except InputError as error:
         raise InputError(f"{error}{where}", at + error.at) from None
-    return Graph(flat.spec, tuple(steps), tensors, flat.outputs)
+    return Graph(flat.spec, tuple(steps), tensors, flat.outputs, inputs)
 
 
 def _step(

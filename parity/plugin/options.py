@@ -62,6 +62,7 @@ def add_options(parser: pytest.Parser) -> None:
     option("--parity-profile", default="quick", metavar="NAME", help="quick (default) or nightly")
     option("--parity-examples", type=_natural, metavar="N", help="draws beyond example and corners")
     option("--parity-seed", type=_natural, metavar="N", help="the seed under which to draw")
+    option("--parity-no-steer", action="store_true", help="let no result choose further draws")
     option("--parity-draw", metavar="DRAW", help="check this one draw, such as N=1,H=3,seed=0")
     option("--parity-config", metavar="PATH", help="settings (default: the nearest parity.yaml)")
     option("--parity-json", metavar="PATH", help="write the run record")

@@ -59,6 +59,7 @@ class Run:
                 seed=seed if option.parity_seed is None else option.parity_seed,
                 examples=option.parity_examples,
                 draw=option.parity_draw,
+                steer=not option.parity_no_steer,
                 known_faults=not option.parity_no_known_faults,
                 locate=option.parity_locate,
                 keep=self.path(option.parity_keep),

@@ -27,7 +27,7 @@ class Scene:
         self.checker, self.item, self.fault = checker, item, fault
         self.planner = Planner(item, checker.settings)
         self.draw = Draw.parse(fault.draw, item.case.vary)
-        self.opset = item.opset
+        self.opset = self.planner.opset(self.draw.binding)
         self.upstream = fault.stage in ("native", "export")
         """Whether the fault lies before the target."""
         target = checker.target(item.target, item)

@@ -80,6 +80,7 @@ class Package:
         self._arguments = [*arguments, *([] if chosen else [f"--parity-{kind}={self.role}"])]
         if own.parity_seed is None:  # the same inputs for every release, also in a nightly profile
             self._arguments.append("--parity-seed=0")
+        self._arguments.append("--parity-no-steer")  # both releases get the same draws
 
     def between(self, one: str, other: str) -> list[str]:
         """The releases between two others, in the direction from ``one`` to ``other``."""
