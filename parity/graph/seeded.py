@@ -6,6 +6,8 @@ import hashlib
 
 import numpy as np
 
+from parity.arrays import Array
+
 
 def stream(seed: int, name: str) -> np.random.RandomState:
     """A generator for one tensor.
@@ -13,5 +15,9 @@ def stream(seed: int, name: str) -> np.random.RandomState:
     ``RandomState`` is used because NumPy freezes its streams; those of ``Generator`` may change
     from one release to the next.
     """
-    key = hashlib.sha256(f"{seed}/{name}".encode()).digest()
-    return np.random.RandomState(np.frombuffer(key, "<u4"))
+    return np.random.RandomState(stream_key(seed, name))
+
+
+def stream_key(seed: int, name: str) -> Array:
+    """The words that seed this tensor's generator."""
+    return np.frombuffer(hashlib.sha256(f"{seed}/{name}".encode()).digest(), "<u4")

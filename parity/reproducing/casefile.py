@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,8 @@ def failing_case_text(item: Item, failure: Failure, config: Config, folder: Path
     for key in ("known_faults", "profiles", "coverage"):
         data.pop(key, None)
     _move_paths(data, case.folder, folder)
-    return f"# Fails at the draw {ascii(failure.draw)[1:-1]}\n{_text(data)}"
+    draw = shlex.quote(ascii(failure.draw)[1:-1])
+    return f"# pytest case.parity.yaml --parity-no-known-faults --parity-draw {draw}\n{_text(data)}"
 
 
 def _stated(case: Case) -> dict[str, Any]:

@@ -20,6 +20,8 @@ def shows(run: Run, fault: Fault, step: str, label: str | None) -> bool:
     _, found, last = run.output.rpartition("Step: ")
     if not found or not last.startswith(f"{step}\n") or "OK: the fault" in last:
         return False
+    if fault.logged and _words(fault.logged) not in _words(last):
+        return False
     raised = last.partition("FAILED: ")[2]
     if fault.fate:
         return not raised and "MISMATCH in " not in last and ending(run) == fault.fate
@@ -29,8 +31,8 @@ def shows(run: Run, fault: Fault, step: str, label: str | None) -> bool:
     if not lines:
         return False
     # The kind of error has to lead; TensorRT logs the details before the script raises.
-    kind, *details = lines[0].split(": ")
-    leads = (_words(text).startswith(_words(kind)) for text in (raised, raised.partition(": ")[2]))
+    head, *details = lines[0].split(": ")
+    leads = (_words(text).startswith(_words(head)) for text in (raised, raised.partition(": ")[2]))
     details += lines[1:][-1:]
     return any(leads) and all(_words(detail) in _words(last) for detail in details)
 

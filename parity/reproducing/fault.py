@@ -25,6 +25,8 @@ class Fault:
     draw: str
     departure: Departure | None
     cause: str
+    logged: str
+    """The last error in the log, which is all that Paddle2ONNX tells before it ends the process."""
     invalid: bool
     """Whether ONNX's checker refuses the export."""
     unrunnable: bool
@@ -58,13 +60,15 @@ def fault_of(item: Item, result: Result) -> Fault:
         raise ParityError(f"{item.name} has no reproducer: {refusal}")
     assert result.failure is not None
     assert result.stage is not None
-    cause = _message(result).partition("\nlast output:\n")[0]
+    cause, _, log = _message(result).partition("\nlast output:\n")
+    logged = re.findall(r"\[ERROR\]\s*(.*)", log)
     cause = cause.partition("\nthis is beyond the known fault")[0]
     return Fault(
         result.stage,
         result.failure.draw,
         result.failure.departure,
         cause.removeprefix(_INVALID).removeprefix(_UNRUNNABLE).strip(),
+        logged[-1] if logged else "",
         invalid=cause.startswith(_INVALID),
         unrunnable=cause.startswith(_UNRUNNABLE),
     )
@@ -88,10 +92,8 @@ def _refusal(item: Item, result: Result) -> str | None:
         return f"its verdict is {result.verdict}, so there is no fault to show"
     if failure is None or result.stage is None:
         return f"no stage is to blame: {message}"
-    known_fallback = result.verdict == "known" and result.stage == "engine" and result.evidence
-    if result.verdict == "fallback" or (
-        known_fallback and result.evidence and result.evidence.fallback(item.precision) == message
-    ):
+    fallback = result.evidence.fallback(item.precision) if result.evidence else None
+    if result.verdict == "fallback" or message == fallback:
         return "a fallback has the right numbers, so a script would show nothing"
     if message.startswith(tuple(CLAIMS.values())):
         return f"a script runs its engine once, and here {message.splitlines()[0]}"

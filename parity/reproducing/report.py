@@ -119,9 +119,10 @@ def _observed(scene: Scene) -> list[str]:
             found.append("The precision itself may explain this, with no fault in any kernel.")
         return found
     if fault.fate:
-        return [f"The process {fault.fate}, with no exception that could be caught."]
+        ended = f"The process {fault.fate}, with no exception that could be caught."
+        return [ended, _fenced(impersonal(fault.logged))] if fault.logged else [ended]
     lead = "It fails with:"
     if fault.invalid or fault.unrunnable:
         judge = "`onnx.checker` refuses" if fault.invalid else "ONNX Runtime cannot run"
         lead = f"The exporter returns normally, but {judge} its model:"
-    return [lead, _fenced(impersonal(fault.cause)[:2000])]
+    return [lead, _fenced(impersonal(f"{fault.logged}\n{fault.cause}")[:2000])]

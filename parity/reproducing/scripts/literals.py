@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import hashlib
 import re
 import textwrap
 import zlib
@@ -12,6 +11,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from parity.arrays import Array, Tensors
+from parity.graph.seeded import stream_key
 
 WIDTH = 100
 _MOST_SPELLED = 72
@@ -69,7 +69,7 @@ def packed(data: bytes, indent: int) -> str:
 
 def seeded(value: Array, seed: int, name: str) -> str | None:
     """The expression that draws this input, if it is standard normal."""
-    key = np.frombuffer(hashlib.sha256(f"{seed}/{name}".encode()).digest(), "<u4").tolist()
+    key = stream_key(seed, name).tolist()
     drawn = np.random.RandomState(key).standard_normal(value.shape).astype(np.float32)
     if value.dtype != drawn.dtype or not np.array_equal(drawn, value):
         return None
@@ -86,7 +86,11 @@ def arrays(variable: str, values: Tensors, drawn: Mapping[str, str | None] | Non
     for name, value in values.items():
         key, dtype = literal(name), literal(value.dtype.name)
         if spelled := _spelled(value):
-            entries.append(wrapped(f"{key}: np.array({spelled}, {dtype}),", 4))
+            entry = f"    {key}: np.array({spelled}, {dtype}),"
+            if len(entry) > WIDTH:
+                numbers = textwrap.indent(textwrap.fill(re.sub(r"[][]", "", spelled), 90), " " * 8)
+                entry = f"    {key}: np.array([\n{numbers}\n    ], {dtype}).reshape({value.shape}),"
+            entries.append(entry)
         elif expression := (drawn or {}).get(name):
             entries.append(f"    {key}: {expression},")
         else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 
 import onnx
@@ -73,6 +74,7 @@ def _tensors(scene: Scene, build: Build) -> str:
 
 
 def _readable(network: Network) -> str:
-    lines = onnx.printer.to_text(network.outline()).splitlines()
-    cut = [line if len(line) < 600 else textwrap.shorten(line, 600) for line in lines]
+    text = onnx.printer.to_text(network.outline())
+    lines = re.sub(r"\{[-+.,\w]{120,}\}", "{...}", text).splitlines()
+    cut = [line if len(line) < 1500 else textwrap.shorten(line, 1500) for line in lines]
     return "\n".join(cut[:_MOST_LINES] + ["..."] * (len(cut) > _MOST_LINES))
