@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from parity.cli import check, environments, judge, ops, reports, suite, workflows
+from parity.cli import check, environments, judge, ops, reports, reproduce, suite, workflows
 from parity.errors import ParityError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.command(context_settings=suite.PYTEST_ARGUMENTS)(suite.run)
 app.command()(check.check)
 app.command()(judge.judge)
+app.command()(reproduce.reproduce)
 app.command()(reports.report)
 app.command()(reports.diff)
 app.command(context_settings=suite.PYTEST_ARGUMENTS)(workflows.upgrade)

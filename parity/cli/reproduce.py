@@ -1,0 +1,60 @@
+"""``parity reproduce``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from parity.cli.environments import ConfigOption
+
+_Names = list[str] | None
+
+
+def reproduce(
+    case: Annotated[Path, typer.Argument(help="A *.parity.yaml file with a graph of ops.")],
+    folder: Annotated[Path, typer.Argument(help="Gets a subfolder for each distinct failure.")],
+    framework: Annotated[_Names, typer.Option(metavar="NAME", help="Only this framework.")] = None,
+    target: Annotated[_Names, typer.Option(metavar="NAME", help="Only this target.")] = None,
+    precision: Annotated[_Names, typer.Option(metavar="NAME", help="Only this precision.")] = None,
+    env: Annotated[
+        _Names, typer.Option(metavar="ROLE=ENV", help="A preset, interpreter path or pins.")
+    ] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Write a standalone script and a draft bug report for each failure of a case."""
+    from pydantic import ValidationError
+
+    from parity.checking.case import Routes, load_case
+    from parity.checking.checker import Checker
+    from parity.checking.settings import Settings, load_config
+    from parity.documents.model import first_error
+    from parity.errors import InputError
+    from parity.reports.text import inert
+    from parity.workflows.reproduce import reproduce_case, status_of
+
+    chosen = {"frameworks": framework, "targets": target, "precisions": precision}
+    try:
+        selection = Routes.model_validate({key: names for key, names in chosen.items() if names})
+    except ValidationError as error:
+        raise first_error(error) from None
+    loaded, folder = load_case(case.expanduser()), folder.expanduser()
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    stated = load_config(config).with_environments(env or ())
+    results = []
+    with Checker(Settings(stated, selection, known_faults=False)) as checker:
+        for attempt in reproduce_case(checker, loaded, str(case), folder):
+            result, written = attempt.result, attempt.reproducer
+            results.append(result)
+            lines = [
+                f"{result.route}: {result.verdict}" + f" ({result.stage})" * bool(result.stage)
+            ]
+            if written:
+                shown = "confirmed" if written.confirmed else "the script did NOT show the fault"
+                lines += [written.title, f"for {written.project}, {shown}: {written.folder}"]
+            elif note := attempt.note or result.message.partition("\n")[0]:
+                lines.append(note)
+            print(inert("\n  ".join(lines)), flush=True)
+    raise typer.Exit(status_of(results))
