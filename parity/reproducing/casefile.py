@@ -35,7 +35,6 @@ def failing_case_text(item: Item, failure: Failure, config: Config, folder: Path
         "precisions": [item.precision],
         "variants": {item.variant: item.options} if item.variant else {},
         "tolerances": {**config.tolerances, **case.tolerances},
-        "opset": item.opset,
     }
     if failure.first_draw not in map(str, fixed_draws(case.vary)):  # it may not be drawn again
         binding = Draw.parse(failure.draw, case.vary).binding
