@@ -127,7 +127,7 @@ class _Writer:
         if not self._traits.adapts_to_sizes:
             attributes |= _fitted(op, [spec.shape for spec in step.operands])
         if isinstance(op, Windowed) and not self._traits.has_same_padding:
-            attributes["padding"] = op.pads(step.operands[0].shape[2:])
+            attributes |= op.spelled_out(step.operands[0].shape[2:])
         if step.weights and op.layout == "channels":
             attributes["channels"] = step.operands[0].shape[1]
         inputs = [self.tensor(name, turned=turned) for name in node.inputs]

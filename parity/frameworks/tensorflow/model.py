@@ -191,3 +191,16 @@ class Model(Function):
 
     def __init__(self, plan: Plan, weights: dict[str, Tensors]) -> None:
         super().__init__(lambda named: evaluate(plan, LOWERINGS, named, weights), plan["inputs"])
+        self._grouped = any(
+            node["op"] == "conv2d" and node["attributes"]["groups"] > 1 for node in plan["nodes"]
+        )
+
+    def run(self, feeds: Tensors) -> Tensors:
+        """Call the function. TensorFlow's fused convolutions refuse groups, so those go unfused."""
+        if not self._grouped:
+            return super().run(feeds)
+        tf.config.optimizer.set_experimental_options({"remapping": False})
+        try:
+            return super().run(feeds)
+        finally:
+            tf.config.optimizer.set_experimental_options({"remapping": None})

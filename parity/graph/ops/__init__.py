@@ -37,9 +37,24 @@ from parity.graph.ops.broadcasting import (
 from parity.graph.ops.convolution import Conv2d, Conv2dTranspose, DepthwiseConv2d
 from parity.graph.ops.linear import Dense, MatMul
 from parity.graph.ops.movement import Concat, ExpandDims, Flatten, Reshape, Squeeze, Transpose
-from parity.graph.ops.normalisation import BatchNorm, BiasAdd
+from parity.graph.ops.normalisation import (
+    BatchNorm,
+    BiasAdd,
+    GroupNorm,
+    InstanceNorm,
+    L2Normalize,
+    LayerNorm,
+    Lrn,
+)
 from parity.graph.ops.padding import Pad
-from parity.graph.ops.pooling import AvgPool, GlobalAvgPool, MaxPool
+from parity.graph.ops.pooling import (
+    AdaptiveAvgPool,
+    AdaptiveMaxPool,
+    AvgPool,
+    GlobalAvgPool,
+    GlobalMaxPool,
+    MaxPool,
+)
 from parity.graph.ops.ranking import ArgMax, ArgMin, TopK
 from parity.graph.ops.reductions import (
     CumSum,
@@ -52,7 +67,7 @@ from parity.graph.ops.reductions import (
     ReduceSum,
     Softmax,
 )
-from parity.graph.ops.resampling import Upsample
+from parity.graph.ops.resampling import Resize, Upsample
 from parity.graph.ops.shuffling import DepthToSpace, SpaceToDepth
 from parity.graph.ops.slicing import Gather, Reverse, Slice, Split, Tile
 from parity.graph.ops.unary import (
@@ -78,6 +93,8 @@ from parity.graph.ops.unary import (
 __all__ = [
     "OPS",
     "Abs",
+    "AdaptiveAvgPool",
+    "AdaptiveMaxPool",
     "Add",
     "Affine",
     "ArgMax",
@@ -108,15 +125,21 @@ __all__ = [
     "Gather",
     "Gelu",
     "GlobalAvgPool",
+    "GlobalMaxPool",
     "Greater",
+    "GroupNorm",
     "HardSigmoid",
     "HardSwish",
     "Identity",
+    "InstanceNorm",
+    "L2Normalize",
+    "LayerNorm",
     "LeakyRelu",
     "Less",
     "Log",
     "LogSoftmax",
     "LogSumExp",
+    "Lrn",
     "MatMul",
     "MaxPool",
     "Maximum",
@@ -138,6 +161,7 @@ __all__ = [
     "Relu",
     "Relu6",
     "Reshape",
+    "Resize",
     "Reverse",
     "Round",
     "Selu",

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
 
 from parity.arrays import Array, Tensors
-from parity.documents.model import Positive, Real
+from parity.documents.model import Positive, one_of
 from parity.errors import InputError
 from parity.graph.ops.base import Spec, WeightSpec, need_rank, per_channel
-from parity.graph.ops.windows import Pair, Windowed, pair
+from parity.graph.ops.windows import NaturalPair, Pads, Pair, PositiveReal, Windowed, pair
 
 
 class _Convolution(Windowed):
     bias: bool = False
-    gain: Annotated[Real, Field(gt=0)] = 1.0
+    gain: PositiveReal = 1.0
+    dilation: Pair = (1, 1)
+
+    def spacing(self) -> tuple[int, int]:
+        return (1, 1) if self._paddles_same() else pair(self.dilation)
+
+    def _paddles_same(self) -> bool:
+        return self._dialect == "paddle" and self.padding == "same"
 
     def seed(self, specs: dict[str, WeightSpec], random: np.random.RandomState) -> Tensors:
         values = super().seed(specs, random)
@@ -30,11 +36,17 @@ class _Convolution(Windowed):
         return y + per_channel(weights["bias"], y) if self.bias else y
 
 
-class _Forward(_Convolution):
-    dilation: Pair = (1, 1)
+def _need_groups(groups: int, channels: int, filters: int) -> None:
+    if channels % groups or filters % groups:
+        raise InputError(f"{groups} groups do not divide {channels} channels and {filters} filters")
 
-    def spacing(self) -> tuple[int, int]:
-        return pair(self.dilation)
+
+class _Forward(_Convolution):
+    own: ClassVar = {"data_format": "paddle"}
+
+    data_format: Annotated[Literal["NCHW", "NHWC"], one_of("data_format", ("NCHW", "NHWC"))] = (
+        "NCHW"
+    )
 
     def grouping(self, channels: int) -> tuple[int, int]:
         """The number of filters and of groups."""
@@ -43,10 +55,7 @@ class _Forward(_Convolution):
     def infer(self, inputs: Sequence[Spec]) -> Spec:
         batch, channels, *size = need_rank(inputs[0], 4)
         filters, groups = self.grouping(channels)
-        if channels % groups or filters % groups:
-            raise InputError(
-                f"{groups} groups do not divide {channels} channels and {filters} filters"
-            )
+        _need_groups(groups, channels, filters)
         return Spec((batch, filters, *self.positions(size)))
 
     def weights(self, inputs: Sequence[Spec]) -> dict[str, WeightSpec]:
@@ -65,7 +74,10 @@ class _Forward(_Convolution):
 
 
 class Conv2d(_Forward):
-    """Cross-correlation over height and width."""
+    """Cross-correlation over height and width.
+    Paddle ignores the dilation under ``padding: same``. Its own ``data_format`` is the layout in
+    which it convolves, whatever the case's.
+    """
 
     op: ClassVar = "conv2d"
 
@@ -77,7 +89,10 @@ class Conv2d(_Forward):
 
 
 class DepthwiseConv2d(_Forward):
-    """A convolution of each channel on its own, with ``multiplier`` filters for each."""
+    """A convolution of each channel on its own, with ``multiplier`` filters for each.
+    Paddle ignores the dilation under ``padding: same``. Its own ``data_format`` is the layout in
+    which it convolves, whatever the case's.
+    """
 
     op: ClassVar = "depthwise_conv2d"
 
@@ -88,40 +103,87 @@ class DepthwiseConv2d(_Forward):
 
 
 class Conv2dTranspose(_Convolution):
-    """The adjoint of a convolution. Padding crops the result; ``same`` gives size x stride."""
+    """The adjoint of a convolution. Padding crops the result; ``same`` gives size x stride.
+    Either ``output_padding`` or ``output_size`` chooses among the sizes that the convolution maps
+    to the input's. Paddle's ``same`` ignores the dilation, and crops what a convolution of the
+    input would pad.
+    """
 
     op: ClassVar = "conv2d_transpose"
 
     filters: Positive
+    groups: Positive = 1
+    output_padding: NaturalPair = (0, 0)
+    output_size: Pair | None = None
 
-    def same_total(self, size: int, extent: int, stride: int) -> int:
-        return extent - stride
+    def _paddles_same(self) -> bool:
+        return super()._paddles_same() and self.output_size is None
 
-    def _uncropped(self, size: Sequence[int]) -> tuple[int, int]:
-        (kh, kw), (sh, sw) = pair(self.kernel), pair(self.stride)
-        if kh < sh or kw < sw:
-            raise InputError("the stride is larger than the kernel, where frameworks disagree")
-        return (size[0] - 1) * sh + kh, (size[1] - 1) * sw + kw
+    def _spread(self, size: Sequence[int]) -> list[int]:
+        """The height and width that the taps cover."""
+        axes = zip(size, pair(self.stride), self.extent(), strict=True)
+        return [(n - 1) * stride + extent for n, stride, extent in axes]
+
+    def _size(self, size: Sequence[int]) -> list[int]:
+        """The result's height and width."""
+        if self.output_size is not None:
+            return list(pair(self.output_size))
+        if self.padding == "same" and not self._paddles_same():
+            return [n * stride for n, stride in zip(size, pair(self.stride), strict=True)]
+        axes = zip(self._cropped(size), pair(self.output_padding), strict=True)
+        return [n + extra for n, extra in axes]
+
+    def _cropped(self, size: Sequence[int]) -> tuple[int, int]:
+        (high, wide), (top, bottom, left, right) = self._spread(size), self.pads(size)
+        return high - top - bottom, wide - left - right
+
+    def _extra(self, size: Sequence[int]) -> tuple[int, int]:
+        """The rows and columns that the result has beyond the cropped taps."""
+        (high, wide), (rows, columns) = self._size(size), self._cropped(size)
+        return high - rows, wide - columns
+
+    def pads(self, size: Sequence[int]) -> Pads:
+        if self.padding != "same" or self._paddles_same():
+            return super().pads(size)
+        axes = zip(self._spread(size), self._size(size), strict=True)
+        high, wide = (max(spread - wanted, 0) for spread, wanted in axes)
+        return high // 2, high - high // 2, wide // 2, wide - wide // 2
+
+    def spelled_out(self, size: Sequence[int]) -> dict[str, Any]:
+        return super().spelled_out(size) | {"output_padding": self._extra(size)}
 
     def infer(self, inputs: Sequence[Spec]) -> Spec:
-        batch, _, *size = need_rank(inputs[0], 4)
-        high, wide = self._uncropped(size)
-        top, bottom, left, right = self.pads(size)
-        if high <= top + bottom or wide <= left + right:
+        batch, channels, *size = need_rank(inputs[0], 4)
+        _need_groups(self.groups, channels, self.filters)
+        if any(pair(self.output_padding)) and (self.output_size or self.padding == "same"):
+            raise InputError("output_padding goes with neither output_size nor same padding")
+        if min(self._cropped(size)) < 1:
+            high, wide = self._spread(size)
             raise InputError(f"the padding crops away the whole result of {high}x{wide}")
-        return Spec((batch, self.filters, high - top - bottom, wide - left - right))
+        for axis, stride in enumerate(pair(self.stride)):
+            if pair(self.output_padding)[axis] >= stride:
+                raise InputError("output_padding should be smaller than the stride")
+            same = self.padding == "same"
+            least = (size[axis] - 1) * stride + 1 if same else self._cropped(size)[axis]
+            if self.output_size and not least <= pair(self.output_size)[axis] < least + stride:
+                side = ("height", "width")[axis]
+                raise InputError(f"output_size needs a {side} from {least} to {least + stride - 1}")
+        return Spec((batch, self.filters, *self._size(size)))
 
     def weights(self, inputs: Sequence[Spec]) -> dict[str, WeightSpec]:
-        kernel = WeightSpec((inputs[0].shape[1], self.filters, *pair(self.kernel)), "IOHW")
-        return self._with_bias(kernel, self.filters)
+        shape = (inputs[0].shape[1], self.filters // self.groups, *pair(self.kernel))
+        return self._with_bias(WeightSpec(shape, "IOHW"), self.filters)
 
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
-        batch, _, rows, columns = inputs[0].shape
-        high, wide = self._uncropped((rows, columns))
-        sh, sw = pair(self.stride)
-        taps = np.einsum("nchw,cokl->klnohw", inputs[0], weights["weight"], optimize=True)
-        y = np.zeros((batch, self.filters, high, wide))
-        for i, j in np.ndindex(*pair(self.kernel)):
-            y[:, :, i : i + rows * sh : sh, j : j + columns * sw : sw] += taps[i, j]
-        top, bottom, left, right = self.pads((rows, columns))
-        return self._add_bias(y[:, :, top : high - bottom, left : wide - right], weights)
+        batch, channels, rows, columns = inputs[0].shape
+        size, kernel = (rows, columns), pair(self.kernel)
+        (sh, sw), (dh, dw) = pair(self.stride), self.spacing()
+        x = inputs[0].reshape(batch, self.groups, -1, *size)
+        weight = weights["weight"].reshape(self.groups, channels // self.groups, -1, *kernel)
+        taps = np.einsum("ngchw,gcokl->klngohw", x, weight, optimize=True)
+        y = np.zeros((batch, self.filters, *np.add(self._spread(size), self._extra(size))))
+        for i, j in np.ndindex(*kernel):
+            cells = y[:, :, i * dh :: sh, j * dw :: sw][:, :, :rows, :columns]
+            cells += taps[i, j].reshape(cells.shape)
+        (top, _, left, _), (high, wide) = self.pads(size), self._size(size)
+        return self._add_bias(y[:, :, top : top + high, left : left + wide], weights)

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from pydantic import BeforeValidator, PlainValidator, TypeAdapter
+from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter
 
 from parity.arrays import Array
-from parity.documents.model import Natural, Positive
+from parity.documents.model import Natural, Positive, Real
 from parity.errors import InputError
-from parity.graph.ops.base import Op
+from parity.graph.ops.dialects import Dialectal
 from parity.names import choose
 
 Pads = tuple[int, int, int, int]
 """Top, bottom, left, right."""
 
+_Number = TypeVar("_Number", int, float)
 _AMOUNTS = TypeAdapter(list[Natural])
 
 
@@ -40,18 +41,21 @@ def _padding(value: Any) -> Any:
     return tuple(amount for amount in amounts for _ in range(4 // len(amounts)))
 
 
+PositiveReal = Annotated[Real, Field(gt=0)]
 Pair = Annotated[Positive | tuple[Positive, Positive], BeforeValidator(_pair)]
+NaturalPair = Annotated[Natural | tuple[Natural, Natural], BeforeValidator(_pair)]
+ScalePair = Annotated[PositiveReal | tuple[PositiveReal, PositiveReal], BeforeValidator(_pair)]
 Padding = Annotated[
     Literal["same", "valid"] | int | tuple[int, int] | Pads, PlainValidator(_padding)
 ]
 
 
-def pair(value: int | tuple[int, int]) -> tuple[int, int]:
+def pair(value: _Number | tuple[_Number, _Number]) -> tuple[_Number, _Number]:
     """Height and width from an attribute that may give one number for both."""
-    return (value, value) if isinstance(value, int) else value
+    return value if isinstance(value, tuple) else (value, value)
 
 
-class Windowed(Op):
+class Windowed(Dialectal):
     """An op that slides a window over height and width."""
 
     layout: ClassVar = "channels"
@@ -81,9 +85,17 @@ class Windowed(Op):
         top, bottom, left, right = _padding(self.padding)
         return top, bottom, left, right
 
+    def spelled_out(self, size: Sequence[int]) -> dict[str, Any]:
+        """The attributes that stand in for ``padding: same`` in a framework without it."""
+        return {"padding": self.pads(size)}
+
+    def reach(self, size: Sequence[int]) -> Pads:
+        """How far beyond the input a window may extend."""
+        return self.pads(size)
+
     def positions(self, size: Sequence[int]) -> tuple[int, int]:
         """How many windows fit down and across."""
-        top, bottom, left, right = self.pads(size)
+        top, bottom, left, right = self.reach(size)
         high, wide = size[0] + top + bottom, size[1] + left + right
         (eh, ew), (sh, sw) = self.extent(), pair(self.stride)
         if high < eh or wide < ew:
@@ -92,7 +104,7 @@ class Windowed(Op):
 
     def windows(self, x: Array, fill: float = 0.0) -> Array:
         """A view with axes batch, channel, row, column, kernel row, kernel column."""
-        top, bottom, left, right = self.pads(x.shape[2:])
+        top, bottom, left, right = self.reach(x.shape[2:])
         padded = np.pad(x, [(0, 0), (0, 0), (top, bottom), (left, right)], constant_values=fill)
         (sh, sw), (dh, dw) = pair(self.stride), self.spacing()
         view = sliding_window_view(padded, self.extent(), axis=(2, 3))
