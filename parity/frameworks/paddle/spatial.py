@@ -53,6 +53,9 @@ def _conv2d_transpose(n: Any, x: Any) -> Any:
 def _pad(n: Any, x: Any) -> Any:
     if n.mode == "symmetric":
         raise UnsupportedError("Paddle has no symmetric padding")
+    if n.mode == "constant" and n.value == 0:
+        # Given four amounts, paddle2onnx 2.1 fills with stray memory, which is often near 0.
+        return functional.pad(x, [0, 0, 0, 0, *n.pads])
     amounts = [*n.pads[2:], *n.pads[:2]]
     if n.mode == "constant":
         return functional.pad(x, amounts, value=n.value)
