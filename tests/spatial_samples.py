@@ -123,7 +123,7 @@ SAMPLES = {
 }
 
 # For each op, the numbers of its samples. A framework that refuses any other fails its test.
-UNSUPPORTED = {
+_REFUSED = {
     "tensorflow": {
         "adaptive_avg_pool": {0, 1},
         "adaptive_max_pool": {0},
@@ -148,4 +148,8 @@ UNSUPPORTED = {
         "pad": {3},
         "resize": {0, 1, 8, 10, 16},
     },
+}
+UNSUPPORTED = {
+    framework: {f"{op}-{number}" for op, numbers in ops.items() for number in numbers}
+    for framework, ops in _REFUSED.items()
 }

@@ -61,17 +61,12 @@ def on_image(*nodes):
     return parity.Case(vary=vary, inputs={"x": {"shape": ["N", 4, "H", "W"]}}, graph=graph)
 
 
-def refused(framework, op, number):
-    return number in UNSUPPORTED[framework].get(op, ())
-
-
 @pytest.mark.parametrize(
     ("sample", "case"), [pytest.param(c.id, *c.values, id=c.id) for c in CASES]
 )
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_an_op_agrees_with_the_reference(checker, framework, sample, case):
-    op, number, _ = sample.split("-")
-    if refused(framework, op, int(number)):
+    if sample.rpartition("-")[0] in UNSUPPORTED[framework]:
         with pytest.raises(UnsupportedError, match=f"(?i){framework}"):
             agree(checker, framework, case)
     else:
@@ -84,7 +79,7 @@ def test_an_op_agrees_with_the_reference(checker, framework, sample, case):
         pytest.param(op, attributes, id=f"{op}-{number}")
         for op, samples in SAMPLES.items()
         for number, (attributes, shape) in enumerate(samples)
-        if len(shape) == 4 and not refused("tensorflow", op, number)
+        if len(shape) == 4 and f"{op}-{number}" not in UNSUPPORTED["tensorflow"]
     ],
 )
 def test_tensorflow_takes_open_sizes(checker, op, attributes):
