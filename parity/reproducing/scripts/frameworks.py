@@ -7,7 +7,7 @@ ONNX graph's name for each of them. They do what the framework's ``Model`` does.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from parity.frameworks.lowering import DEFAULT_OPSET, Plan
 from parity.reproducing.listing import Listing
@@ -52,6 +52,11 @@ def run_natively():
     with tf.device("/CPU:0"):
         results = function(*INPUTS.values())
     return [np.asarray(results[f"output_{index}"]) for index in range(len(results))]"""
+    if any(n["op"] == "conv2d" and n["attributes"]["groups"] > 1 for n in plan["nodes"]):
+        option = '    tf.config.optimizer.set_experimental_options({{"remapping": {}}})'
+        unfused = f"{option.format(False)}  # no fused groups\n    with tf.device"
+        run = run.replace("    with tf.device", unfused)
+        run = run.replace("    return [np", f"{option.format(None)}\n    return [np")
     opset = opset or DEFAULT_OPSET
     export = f"""\
 def export(path):
@@ -66,6 +71,11 @@ def export(path):
 
 
 def _mxnet(listing: Listing, plan: Plan, opset: int | None) -> Code:
+    heads = [
+        f'mx.sym.cast({head}, dtype="bool")' if plan["dtypes"][name] == "bool" else head
+        for name, head in zip(plan["outputs"], listing.outputs, strict=False)
+    ]
+    listing = replace(listing, outputs=heads)
     model = _function(f"def model({', '.join(listing.inputs)}):", listing)
     run = """\
 def symbol_and_parameters():
