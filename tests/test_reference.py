@@ -67,6 +67,15 @@ def test_an_invalid_use_is_refused(op, attributes, operands, cause):
         one_node(op, attributes, operands).resolve()
 
 
+def test_only_reshape_and_transpose_take_six_axes():
+    nodes = [{"op": "reshape", "shape": [2] * 6}, {"op": "transpose", "order": [0, 1, 4, 2, 5, 3]}]
+    inputs = {"x": {"shape": [64]}}
+    graph = Case(inputs=inputs, graph=[*nodes, {"op": "reshape", "shape": -1}]).resolve()
+    assert graph.tensors[graph.outputs[0]].shape == (64,)
+    with pytest.raises(InputError, match="at most 5 axes, not 6"):
+        Case(inputs=inputs, graph=[*nodes, {"op": "reverse"}]).resolve()
+
+
 def test_each_input_has_a_domain():
     assert all(len(op.domain) == (op.arity or 2) for op in OPS.values())
     assert OPS["power"].domain == ("positive", "any")

@@ -95,6 +95,8 @@ def _step(
         for spec in operands:
             if spec.dtype not in op.dtypes:
                 raise InputError(f"needs {' or '.join(op.dtypes)} inputs, not {spec.dtype}")
+            if len(spec.shape) > op.max_rank:
+                raise InputError(f"takes at most {op.max_rank} axes, not {len(spec.shape)}")
         result = _bounded(op.infer(operands))
         weights = op.weights(operands)
         for weight in weights.values():

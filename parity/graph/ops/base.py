@@ -47,6 +47,8 @@ class Op(Model):
     """The number of inputs; None stands for two or more."""
     dtypes: ClassVar[tuple[str, ...]] = ("float32",)
     """The dtypes that its inputs may have. Integers are computed exactly, and wrap around."""
+    max_rank: ClassVar[int] = 5
+    """The most axes that an input may have. Few of the frameworks' kernels take more."""
     domain: ClassVar[tuple[Domain, ...]] = ()
     """For each input, the values on which the op is defined. Left empty, it is ``any`` for all."""
     jumps: ClassVar[bool] = False

@@ -14,8 +14,6 @@ from parity.documents.model import Int, Many, Natural
 from parity.errors import InputError
 from parity.graph.ops.base import ANY_DTYPE, Op, Spec, need_axes, need_axis, need_rank, reduced
 
-_MAX_RANK = 5
-
 
 class _Reshaping(Op):
     dtypes: ClassVar = ANY_DTYPE
@@ -28,6 +26,7 @@ class Reshape(_Reshaping):
     """A new shape, in which 0 keeps the input's size on that axis and -1 takes the rest."""
 
     op: ClassVar = "reshape"
+    max_rank: ClassVar = 8
 
     shape: Annotated[Many[Annotated[Int, Field(ge=-1)]], Field(min_length=1)]
 
@@ -78,7 +77,7 @@ class ExpandDims(_Reshaping):
     axis: Int = 0
 
     def infer(self, inputs: Sequence[Spec]) -> Spec:
-        shape = need_rank(inputs[0], *range(1, _MAX_RANK))
+        shape = need_rank(inputs[0], *range(1, self.max_rank))
         rank = len(shape) + 1
         if not -rank <= self.axis < rank:
             raise InputError(f"axis {self.axis} is out of range for a result with {rank} axes")
@@ -90,6 +89,7 @@ class Transpose(Op):
     """Puts the axes in the given order."""
 
     op: ClassVar = "transpose"
+    max_rank: ClassVar = 6
     dtypes: ClassVar = ANY_DTYPE
 
     order: tuple[Natural, ...]
