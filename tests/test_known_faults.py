@@ -1,10 +1,31 @@
+import numpy as np
 import planting
 import pytest
 
-from parity.checking.known import KnownFault, NodePattern, shipped_faults
+import parity
+from parity.checking.conditions import Condition, NodePattern, Situation
+from parity.checking.known import KnownFault, listed_faults, shipped_faults
 from parity.graph import ops
 from parity.reports.matrix import warnings
 from parity.reports.record import Machine, Record
+
+ANY_SIZE = {"wrong": "values"}
+BRANCHES = {
+    "inputs": {"x": {"shape": [2, 3, 6, 5]}},
+    "graph": [
+        {"op": "conv2d", "filters": 4, "kernel": 3},
+        {"op": "tanh", "name": "three"},
+        {"op": "conv2d", "filters": 4, "kernel": 2, "inputs": ["x"], "name": "two"},
+    ],
+    "outputs": ["three", "two"],
+}
+
+
+def flip_kernels(*sizes, axis=-1):
+    def flipped(kernel):
+        return np.flip(kernel, axis) if kernel.shape[-1] in sizes else kernel
+
+    return lambda model: planting.change_kernels(model, flipped)
 
 
 def fault(**changes):
@@ -89,6 +110,94 @@ def test_a_fault_needs_a_range_a_bound_and_a_reason(changes):
         KnownFault.model_validate(fault(**changes)[0])
 
 
-def test_the_first_shipped_fault_is_held_to_tf32():
-    first = shipped_faults()[0]
-    assert (first.id, first.bound.precision) == ("rtx-fp32-is-tf32", "tf32")
+def test_a_fault_without_a_bound_is_listed_and_excuses_nothing():
+    unbounded = {entry.id for entry in listed_faults() if entry.bound is None}
+    assert unbounded
+    assert unbounded.isdisjoint(entry.id for entry in shipped_faults())
+    with pytest.raises(ValueError, match="bound"):
+        KnownFault.model_validate(fault(bound=None)[0])
+
+
+def test_an_error_of_any_size_needs_a_node():
+    with pytest.raises(ValueError, match=r"needs when\.node"):
+        KnownFault.model_validate(fault(when={}, bound=ANY_SIZE)[0])
+
+
+def test_an_error_of_any_size_is_known_in_the_outputs_of_its_node(check, monkeypatch):
+    planting.in_export(monkeypatch, flip_kernels(3))
+    result = check(**BRANCHES, known_faults=fault(bound=ANY_SIZE))
+    assert (result.verdict, result.known) == ("known", ("planted",))
+
+
+@pytest.mark.parametrize("outputs", [["three", "two"], ["two", "three"]])
+@pytest.mark.parametrize("bound", [ANY_SIZE, {"max_abs": 1000}])
+def test_a_known_fault_hides_no_export_fault_in_another_output(check, monkeypatch, outputs, bound):
+    planting.in_export(monkeypatch, flip_kernels(2, 3))
+    result = check(**BRANCHES | {"outputs": outputs}, known_faults=fault(bound=bound))
+    assert (result.verdict, result.stage) == ("mismatch", "export")
+    assert result.failure.departure.output == "two"
+
+
+@pytest.mark.parametrize(("size", "output"), [(3, "three"), (2, "two")])
+def test_an_export_error_of_any_size_hides_no_engine_fault(check, monkeypatch, size, output):
+    planting.in_export(monkeypatch, flip_kernels(3))
+    planting.in_engine(monkeypatch, flip_kernels(size, axis=-2))
+    result = check(**BRANCHES, known_faults=fault(bound=ANY_SIZE))
+    assert (result.verdict, result.stage) == ("mismatch", "engine")
+    assert result.failure.departure.output == output
+
+
+def test_a_known_engine_fault_hides_none_in_another_output(check, monkeypatch):
+    planting.in_engine(monkeypatch, flip_kernels(2, 3))
+    result = check(**BRANCHES, known_faults=fault(stage="engine", bound=ANY_SIZE))
+    assert (result.verdict, result.failure.departure.output) == ("mismatch", "two")
+
+
+def test_a_known_export_fault_hides_no_builder_fault(check, monkeypatch):
+    def unknown_op(model):
+        model.graph.node[0].op_type = "Unheard"
+        return model
+
+    planting.in_export(monkeypatch)
+    planting.in_engine(monkeypatch, unknown_op)
+    result = check("mxnet-tensorrt-fp32", known_faults=fault(bound=ANY_SIZE))
+    assert (result.verdict, result.stage) == ("error", "build")
+
+
+def pooled(framework="mxnet", **changes):
+    graph = [{"op": "max_pool", "kernel": 3, "padding": 1, "ceil_mode": True}]
+    graph += [{"op": "batch_norm", "fix_gamma": True}]
+    case = parity.Case(inputs={"x": {"shape": [1, 2, 6, 5], "values": "ties"}}, graph=graph)
+    resolved = case.within(framework).resolve()
+    return Situation(framework, "onnxruntime", "fp32", "", {}, resolved, {}, **changes)
+
+
+@pytest.mark.parametrize(
+    ("holding", "failing"),
+    [
+        ({"opset": ">=17"}, {"opset": "<17"}),
+        ({"dynamic": False}, {"dynamic": True}),
+        ({"values": "ties"}, {"values": ["signed", "large"]}),
+        (
+            {"node": ["relu", {"op": "max_pool", "rank": 4}]},
+            {"node": {"op": "max_pool", "rank": 2}},
+        ),
+        *(
+            ({"node": {"op": "max_pool", key: yes}}, {"node": {"op": "max_pool", key: no}})
+            for key, yes, no in [
+                ("dtype", "float32", "int8"),
+                ("geometry", "overhang", "unread_cells"),
+                ("geometry", "empty_window", "uneven_parts"),
+            ]
+        ),
+    ],
+)
+def test_a_condition_tells_situations_apart(holding, failing):
+    assert Condition(**holding).holds(pooled())
+    assert not Condition(**failing).holds(pooled())
+
+
+def test_patterns_see_an_op_as_its_framework_defines_it():
+    fixed = Condition(node={"op": "batch_norm", "has": {"fix_gamma": True}})
+    assert (fixed.holds(pooled("mxnet")), fixed.holds(pooled("paddle"))) == (True, False)
+    assert Condition(node={"op": "max_pool", "has": {"stride": 3}}).holds(pooled("paddle"))

@@ -63,7 +63,7 @@ class Chain(Links[Build]):
         if fault := (None if trust_export else self._native_fault(source)) or self._vacuous():
             return fault
         build, got = self.make_build(), self.got
-        want = exported.outputs if trust_export else native
+        want = {name: exported.outputs[name] for name in native} if trust_export else native
         found = self.gates.engine(got, want, build, held_to)
         if not found.agrees:
             return self._blame(found, want, build)

@@ -4,32 +4,30 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Literal, get_args
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, Field, model_validator
 
+from parity.checking.conditions import Condition, Situation
 from parity.checking.outcome import Outcome
 from parity.documents.model import (
-    FrameworkField,
     Many,
     Model,
     NonNegative,
     PrecisionField,
     StageField,
-    TargetField,
     Text,
+    one_of,
 )
 from parity.documents.yaml import Document
-from parity.errors import InputError, unknown
-from parity.graph.ops import OPS, Op
-from parity.graph.resolve import Graph
-from parity.graph.vary import Binding, Vary
+from parity.errors import InputError
+
+FaultKind = Literal["wrong", "error", "lack", "fallback"]
+_Wrong = Literal["values", "nonfinite", "shape", "dtype"]
 
 
 def _version_range(text: str) -> str:
@@ -41,14 +39,6 @@ def _version_range(text: str) -> str:
     raise InputError(f"{text!r} is no package with a version range, such as paddle2onnx<=2.1.0")
 
 
-def _specifier(text: str) -> str:
-    try:
-        SpecifierSet(text)
-    except InvalidSpecifier:
-        raise InputError(f"{text!r} is no range of compute capabilities, such as >=9.0") from None
-    return text
-
-
 def _pattern(text: str) -> str:
     try:
         re.compile(text)
@@ -57,135 +47,80 @@ def _pattern(text: str) -> str:
     return text
 
 
-class NodePattern(Model):
-    """A node of one of these ops, with the attribute values in ``has`` and none in ``lacks``."""
-
-    op: Many[str]
-    has: Mapping[str, Any] = {}
-    lacks: Mapping[str, Any] = {}
-
-    @classmethod
-    def expand(cls, data: Any) -> Any:
-        return {"op": data} if isinstance(data, str | list) else data
-
-    @model_validator(mode="after")
-    def _check(self) -> NodePattern:
-        for op in self.op:
-            if op not in OPS:
-                raise InputError(unknown("op", op, OPS), ("op",))
-            for key in {*self.has, *self.lacks} - set(OPS[op].model_fields):
-                raise InputError(unknown(f"{op} attribute", key, OPS[op].model_fields))
-        return self
-
-    def matches(self, op: Op) -> bool:
-        """Whether this op fits."""
-
-        def equal(key: str, value: Any) -> bool:
-            try:  # through the op's own schema, which knows that 2 means [2, 2]
-                return bool(
-                    op.model_validate({**dict(op), key: value}) == op.model_validate(dict(op))
-                )
-            except ValueError:
-                return False
-
-        return (
-            op.op in self.op
-            and all(equal(*entry) for entry in self.has.items())
-            and not any(equal(*entry) for entry in self.lacks.items())
-        )
-
-
-class Condition(Model):
-    """When a fault shows. Everything that is given must hold."""
-
-    frameworks: Many[FrameworkField] = ()
-    targets: Many[TargetField] = ()
-    precisions: Many[PrecisionField] = ()
-    variants: Many[str] = ()
-    capability: Annotated[str, AfterValidator(_specifier)] | None = None
-    """The GPU's compute capability, such as ``>=9.0``."""
-    outside: bool | None = None
-    """Whether a framework runs some node outside its engines."""
-    node: NodePattern | None = None
-    vary: Mapping[str, Vary] = {}
-
-
 class Bound(Model):
-    """How wrong the result may be and still be this fault. Exactly one is given."""
+    """How wrong the result may be and still be this fault."""
 
     precision: PrecisionField | None = None
     """The result must pass at this coarser precision's tolerance."""
     max_abs: NonNegative | None = None
+    wrong: Many[Annotated[_Wrong, one_of("departure", get_args(_Wrong))]] = ()
+    """What may be wrong, by any amount, in the outputs that depend on the condition's node."""
     message: Annotated[Text, AfterValidator(_pattern)] | None = None
     """For an error, a wrong shape or dtype, or a fallback: what its message must contain."""
 
     @model_validator(mode="after")
     def _check(self) -> Bound:
-        if sum(value is not None for _, value in self) != 1:
-            raise InputError("give exactly one of precision, max_abs and message")
+        sizes = (self.precision is not None) + (self.max_abs is not None) + bool(self.wrong)
+        if sizes > 1 or not (sizes or self.message):
+            raise InputError("give a message, or exactly one of precision, max_abs and wrong")
         if self.precision in ("int8", "fp8"):
             raise InputError("should be a floating-point precision", ("precision",))
         return self
 
-
-@dataclass(frozen=True)
-class Situation:
-    """Everything that a condition can ask about."""
-
-    framework: str
-    target: str
-    precision: str
-    variant: str
-    versions: Mapping[str, str]
-    graph: Graph
-    binding: Binding
-    capability: str | None = None
-    outside: bool = False
+    def covers(self, outcome: Outcome) -> bool:
+        """Whether a failure is within it. ``precision`` takes the caller a second comparison."""
+        found = outcome.departure
+        if found and found.kind in ("values", "ceiling"):
+            if self.max_abs is not None:
+                return outcome.metrics[found.output].max_abs <= self.max_abs
+            return bool(self.precision) or "values" in self.wrong
+        return (
+            bool(found and found.kind in self.wrong)
+            or bool(self.message and re.search(self.message, outcome.message))
+            or bool(self.precision and outcome.verdict == "fallback")
+        )
 
 
-class KnownFault(Model):
-    """One upstream bug."""
+class Fault(Model):
+    """One upstream bug. Without a bound it is only listed."""
 
     id: Text
+    project: Text | None = None
+    """Who has to mend it."""
+    kind: Annotated[FaultKind, one_of("kind", get_args(FaultKind))] | None = None
     reason: Text
     link: str | None = None
+    example: Text | None = None
+    """The name of a minimal case in ``cases/faults``."""
     versions: Annotated[Many[Annotated[str, AfterValidator(_version_range)]], Field(min_length=1)]
     """It stands in any of these releases."""
     stage: StageField
     when: Condition = Condition()
+    bound: Bound | None = None
+
+
+class KnownFault(Fault):
+    """A fault that excuses the failures within its condition and its bound."""
+
     bound: Bound
+
+    @model_validator(mode="after")
+    def _check(self) -> KnownFault:
+        if self.bound.wrong and not self.when.node:
+            raise InputError(
+                "sets no limit on the error, so it needs when.node", ("bound", "wrong")
+            )
+        return self
 
     def triggered(self, now: Situation) -> bool:
         """Whether the fault is expected here."""
-        when = self.when
-        route = (
-            (now.framework, when.frameworks),
-            (now.target, when.targets),
-            (now.precision, when.precisions),
-            (now.variant, when.variants),
-        )
-        return (
-            all(value in allowed for value, allowed in route if allowed)
-            and any(_installed(Requirement(text), now.versions) for text in self.versions)
-            and when.outside in (None, now.outside)
-            and SpecifierSet(when.capability or "").contains(now.capability or "0")
-            and (when.node is None or any(when.node.matches(s.op) for s in now.graph.steps))
-            and all(n in now.binding and now.binding[n] in v.values for n, v in when.vary.items())
+        return self.when.holds(now) and any(
+            _installed(Requirement(text), now.versions) for text in self.versions
         )
 
     def covers(self, outcome: Outcome) -> bool:
-        """Whether a failure is at this fault's stage, and within its bound.
-
-        A bound by precision takes a second comparison, which is left to the caller.
-        """
-        if outcome.stage != self.stage:
-            return False
-        numeric = outcome.departure is not None and outcome.departure.kind in ("values", "ceiling")
-        if self.bound.message is not None:
-            return not numeric and bool(re.search(self.bound.message, outcome.message))
-        if self.bound.max_abs is not None:
-            return numeric and outcome.max_abs <= self.bound.max_abs
-        return numeric or outcome.verdict == "fallback"
+        """Whether a failure is at this fault's stage, and within its bound."""
+        return outcome.stage == self.stage and self.bound.covers(outcome)
 
 
 def _installed(wanted: Requirement, versions: Mapping[str, str]) -> bool:
@@ -194,8 +129,19 @@ def _installed(wanted: Requirement, versions: Mapping[str, str]) -> bool:
 
 
 @cache
-def shipped_faults() -> tuple[KnownFault, ...]:
+def listed_faults() -> tuple[Fault, ...]:
     """The faults that parity's own suite has found and confirmed."""
-    document = Document(Path(__file__).with_name("known_faults.yaml"))
-    with document.located():
-        return tuple(map(KnownFault.model_validate, document.data))
+    found: list[Fault] = []
+    for path in sorted(Path(__file__).with_name("known_faults").glob("*.yaml")):
+        document = Document(path)
+        with document.located():
+            found += [
+                (KnownFault if "bound" in entry else Fault).model_validate(entry)
+                for entry in document.data
+            ]
+    return tuple(found)
+
+
+def shipped_faults() -> tuple[KnownFault, ...]:
+    """Those of the listed faults that have a bound."""
+    return tuple(fault for fault in listed_faults() if isinstance(fault, KnownFault))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from parity.arrays import Tensors
 from parity.checking.anchor import Anchor, anchor_outputs
@@ -52,14 +52,14 @@ class Links(ABC, Generic[_Build]):
     anchor: Anchor | None = field(default=None, init=False)
     """The summary of a result that passed, if this draw is the ``anchored`` one."""
 
-    def build_only(self) -> Outcome:
+    def build_only(self, *, trust_export: bool = False) -> Outcome:
         """Go as far as the builder, for a target that has no device."""
 
         def build() -> Outcome:
             _ = self.make_build().engine
             return Outcome("built")
 
-        return self._guarded(build)
+        return self._guarded(build, trust_export)
 
     def walk(self, *, held_to: Precision | None = None, trust_export: bool = False) -> Outcome:
         """The verdict on these inputs.
@@ -68,6 +68,14 @@ class Links(ABC, Generic[_Build]):
         ``trust_export`` checks the engine against the exported graph and not the native model.
         """
         return self._guarded(lambda: self._walk(held_to, trust_export), trust_export)
+
+    def only(self, outputs: Collection[str]) -> Self:
+        """The same links, with these outputs alone held against the reference and native ones."""
+        part = replace(self, anchored=False)
+        vars(part).update({k: v for k, v in vars(self).items() if k in ("got", "gates")})
+        part.native = {name: self.native[name] for name in outputs}
+        part._reference = self._reference and {name: self._reference[name] for name in outputs}
+        return part
 
     @cached_property
     def native(self) -> Tensors:

@@ -10,11 +10,12 @@ from parity.arrays import digest
 from parity.checking.anchor import Anchor
 from parity.checking.build import Build
 from parity.checking.case import Check
+from parity.checking.conditions import Situation
 from parity.checking.draws import Draw, shrink, steer
 from parity.checking.evidence import Evidence, weigh
 from parity.checking.excuses import excuse
 from parity.checking.items import Item
-from parity.checking.known import KnownFault, Situation, shipped_faults
+from parity.checking.known import KnownFault, shipped_faults
 from parity.checking.links import Links
 from parity.checking.locating.findings import Location
 from parity.checking.locating.search import locate
@@ -158,9 +159,10 @@ class Trial:
         route = (item.framework, item.target, item.precision, item.variant)
         versions = {**self._source.versions, **self._target.versions}
         graph, outside = self._case.resolve(draw.binding), bool(coverage and coverage.outside)
-        now = Situation(*route, versions, graph, draw.binding, self._capability, outside)
+        export = self._planner.opset(draw.binding), bool(self._planner.opened)
+        now = Situation(*route, versions, graph, draw.binding, self._capability, outside, *export)
         expected = tuple(fault for fault in self._known if fault.triggered(now))
-        outcome, faults = excuse(chain, outcome, expected, runs=self._runs)
+        outcome, faults = excuse(chain, outcome, expected, graph, runs=self._runs)
         if first:
             self._checked, self._anchor = chain.checked, chain.anchor
         return _Seen(

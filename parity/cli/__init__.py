@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from parity.cli import check, environments, judge, ops, reports, reproduce, suite, workflows
+from parity.cli import check, environments, faults, judge, ops, reports, reproduce, suite, workflows
 from parity.errors import ParityError
 
 app = typer.Typer(
@@ -32,6 +32,7 @@ app.command(context_settings=suite.PYTEST_ARGUMENTS)(suite.bundle)
 app.command()(reports.merge)
 app.command()(reports.schema)
 app.command()(ops.ops)
+app.command()(faults.faults)
 app.command()(environments.env)
 app.command()(environments.doctor)
 

@@ -1,6 +1,6 @@
-# Upstream bugs that are expected. docs/known-faults.md describes the fields.
-
 - id: rtx-fp32-is-tf32
+  project: TensorRT-RTX
+  kind: fallback
   reason: >-
     TensorRT-RTX cuts the operands of convolutions and matrix products to TF32 although the TF32
     flag is cleared.
@@ -13,6 +13,8 @@
   bound: {precision: tf32}
 
 - id: rtx-int8-convolution
+  project: TensorRT-RTX
+  kind: error
   reason: TensorRT-RTX's builder fails an internal check on any convolution with INT8 Q/DQ nodes.
   versions: tensorrt-rtx>=1.6,<1.7
   stage: build
@@ -23,6 +25,8 @@
   bound: {message: 'CHECK\(dtype == myelinTypeFloat'}
 
 - id: rtx-bf16-transposed-convolution
+  project: TensorRT-RTX
+  kind: error
   reason: TensorRT-RTX's builder cannot infer the type of a BF16 transposed convolution.
   versions: tensorrt-rtx>=1.6,<1.7
   stage: build
@@ -30,6 +34,8 @@
   bound: {message: 'Could not infer output types for operation: +\d+: deconv'}
 
 - id: rtx-bf16-average-pool-is-fp32
+  project: TensorRT-RTX
+  kind: fallback
   reason: TensorRT-RTX rounds to BF16 around an average pool, and runs the pool itself in FP32.
   versions: tensorrt-rtx>=1.6,<1.7
   stage: engine
@@ -37,6 +43,8 @@
   bound: {message: layers ran in fp32}
 
 - id: rtx-fp8-transposed-convolution-is-tf32
+  project: TensorRT-RTX
+  kind: fallback
   reason: TensorRT-RTX dequantises the operands of an FP8 transposed convolution and runs it in TF32.
   versions: tensorrt-rtx>=1.6,<1.7
   stage: engine
@@ -44,6 +52,8 @@
   bound: {precision: tf32}
 
 - id: rtx-fp8-depthwise-crash
+  project: TensorRT-RTX
+  kind: error
   reason: TensorRT-RTX builds an FP8 depthwise convolution, and crashes on Hopper when it is run.
   versions: tensorrt-rtx>=1.6,<1.7
   stage: engine
@@ -51,6 +61,8 @@
   bound: {message: killed by SIGSEGV}
 
 - id: tensorrt8-squeeze-axes-not-folded
+  project: TensorRT
+  kind: lack
   reason: >-
     paddle2onnx passes a Squeeze's axes through an Identity, and TensorRT 8's parser takes them
     only from an initializer. Paddle's reflecting pad holds such a squeeze too.
@@ -60,6 +72,8 @@
   bound: {message: Squeeze axes input must be an initializer}
 
 - id: tensorrt8-top-k-not-folded
+  project: TensorRT
+  kind: lack
   reason: >-
     paddle2onnx computes a TopK's k from a constant, and TensorRT 8's parser takes it only from an
     initializer.
@@ -68,11 +82,22 @@
   when: {frameworks: paddle, targets: tensorrt, node: top_k}
   bound: {message: only supports input K as an initializer}
 
-- id: paddle-gpu-has-no-hopper-kernels
+- id: tensorrt8-calibrator-clips-fused-bias
+  project: TensorRT
+  kind: wrong
   reason: >-
-    The wheel has kernels for sm_61 to sm_86 and no PTX. On a newer GPU they do not launch, Paddle
-    does not notice, and each op outside an engine leaves its output unwritten.
-  versions: paddlepaddle-gpu==2.6.2
+    With a calibrator, a MatMul that is fused with its bias is clipped to the range that was
+    calibrated before the bias. On Paddle's ResNet-18 that uses 94% of the tolerance.
+  versions: tensorrt>=8.5,<8.6
   stage: engine
-  when: {targets: paddle-trt, capability: ">=9.0", outside: true}
-  bound: {max_abs: 50}
+  when: {targets: tensorrt, precisions: int8, variants: calibrator, node: dense}
+
+- id: tensorrt8-int8-depthwise-weights-stay-float
+  project: TensorRT
+  kind: fallback
+  reason: >-
+    A static int8 depthwise convolution ignores its weights' Q/DQ nodes: the result is that of
+    float32 weights, to 3e-7.
+  versions: tensorrt>=8.5,<8.6
+  stage: engine
+  when: {targets: tensorrt, precisions: int8, dynamic: false, node: depthwise_conv2d}

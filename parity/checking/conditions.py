@@ -1,0 +1,160 @@
+"""The conditions under which a known fault shows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from pydantic import AfterValidator, model_validator
+
+from parity.checking.geometry import GEOMETRY
+from parity.documents.model import (
+    FrameworkField,
+    Many,
+    Model,
+    Positive,
+    PrecisionField,
+    TargetField,
+    one_of,
+)
+from parity.errors import InputError, unknown
+from parity.frameworks.lowering import DEFAULT_OPSET
+from parity.graph.ops import OPS, Op
+from parity.graph.ops.base import ANY_DTYPE
+from parity.graph.resolve import Graph, Step
+from parity.graph.values import strategies
+from parity.graph.vary import Binding, Vary
+
+
+def _range(text: str) -> str:
+    try:
+        SpecifierSet(text)
+    except InvalidSpecifier:
+        raise InputError(f"{text!r} is no range, such as >=9.0") from None
+    return text
+
+
+_Range = Annotated[str, AfterValidator(_range)]
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Everything that a condition can ask about."""
+
+    framework: str
+    target: str
+    precision: str
+    variant: str
+    versions: Mapping[str, str]
+    graph: Graph
+    binding: Binding
+    capability: str | None = None
+    outside: bool = False
+    opset: int | None = None
+    dynamic: bool = False
+
+
+class NodePattern(Model):
+    """A node of one of these ops, with the attribute values in ``has`` and none in ``lacks``."""
+
+    op: Many[str]
+    has: Mapping[str, Any] = {}
+    lacks: Mapping[str, Any] = {}
+    dtype: Many[Annotated[str, one_of("dtype", ANY_DTYPE)]] = ()
+    """Of any of its inputs."""
+    rank: Many[Positive] = ()
+    """Of its first input."""
+    geometry: Annotated[str, one_of("geometry", tuple(GEOMETRY))] | None = None
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        return {"op": data} if isinstance(data, str | list) else data
+
+    @model_validator(mode="after")
+    def _check(self) -> NodePattern:
+        for op in self.op:
+            if op not in OPS:
+                raise InputError(unknown("op", op, OPS), ("op",))
+            for key in {*self.has, *self.lacks} - set(OPS[op].model_fields):
+                raise InputError(unknown(f"{op} attribute", key, OPS[op].model_fields))
+        return self
+
+    def matches(self, op: Op) -> bool:
+        """Whether the op and its attributes fit."""
+
+        def equal(key: str, value: Any) -> bool:
+            try:  # through the op's own schema, which knows that 2 means [2, 2]
+                return bool(
+                    op.model_validate({**dict(op), key: value}) == op.model_validate(dict(op))
+                )
+            except ValueError:
+                return False
+
+        return (
+            op.op in self.op
+            and all(equal(*entry) for entry in self.has.items())
+            and not any(equal(*entry) for entry in self.lacks.items())
+        )
+
+    def fits(self, step: Step) -> bool:
+        """Whether this node fits, with its inputs."""
+        return (
+            self.matches(step.op)
+            and (not self.dtype or any(spec.dtype in self.dtype for spec in step.operands))
+            and (not self.rank or len(step.operands[0].shape) in self.rank)
+            and (self.geometry is None or GEOMETRY[self.geometry](step))
+        )
+
+
+class Condition(Model):
+    """When a fault shows. Everything that is given must hold."""
+
+    frameworks: Many[FrameworkField] = ()
+    targets: Many[TargetField] = ()
+    precisions: Many[PrecisionField] = ()
+    variants: Many[str] = ()
+    capability: _Range | None = None
+    """The GPU's compute capability, such as ``>=9.0``."""
+    opset: _Range | None = None
+    outside: bool | None = None
+    """Whether a framework runs some node outside its engines."""
+    dynamic: bool | None = None
+    """Whether the model leaves some size open."""
+    values: Many[Annotated[str, one_of("strategy", tuple(strategies("float32")))]] = ()
+    """The strategy of any of the inputs."""
+    node: Many[NodePattern] = ()
+    """Some node fits one of these."""
+    vary: Mapping[str, Vary] = {}
+
+    def holds(self, now: Situation) -> bool:
+        """Whether the situation is one of these."""
+        route = (
+            (now.framework, self.frameworks),
+            (now.target, self.targets),
+            (now.precision, self.precisions),
+            (now.variant, self.variants),
+        )
+        drawn = {entry.values or "signed" for entry in now.graph.inputs.values()}
+        return (
+            all(value in allowed for value, allowed in route if allowed)
+            and self.outside in (None, now.outside)
+            and self.dynamic in (None, now.dynamic)
+            and SpecifierSet(self.capability or "").contains(now.capability or "0")
+            and SpecifierSet(self.opset or "").contains(str(now.opset or DEFAULT_OPSET))
+            and (not self.values or not drawn.isdisjoint(self.values))
+            and (not self.node or any(map(self._fits, now.graph.steps)))
+            and all(n in now.binding and now.binding[n] in v.values for n, v in self.vary.items())
+        )
+
+    def reaches(self, graph: Graph, output: str) -> bool:
+        """Whether this output depends on a node that fits. With no ``node``, every output does."""
+        reached: set[str] = set()
+        for step in graph.steps:
+            if self._fits(step) or not reached.isdisjoint(step.node.inputs):
+                reached.add(step.node.name)
+        return not self.node or output in reached
+
+    def _fits(self, step: Step) -> bool:
+        return any(pattern.fits(step) for pattern in self.node)
