@@ -9,11 +9,11 @@ import numpy as np
 from parity.arrays import Array, Tensors
 from parity.checking.outcome import StageError
 from parity.errors import EmulationError, UnsupportedError
-from parity.numerics.compare import ALL_RUNS
+from parity.numerics.compare import ALL_RUNS, Departure
 from parity.numerics.metrics import peak, rms
 from parity.numerics.tolerances import tolerance
 from parity.reproducing.scene import Scene
-from parity.reproducing.scripts.literals import literal
+from parity.reproducing.scripts.literals import literal, wrapped
 
 
 def allowed_text(scene: Scene, want: Tensors) -> str:
@@ -21,9 +21,27 @@ def allowed_text(scene: Scene, want: Tensors) -> str:
     rows = []
     for name, value in scene.judged(want).items():
         bounds = _allowed(scene, name, value)
-        numbers = (f"{bound:.3g}" if math.isfinite(bound) else "np.inf" for bound in bounds)
-        rows.append(f"    {literal(scene.labels[name])}: ({', '.join(numbers)}),\n")
+        largest, typical = map(_number, bounds)
+        largest = _tightened(scene.fault.departure, value, bounds[0]) or largest
+        rows.append(wrapped(f"{literal(scene.labels[name])}: ({largest}, {typical}),", 4) + "\n")
     return f"ALLOWED = {{  # the largest error, and the root-mean-square error\n{''.join(rows)}}}"
+
+
+def _number(bound: float) -> str:
+    return f"{bound:.3g}" if math.isfinite(bound) else "np.inf"
+
+
+def _tightened(found: Departure | None, want: Array, largest: float) -> str | None:
+    """A bound for each element, if the one that departed would hide behind much larger ones."""
+    if found is None or found.index is None or found.got is None or found.want is None:
+        return None
+    if found.allowed is None or abs(found.got - found.want) > largest or not want.ndim:
+        return None
+    if "on average" in found.message:
+        return None
+    places = f"np.arange({want.size}).reshape({want.shape})"
+    place = np.ravel_multi_index(found.index, want.shape)
+    return f"np.where({places} == {place}, {_number(found.allowed)}, {_number(largest)})"
 
 
 def _allowed(scene: Scene, name: str, want: Array) -> tuple[float, float]:

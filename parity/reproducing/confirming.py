@@ -20,7 +20,7 @@ def shows(run: Run, fault: Fault, step: str, label: str | None) -> bool:
     _, found, last = run.output.rpartition("Step: ")
     if not found or not last.startswith(f"{step}\n") or "OK: the fault" in last:
         return False
-    if fault.logged and _words(fault.logged) not in _words(last):
+    if not all(_words(line) in _words(last) for line in fault.logged.splitlines()):
         return False
     raised = last.partition("FAILED: ")[2]
     if fault.fate:

@@ -26,7 +26,7 @@ class Fault:
     departure: Departure | None
     cause: str
     logged: str
-    """The last error in the log, which is all that Paddle2ONNX tells before it ends the process."""
+    """The errors in the log, which are all that Paddle2ONNX tells before it ends the process."""
     invalid: bool
     """Whether ONNX's checker refuses the export."""
     unrunnable: bool
@@ -68,7 +68,7 @@ def fault_of(item: Item, result: Result) -> Fault:
         result.failure.draw,
         result.failure.departure,
         cause.removeprefix(_INVALID).removeprefix(_UNRUNNABLE).strip(),
-        logged[-1] if logged else "",
+        "\n".join(logged),
         invalid=cause.startswith(_INVALID),
         unrunnable=cause.startswith(_UNRUNNABLE),
     )

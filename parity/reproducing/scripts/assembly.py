@@ -35,12 +35,14 @@ def difference(got, want, largest, rms):
     same = (got == want) | ((got != got) & (want != want))
     with np.errstate(invalid="ignore"):
         error = np.where(same, 0, np.abs(got.astype(np.float64) - want))
-    if same.all() or (error.max() <= largest and np.sqrt(np.mean(error**2)) <= rms):
+    beyond = np.where(error <= largest, 0, error)
+    if same.all() or (not beyond.any() and np.sqrt(np.mean(error**2)) <= rms):
         return None
-    at = tuple(int(index) for index in np.unravel_index(error.argmax(), error.shape))
+    worst = (beyond if beyond.any() else error).argmax()
+    at = tuple(int(index) for index in np.unravel_index(worst, error.shape))
     return (
         f"values: got {got[at]!s} at {at}, expected {want[at]!s}\\n"
-        f"largest error {error.max():.3g} (allowed {largest:.3g}), "
+        f"error {error[at]:.3g} (allowed {np.broadcast_to(largest, error.shape)[at]:.3g}), "
         f"root-mean-square error {np.sqrt(np.mean(error**2)):.3g} (allowed {rms:.3g})"
     )
 
