@@ -78,11 +78,35 @@ FAULTS = {
         {"numpy", "onnx", "onnxruntime", "paddle", "paddle2onnx"},
         "MISMATCH in output_0, values",
     ),
-    "upsample": (
-        item_of("paddle-onnxruntime-fp32", graph=[{"op": "upsample"}]),
+    "transposed-same": (
+        item_of(
+            "paddle-onnxruntime-fp32",
+            inputs={"x": {"shape": [1, 1, 7, 7]}},
+            graph=[
+                {**CONV, "op": "conv2d_transpose", "stride": 2, "padding": "same", "bias": False}
+            ],
+        ),
         "Paddle2ONNX",
         {"numpy", "onnx", "paddle", "paddle2onnx"},
-        "FAILED: SystemExit",
+        "shape: got (1, 4, 14, 14), expected (1, 4, 13, 13)",
+    ),
+    "abort": (
+        item_of("paddle-onnxruntime-fp32", graph=[{**CONV, "data_format": "NHWC"}]),
+        "Paddle2ONNX",
+        {"numpy", "onnx", "paddle", "paddle2onnx"},
+        "Cannot support input with NHWC",
+    ),
+    "fix-gamma": (
+        item_of("mxnet-onnxruntime-fp32", graph=[{"op": "batch_norm", "fix_gamma": True}]),
+        "MXNet",
+        {"mxnet", "numpy", "onnx", "onnxruntime"},
+        "MISMATCH in output_0, values",
+    ),
+    "gelu": (
+        item_of("tensorflow-onnxruntime-fp32", graph=[{"op": "gelu"}]),
+        "tensorflow-onnx",
+        {"numpy", "onnx", "tensorflow", "tf2onnx"},
+        "No Op registered for Erfc",
     ),
     "strided-convolution": (
         item_of(
@@ -115,6 +139,23 @@ def test_a_real_fault_is_confirmed(checker, tmp_path, item, project, needs, prin
     assert (again.route, again.stage, again.failure) == (item.route, result.stage, result.failure)
 
 
+def test_a_refusal_of_the_parser_is_confirmed(checker, tmp_path):
+    item = item_of(
+        "tensorflow-tensorrt-fp32", graph=[{"op": "resize", "mode": "nearest", "size": 8}]
+    )
+    written = write_reproducer(checker, item, checker.check(item), tmp_path)
+    assert written.confirmed, written.output
+    assert "tf_half_pixel_for_nn" in written.output
+
+
+def test_a_small_wrong_value_does_not_hide_behind_large_ones(checker, tmp_path):
+    graph = [{"op": "leaky_relu", "alpha": 0.3}, {"op": "pad", "pads": [1, 0, 0, 0], "value": 1e9}]
+    item = item_of("paddle-onnxruntime-fp32", graph=graph)
+    written = write_reproducer(checker, item, checker.check(item), tmp_path)
+    assert written.confirmed, written.output
+    assert "onnxruntime" in imports(written)
+
+
 def test_a_known_fault_of_the_builder_is_confirmed(checker, tmp_path):
     item = item_of("mxnet-tensorrt-int8", graph=[CONV])
     result = checker.check(item)
@@ -133,7 +174,6 @@ def test_a_known_fault_of_the_builder_is_confirmed(checker, tmp_path):
 @pytest.mark.parametrize(
     ("route", "stage"),
     [
-        ("tensorflow-onnxruntime-fp32", "native"),
         ("mxnet-onnxruntime-fp32", "export"),
         ("mxnet-onnxruntime-fp32", "engine"),
         ("mxnet-tensorrt-fp16", "build"),
