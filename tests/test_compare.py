@@ -347,3 +347,10 @@ def test_no_detections_agree_with_none():
 def test_a_score_column_must_exist(want):
     with pytest.raises(InputError, match="column 3"):
         check(want, want, order="any", score=3)
+
+
+def test_the_lowest_float_does_not_hide_the_other_values():
+    want = np.array([np.finfo("float32").min, 1.5, 0.0, -2.0], "float32")
+    wrong = want * np.array([1, 1, 1, 0], "float32")
+    assert compare({"y": want.copy()}, {"y": want}, tolerance("fp32"), None).agrees
+    assert compare({"y": wrong}, {"y": want}, tolerance("fp32"), None).departure.index == (3,)

@@ -58,6 +58,7 @@ class Chain(Links[Build]):
         except EmulationError:
             precision = self.make_build().recipe.precision
             if self.gates.tolerance(precision).noise is not None or trust_export:
+                _ = self.got  # if the target cannot run it either, that is the fault to report
                 raise
             return self._by_fixed_bounds(precision)
         if fault := (None if trust_export else self._native_fault(source)) or self._vacuous():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -63,6 +64,7 @@ class Checker:
     """Checks items one after another. Use it as a context manager, or call ``close``.
 
     Processes that work on one run give the same ``run``, and their number as ``processes``.
+    They share their exports, except for one that works ``apart``.
     ``progress`` is told when an environment is made, and ``step`` about every step.
     """
 
@@ -72,6 +74,7 @@ class Checker:
         *,
         run: str | None = None,
         processes: int = 1,
+        apart: bool = False,
         progress: Progress = print_progress,
         step: Progress = lambda _: None,
     ) -> None:
@@ -91,8 +94,10 @@ class Checker:
         )
         self.has_gpu = bool(gpus)
         self._targets: dict[str, Target | EmbeddedTarget] = {}
+        self._own = self._scratch.path / f"own-{uuid.uuid4().hex}"
+        exports = self._own if apart else self._scratch.path
         self._sources = Sources(
-            self.settings, self._pool, self._scratch.path, self.versions, step, self.target
+            self.settings, self._pool, exports, self.versions, step, self.target
         )
 
     def __enter__(self) -> Checker:
@@ -110,6 +115,11 @@ class Checker:
         """Stop the workers."""
         self._pool.close()
         self._scratch.leave()
+
+    def forget(self) -> None:
+        """Free the latest model, and remove the exports that were made ``apart``."""
+        self._sources.close()
+        shutil.rmtree(self._own, ignore_errors=True)
 
     def check_case(self, case: Case, name: str = "case") -> list[Result]:
         """Check every item of a case that the settings select."""

@@ -101,10 +101,15 @@ class Sources:
         else:
             environment, gpu = self.framework(item.framework, item), self._native_on_gpu(item)
             source = LiveSource(item.case, environment, self._scratch, self._pool.threads, gpu=gpu)
-        if self._latest is not None:
-            self._latest[1].close()
+        self.close()
         self._latest = key, source
         return source
+
+    def close(self) -> None:
+        """Free the latest source."""
+        if self._latest is not None:
+            self._latest[1].close()
+        self._latest = None
 
     def _open_model(self, item: Item) -> ModelSource:
         case, engine, environment = item.case, None, None

@@ -6,7 +6,18 @@ import sys
 
 import typer
 
-from parity.cli import check, environments, faults, judge, ops, reports, reproduce, suite, workflows
+from parity.cli import (
+    check,
+    environments,
+    faults,
+    fuzz,
+    judge,
+    ops,
+    reports,
+    reproduce,
+    suite,
+    workflows,
+)
 from parity.errors import ParityError
 
 app = typer.Typer(
@@ -22,6 +33,7 @@ app.command(context_settings=suite.PYTEST_ARGUMENTS)(suite.run)
 app.command()(check.check)
 app.command()(judge.judge)
 app.command()(reproduce.reproduce)
+app.command()(fuzz.fuzz)
 app.command()(reports.report)
 app.command()(reports.diff)
 app.command(context_settings=suite.PYTEST_ARGUMENTS)(workflows.upgrade)

@@ -79,7 +79,8 @@ class Native:
     """A graph built from one framework's own ops."""
 
     def __init__(self, environment: Environment, plan: Plan, weights: Weights) -> None:
-        factory = f"parity.frameworks.{plan['framework']}:Model"
+        self._framework: str = plan["framework"]
+        factory = f"parity.frameworks.{self._framework}:Model"
         self._remote = environment.worker.create(factory, plan=plan, weights=weights)
 
     def run(self, feeds: Tensors) -> Tensors:
@@ -108,7 +109,8 @@ class Native:
         try:
             names = self._remote.call("export", folder=str(folder), opset=opset)
         except WorkerError:
-            self._remote.worker.stop()  # an exporter that gave up leaves global state behind
+            if self._framework == "paddle":  # its exporter leaves global state behind
+                self._remote.worker.stop()
             raise
         return Export(folder / "model.onnx", names["inputs"], names["outputs"])
 
@@ -129,6 +131,7 @@ class Saved(Native):
         signature: str | None,
         outputs: Sequence[str] | None,
     ) -> None:
+        self._framework = framework
         self._remote = environment.worker.create(
             f"parity.frameworks.{framework}:load",
             kind=kind,

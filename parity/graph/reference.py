@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from parity.arrays import Array, Tensors
@@ -9,8 +11,13 @@ from parity.graph.resolve import TO_NCHW, TO_NHWC, Graph
 from parity.graph.weights import Weights
 
 
-def reference(graph: Graph, weights: Weights, feeds: Tensors) -> Tensors:
-    """The graph's outputs, computed and returned in float64 where they are floating point."""
+def reference(
+    graph: Graph, weights: Weights, feeds: Tensors, stored: Callable[[Array], Array] | None = None
+) -> Tensors:
+    """The graph's outputs, computed and returned in float64 where they are floating point.
+
+    ``stored`` is applied to each node's result.
+    """
     values = {name: _widened(value) for name, value in feeds.items()}
     last_use = {name: step for step in graph.steps for name in step.node.inputs}
     for step in graph.steps:
@@ -20,6 +27,7 @@ def reference(graph: Graph, weights: Weights, feeds: Tensors) -> Tensors:
         own = {name: _widened(value) for name, value in weights[step.node.name].items()}
         with np.errstate(all="ignore"):
             result = step.op.compute(inputs, own)
+            result = stored(result) if stored else result
         values[step.node.name] = result.transpose(TO_NHWC) if step.transposed else result
         for name in set(step.node.inputs).difference(graph.outputs):
             if last_use[name] is step:

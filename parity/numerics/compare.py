@@ -25,6 +25,10 @@ ALL_RUNS = 16
 # and probabilities in one output, or a mask's -1e9 among logits.
 _APART = 32
 
+# A value at float32's end stands for "nothing", as the maximum of an empty window does. Where both
+# sides have it, it must not set the scale that the other values are held to.
+_END = 3e38
+
 
 class Departure(Model):
     """How one output differs. The numbers are those of its worst element, where there is one."""
@@ -241,6 +245,13 @@ class _Output:
     def _floats(self) -> tuple[Metrics, Departure | None]:
         got, noises = self._aligned()
         want, rule = self.want, self.tolerance
+        if peak(want[np.isfinite(want)]) > _END:
+            with np.errstate(invalid="ignore", over="ignore"):
+                ends = (np.abs(want) > _END) & (np.abs(got / want - 1) < 2**-7)
+            got, want = np.where(ends, 0, got), np.where(ends, 0, want)
+            noises = noises and [
+                np.where(ends, 0, e) if e.shape == ends.shape else e for e in noises
+            ]
         finite = np.isfinite(got) & np.isfinite(want)
         ours, theirs = got[finite].astype(np.float64), want[finite].astype(np.float64)
         error = _error(got, want)

@@ -1,7 +1,8 @@
 """Running an ONNX graph one node at a time, so that a caller can step in between nodes.
 
-ONNX Runtime computes each node in float32. Narrow floats are held as float32 values that have
-been rounded, so graphs that are typed fp16, bf16 or fp8 run although the CPU has no such kernels.
+ONNX Runtime computes each node in float32, or ONNX's reference evaluator if it has no kernel.
+Narrow floats are held as rounded float32 values, so graphs that are typed fp16, bf16 or fp8 run
+although the CPU has no such kernels.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from onnx import NodeProto, TensorProto, checker, helper, numpy_helper
+from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
 from parity.arrays import Array, Tensors, widen
 from parity.errors import EmulationError
@@ -108,9 +110,14 @@ class Interpreter:
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")
             options.enable_cpu_mem_arena = False
             options.log_severity_level = 4
-            self._sessions[key] = onnxruntime.InferenceSession(
-                model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-            )
+            try:
+                self._sessions[key] = onnxruntime.InferenceSession(
+                    model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+                )
+            except NoKernel:
+                from onnx.reference import ReferenceEvaluator
+
+                self._sessions[key] = ReferenceEvaluator(model)
         return self._sessions[key]
 
 

@@ -1,0 +1,1 @@
+"""Finding faults with random graphs."""

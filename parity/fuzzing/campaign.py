@@ -1,0 +1,279 @@
+"""Running several hunters for a time, and gathering what they find."""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import time
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+
+from parity.arrays import digest
+from parity.checking.checker import Checker
+from parity.checking.settings import Settings
+from parity.environments.provision import Progress
+from parity.environments.scratch import remove_scratch
+from parity.errors import InputError, ParityError, UnavailableError, UnsupportedError, unknown
+from parity.fuzzing.corpus import Corpus, Finding
+from parity.fuzzing.hunter import Hunter, News, Orders
+from parity.fuzzing.specimen import Specimen
+from parity.fuzzing.triage import write_case
+from parity.graph.ops import OPS
+from parity.names import FRAMEWORKS, ONNX_TARGETS, PRECISIONS, FrameworkName, Precision, TargetName
+from parity.reports.record import Machine, Record
+
+_LONGEST_CALL = 120.0
+_BYTES_EACH = 3 << 30
+_MOST_CRASHES = 10
+_TELL_EVERY = 30.0
+
+
+@dataclass
+class Campaign:
+    """What a run of the fuzzer has done."""
+
+    corpus: Path
+    machine: Machine
+    seed: int
+    processes: int
+    seconds: float = 0.0
+    counts: Counter[str] = field(default_factory=Counter)
+    hits: Counter[str] = field(default_factory=Counter)
+    known: Counter[str] = field(default_factory=Counter)
+    found: dict[str, Finding] = field(default_factory=dict)
+    """By cause; with the stored ones that were checked again, whether or not they stand."""
+    first_seen: dict[str, float] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    interrupted: bool = False
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Those that showed in this run, by name."""
+        return sorted((f for f in self.found.values() if f.stands), key=lambda f: f.name)
+
+    @property
+    def checked(self) -> bool:
+        """Whether any graph got as far as a target."""
+        return any(name.endswith(("comparisons", "built")) for name in self.counts)
+
+    @property
+    def record(self) -> Record:
+        """One result for each finding."""
+        results = (
+            finding.result.model_copy(
+                update={"case": f"fuzz/{finding.name}", "description": str(finding.specimen)}
+            )
+            for finding in self.findings
+        )
+        stated = {"seed": self.seed, "partial": self.interrupted, "problems": self.problems}
+        return Record.of(results, self.machine, seconds=self.seconds, profile="fuzz", **stated)
+
+
+def fuzz(
+    settings: Settings | None = None,
+    *,
+    seconds: float = 60.0,
+    corpus: Path | str = ".parity/fuzz",
+    processes: int | None = None,
+    ops: Sequence[str] = (),
+    nonfinite: bool = False,
+    progress: Progress = lambda _: None,
+) -> Campaign:
+    """Check random graphs on the routes that the settings select. docs/fuzzing.md says how.
+
+    The time counts from when the environments are ready.
+    """
+    if not seconds > 0 or (processes is not None and processes < 1):
+        raise InputError("the seconds and the number of processes should be above 0")
+    for op in set(ops).difference(OPS):
+        raise InputError(unknown("op", op, OPS))
+    settings = settings or Settings()
+    config = settings.config
+    config = config.model_copy(update={"timeout": min(config.timeout, _LONGEST_CALL)})
+    settings = replace(settings, config=config, examples=0, draw=None, locate=False, keep=None)
+    stored = Corpus(Path(corpus))
+    earlier, _ = stored.findings(), stored.seeds()  # a damaged corpus is refused here
+    run, processes = uuid.uuid4().hex, processes or _affordable()
+    try:
+        with Checker(settings, run=run, processes=processes) as checker:
+            routes = _routes(checker, progress)
+            orders = Orders(settings, stored.folder, *routes, ops, nonfinite, run, processes)
+            campaign = Campaign(
+                stored.folder, Machine.here(checker.versions), settings.seed, processes
+            )
+            checker.pool.close()
+            _Pack(orders, campaign, progress, seconds).run(_on_route(earlier, orders))
+    finally:
+        remove_scratch(run)
+    return campaign
+
+
+def _affordable() -> int:
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return max(min(len(os.sched_getaffinity(0)), memory // _BYTES_EACH), 1)
+
+
+def _routes(
+    checker: Checker, progress: Progress
+) -> tuple[Sequence[FrameworkName], dict[TargetName, str], list[Precision]]:
+    """Start each environment once. A target that nobody asked for may be missing."""
+    chosen, config = checker.settings.selection, checker.settings.config
+    frameworks = list(dict.fromkeys(chosen.frameworks or config.frameworks or FRAMEWORKS))
+    for kind, names, valid in (
+        ("framework", chosen.frameworks, FRAMEWORKS),
+        ("target", chosen.targets, ONNX_TARGETS),
+    ):
+        for name in set(names or ()).difference(valid):
+            raise InputError(f"the {kind} {name} cannot be fuzzed; choose from {', '.join(valid)}")
+    frameworks = [name for name in frameworks if name in FRAMEWORKS]
+    for framework in frameworks:
+        checker.framework(framework)
+    wanted = chosen.precisions or config.precisions or PRECISIONS
+    targets: dict[TargetName, str] = {}
+    precisions: set[Precision] = set()
+    for name in (n for n in ONNX_TARGETS if n in (chosen.targets or config.targets or [n])):
+        try:
+            target = checker.target(name)
+        except UnavailableError as error:
+            if chosen.targets:
+                raise
+            progress(f"leaving out {name}: {error}")
+            continue
+        for precision in wanted:
+            with contextlib.suppress(UnsupportedError):
+                target.check(precision, calibrator=False)
+                targets[name] = target.runtime.package
+                precisions.add(precision)
+    if not (targets and frameworks):
+        raise InputError(f"no framework and target here can be fuzzed at {', '.join(wanted)}")
+    return frameworks, targets, [precision for precision in PRECISIONS if precision in precisions]
+
+
+def _on_route(findings: Sequence[Finding], orders: Orders) -> list[Finding]:
+    return [
+        finding
+        for finding in findings
+        if (own := finding.specimen).framework in orders.frameworks
+        and own.target in orders.targets
+        and own.precision in orders.precisions
+        and finding.symptom.culprit in (own.framework, orders.targets[own.target])
+    ]
+
+
+@dataclass
+class _Member:
+    number: int
+    process: BaseProcess
+    checking: Specimen | None = None
+
+
+class _Pack:
+    """The processes. One that dies is replaced, and the graph that killed it is kept."""
+
+    def __init__(
+        self, orders: Orders, campaign: Campaign, progress: Progress, seconds: float
+    ) -> None:
+        self._orders, self._campaign, self._progress = orders, campaign, progress
+        self._started = self._told = time.monotonic()
+        self._deadline = self._started + seconds
+        self._members: dict[Connection, _Member] = {}
+
+    def run(self, earlier: Sequence[Finding]) -> None:
+        try:
+            for number in range(self._orders.processes):
+                self._start(number, earlier[number :: self._orders.processes])
+            while self._members:
+                for connection in wait(list(self._members), 1):
+                    assert isinstance(connection, Connection)
+                    self._hear(connection)
+                self._remind()
+        except KeyboardInterrupt:
+            self._campaign.interrupted = True
+        finally:
+            for member in self._members.values():
+                member.process.kill()  # its workers die with it
+                member.process.join()
+            self._campaign.seconds = round(time.monotonic() - self._started, 1)
+
+    def _start(self, number: int, earlier: Sequence[Finding]) -> None:
+        context = multiprocessing.get_context("spawn")
+        ours, theirs = context.Pipe(duplex=False)
+        seed = int(digest(self._orders.settings.seed, number, len(self._campaign.problems)), 16)
+        arguments = (self._orders, number, seed, earlier, self._deadline, theirs)
+        self._members[ours] = _Member(number, context.Process(target=_work, args=arguments))
+        self._members[ours].process.start()
+        theirs.close()
+
+    def _hear(self, connection: Connection) -> None:
+        campaign, member = self._campaign, self._members[connection]
+        try:
+            news = connection.recv()
+        except EOFError:
+            self._bury(self._members.pop(connection))
+            return
+        if isinstance(news, str):
+            raise ParityError(news)
+        member.checking = news.checking
+        campaign.counts += news.counts
+        campaign.hits += news.hits
+        campaign.known += news.known
+        for finding in news.findings:
+            campaign.found[finding.cause] = finding
+            campaign.first_seen.setdefault(finding.cause, time.monotonic() - self._started)
+            if finding.stands:
+                symptom = finding.symptom
+                self._progress(f"found: {symptom.culprit} {symptom.stage}: {finding.specimen}")
+
+    def _bury(self, member: _Member) -> None:
+        member.process.join()
+        if not member.process.exitcode:
+            return
+        problems = self._campaign.problems
+        problems.append(f"a fuzzing process ended with status {member.process.exitcode}")
+        if member.checking:
+            path = self._orders.corpus / "crashes" / f"{member.checking.key}.parity.yaml"
+            write_case(member.checking, path)
+            problems[-1] += f" on {path}"
+        if len(problems) < _MOST_CRASHES and time.monotonic() < self._deadline:
+            self._start(member.number, ())
+
+    def _remind(self) -> None:
+        if time.monotonic() - self._told > _TELL_EVERY:
+            self._told, campaign = time.monotonic(), self._campaign
+            self._progress(f"{campaign.counts['graphs']:,} graphs, {len(campaign.findings)} found")
+
+
+def _work(
+    orders: Orders,
+    number: int,
+    seed: int,
+    earlier: Sequence[Finding],
+    deadline: float,
+    connection: Connection,
+) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
+    frameworks, turn = list(orders.frameworks), number % len(orders.frameworks)
+    frameworks = frameworks[turn:] + frameworks[:turn]
+    if orders.processes >= 2 * len(frameworks):  # then fewer workers need to be started
+        del frameworks[1:]
+
+    def tell(news: News | str) -> None:
+        try:
+            connection.send(news)
+        except BrokenPipeError:  # the parent was killed
+            raise SystemExit(1) from None
+
+    with Checker(orders.settings, run=orders.run, processes=orders.processes, apart=True) as own:
+        try:
+            hunter = Hunter(orders, own, lambda: time.monotonic() < deadline, tell)
+            hunter.replay(earlier)
+            hunter.hunt(frameworks, seed)
+        except (ParityError, OSError) as error:
+            tell(str(error))

@@ -1,0 +1,128 @@
+"""Telling findings from noise, and one cause from another."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from parity.arrays import Array, digest
+from parity.checking.draws import Draw
+from parity.checking.result import Result
+from parity.documents.model import Model
+from parity.fuzzing.specimen import Specimen
+from parity.graph.ops import OPS
+from parity.graph.reference import reference
+from parity.graph.seeded import stream
+from parity.graph.weights import load_weights
+from parity.numerics.compare import compare
+from parity.numerics.tolerances import tolerance
+
+_TELLING_WORDS = 6
+_MOST_WORDS = 40
+_JITTER = 2.0**-20  # a few of float32's last places
+_SILENT = re.compile(r"worker (was killed|exited|gave no answer)|^\w+:? *-?\d*$")
+_COMPLAINT = re.compile(r"error|fail|not support|only support|cannot|check", re.IGNORECASE)
+_NOT_A_COMPLAINT = re.compile(r"^\s|^Fatal Python|^Traceback|Oops|Extension modules|Failed to conv")
+
+
+class Symptom(Model):
+    """How an item fails, without what differs from one graph to the next."""
+
+    culprit: str
+    """The framework, or the runtime's package."""
+    stage: str
+    words: str
+    telling: bool
+    """Whether the words alone identify the cause."""
+
+
+def inconclusive(specimen: Specimen, result: Result) -> str | None:
+    """Why a failure says nothing about a framework or runtime, if so."""
+    departure = result.failure.departure if result.failure else None
+    if result.verdict == "fallback":
+        return "ran at another precision"
+    if result.stage is None and result.failure:
+        return "could not be judged"
+    if departure and (result.stage == "convert" or departure.kind == "ceiling"):
+        return "beyond what the precision can hold"
+    if departure and departure.kind in ("values", "nonfinite") and _touchy(specimen, result):
+        return "too sensitive to rounding"
+    return None
+
+
+def _touchy(specimen: Specimen, result: Result) -> bool:
+    """Whether rounding between the nodes moves the exact result beyond the fp32 ceiling."""
+    assert result.failure is not None
+    draw = Draw.parse(result.failure.draw, specimen.case.vary)
+    graph, random = specimen.case.resolve(draw.binding), stream(0, "jitter")
+
+    def stored(value: Array) -> Array:
+        if value.dtype.kind != "f":
+            return value
+        held = value.astype(np.float32)
+        return np.where(held == value, value, held * (1 + _JITTER * random.randn(*value.shape)))
+
+    weights, feeds = load_weights(graph), graph.feeds(draw.seed)
+    exact, rounded = reference(graph, weights, feeds), reference(graph, weights, feeds, stored)
+    return not compare(rounded, exact, tolerance("fp32"), None).agrees
+
+
+def symptom_of(result: Result) -> Symptom:
+    """The symptom of a failed result."""
+    upstream = result.stage in ("native", "export") or result.runtime is None
+    culprit = result.framework if upstream or not result.runtime else result.runtime.package
+    departure = result.failure.departure if result.failure else None
+    if departure:
+        first = result.message.partition("\n")[0].partition(" (")[0]
+        words, telling = f"{departure.kind}: {first}", False
+    else:
+        words = _plain(complaint(result.message))
+        telling = len(words.split()) >= _TELLING_WORDS
+    return Symptom(culprit=culprit, stage=result.stage or "parity", words=words, telling=telling)
+
+
+def complaint(message: str) -> str:
+    """The line of an error that says most. For a bare exit or a crash, that is in the log."""
+    head, _, log = re.sub(r"\x1b\[[0-9;]*m", "", message).partition("\nlast output:\n")
+    lines = head.strip().splitlines() or [""]
+    if lines[0].startswith("a bug in parity"):
+        return f"{lines[0]} {lines[-1]}"
+    if _SILENT.search(lines[0]):
+        said = (e for e in log.splitlines() if _COMPLAINT.search(e))
+        return f"{lines[0]}: {next((e for e in said if not _NOT_A_COMPLAINT.search(e)), '')}"
+    return " ".join(lines[:3])
+
+
+def _plain(text: str) -> str:
+    """Without the numbers, paths and generated names."""
+    tokens = re.findall(r"[\w/.]+", text)
+    words = (token.strip(".") for token in tokens)
+    return " ".join([word for word in words if re.fullmatch(r"[A-Za-z_]+", word)][:_MOST_WORDS])
+
+
+def traits(specimen: Specimen, *, fine: bool = True) -> frozenset[str]:
+    """What a graph has: ops, stated attributes and settings. Unless ``fine``, no numeric ones."""
+    found = set()
+    for op, count in Counter(call.op for call in specimen.calls).items():
+        found |= {op, *[f"{op} twice"] * (count > 1)}
+    for call in specimen.calls:
+        for key, value in call.attributes.items():
+            if value is None or isinstance(value, bool | str):
+                found.add(f"{call.op} {key}={value}")
+            elif fine and not OPS[call.op].model_fields[key].is_required():
+                found.add(f"{call.op} {key}")
+    found |= {feed.dtype for feed in specimen.feeds.values()} - {"float32"}
+    found |= {specimen.precision} - {"fp32"}
+    if fine:
+        found |= {specimen.values} - {"signed"}
+        found |= {"dynamic"} if specimen.opened else set()
+        found |= {f"opset {specimen.opset}"} if specimen.opset else set()
+    return frozenset(found)
+
+
+def cause_of(symptom: Symptom, smallest: Specimen) -> str:
+    """Equal for the failures that are taken to have one cause."""
+    coarse = [] if symptom.telling else sorted(traits(smallest, fine=False))
+    return digest(symptom.model_dump(), coarse)[:6]

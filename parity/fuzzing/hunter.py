@@ -1,0 +1,180 @@
+"""One process of a campaign: it draws graphs, checks them, and hands failures to triage."""
+
+from __future__ import annotations
+
+import random
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from parity.arrays import digest
+from parity.checking.checker import Checker
+from parity.checking.exploring import Enough, explore
+from parity.checking.result import Result
+from parity.checking.settings import Settings
+from parity.errors import SetupError
+from parity.fuzzing.causes import inconclusive, traits
+from parity.fuzzing.corpus import Corpus, Finding
+from parity.fuzzing.graphs import Space, specimens
+from parity.fuzzing.specimen import Specimen
+from parity.fuzzing.triage import Triage
+from parity.names import FrameworkName, Precision, TargetName
+
+_BATCH = 60
+_TURN_SECONDS = 15.0
+_STEER_EVERY = 4  # climbing makes graphs that are alike, so most batches do without
+_PROMISING = 0.5
+_RESTART_AFTER = 1500  # checks; TensorFlow keeps some memory of every graph that it traces
+_TRIED_ANYWAY = 0.03
+
+
+@dataclass(frozen=True)
+class Orders:
+    """What the processes of one campaign share."""
+
+    settings: Settings
+    corpus: Path
+    frameworks: Sequence[FrameworkName]
+    targets: Mapping[TargetName, str]
+    """Each with its runtime's package."""
+    precisions: Sequence[Precision]
+    ops: Sequence[str]
+    nonfinite: bool
+    run: str
+    processes: int
+
+
+@dataclass
+class News:
+    """What a process has done since it last told."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    hits: Counter[str] = field(default_factory=Counter)
+    """How often each cause showed."""
+    known: Counter[str] = field(default_factory=Counter)
+    findings: list[Finding] = field(default_factory=list)
+    checking: Specimen | None = None
+
+
+class Hunter:
+    """Works until ``has_time`` says no, and tells its news before each check."""
+
+    def __init__(
+        self,
+        orders: Orders,
+        checker: Checker,
+        has_time: Callable[[], bool],
+        tell: Callable[[News], None],
+    ) -> None:
+        self._orders, self._checker, self._has_time, self._tell = orders, checker, has_time, tell
+        self._corpus = Corpus(orders.corpus)
+        self._triage = Triage(checker, self._corpus, self._check, has_time)
+        self._news = News()
+        self._seen: set[str] = set()
+        self._checks = 0
+        self._random = random.Random(orders.settings.seed)
+        self._met: Counter[tuple[str, ...]] = Counter()
+        self._failed: Counter[tuple[str, ...]] = Counter()
+
+    def replay(self, findings: Sequence[Finding]) -> None:
+        """See whether stored findings still stand."""
+        for finding in findings:
+            if self._has_time() and (found := self._triage.replay(finding)):
+                self._news.findings.append(found)
+                self._news.hits[found.cause] += found.stands
+        self._flush()
+
+    def hunt(self, frameworks: Sequence[FrameworkName], seed: int) -> None:
+        """Give these frameworks equal time."""
+        spent, batch = dict.fromkeys(frameworks, 0.0), 0
+        while self._has_time():
+            framework, started = min(spent, key=spent.__getitem__), time.monotonic()
+            batch += 1
+            self._batch(framework, int(digest(seed, batch), 16), batch % _STEER_EVERY == 0)
+            spent[framework] += time.monotonic() - started
+        self._flush()
+
+    def _batch(self, framework: FrameworkName, seed: int, steered: bool) -> None:
+        orders, ends = self._orders, time.monotonic() + _TURN_SECONDS
+        seeds = [graph for _, graph in self._corpus.seeds() if graph.framework == framework]
+        space = Space(framework, orders.precisions, orders.ops, orders.nonfinite, seeds)
+
+        def visit(specimen: Specimen | None) -> float | None:
+            if not self._has_time() or time.monotonic() > ends:
+                raise Enough
+            if specimen is None or specimen.key in self._seen:
+                return None
+            self._seen.add(specimen.key)
+            used = self._try(specimen)
+            self._checker.forget()
+            return used if steered else None
+
+        explore(specimens(space), visit, examples=_BATCH, seed=seed)
+        if self._checks > _RESTART_AFTER:
+            self._checks = 0
+            self._checker.pool.close()  # each starts again when it is next needed
+
+    def _try(self, drawn: Specimen) -> float:
+        """Check a graph on each target. Returns the largest share of a tolerance that it used."""
+        counts, used, checked = Counter[str](), 0.0, False
+        for target, package in self._orders.targets.items():
+            precision = "fp32" if target == "onnxruntime" else drawn.precision
+            specimen = drawn.but(target=target, precision=precision)
+            if target != "onnxruntime" and precision not in self._orders.precisions:
+                continue
+            patterns = self._patterns(specimen, package)
+            if self._random.random() < max(map(self._doomed, patterns), default=0.0):
+                counts["left out, since they hold a finding"] += 1
+                continue
+            result, checked = self._check(specimen), True
+            counts[f"{target} comparisons"] += result.examples
+            self._met.update(patterns)
+            self._news.known.update(result.known)
+            if result.verdict == "pass":
+                used = max(used, *(metrics.used for metrics in result.metrics.values()))
+            elif result.failed and (reason := inconclusive(specimen, result)):
+                counts[reason] += 1
+            elif result.failed:
+                finding, new = self._triage.file(specimen, result)
+                self._failed.update(set(patterns).intersection(finding.patterns))
+                self._news.hits[finding.cause] += 1
+                self._news.findings += [finding] * new
+            elif result.verdict in ("unsupported", "built"):
+                counts[result.verdict] += 1
+            refused = result.verdict == "unsupported" and target == "onnxruntime"
+            if refused or result.stage in ("native", "export"):
+                break
+        self._news.counts += counts + Counter(graphs=int(checked))
+        if used > _PROMISING:
+            self._corpus.offer(used, drawn)
+        return used
+
+    def _patterns(self, specimen: Specimen, package: str) -> list[tuple[str, ...]]:
+        """Those of the standing findings on its route that this graph holds."""
+        own = traits(specimen)
+        return [
+            pattern
+            for finding in self._corpus.findings()
+            if finding.stands and finding.symptom.culprit in (specimen.framework, package)
+            for pattern in finding.patterns
+            if own.issuperset(pattern)
+        ]
+
+    def _doomed(self, pattern: tuple[str, ...]) -> float:
+        """The chance that a graph with this pattern would only show its finding again."""
+        return min((self._failed[pattern] + 1) / (self._met[pattern] + 1.25), 1 - _TRIED_ANYWAY)
+
+    def _check(self, specimen: Specimen) -> Result:
+        self._news.checking = specimen
+        self._flush()
+        self._checks += 1
+        result = self._checker.check(specimen.item())
+        if result.setup_failed:
+            raise SetupError(result.message)
+        return result
+
+    def _flush(self) -> None:
+        self._tell(self._news)
+        self._news = News()

@@ -1,0 +1,149 @@
+"""Cutting a failing graph down: first nodes and attributes, then sizes.
+
+Hypothesis's own shrinker takes hundreds of tries, and here each is an export and a build. One that
+fails costs more than one that passes, since a crashed worker has to start again. So the smallest
+candidates are tried first.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from parity.fuzzing.specimen import Call, Feed, Specimen
+from parity.graph.ops import OPS
+
+Candidates = Callable[[Specimen], Iterable[Specimen]]
+
+_PLAIN: dict[str, Any] = {
+    "opened": (),
+    "opset": None,
+    "values": "signed",
+    "also": (),
+    "precision": "fp32",
+}
+_MOST_TRIES = 60
+
+
+def shrink(start: Specimen, candidates: Candidates, fails: Callable[[Specimen], bool]) -> Specimen:
+    """Take the first valid candidate that still fails, until none does."""
+    tried, left = {start.key}, _MOST_TRIES
+    while True:
+        for candidate in candidates(start):
+            if candidate.key in tried:
+                continue
+            tried.add(candidate.key)
+            if not candidate.valid:
+                continue
+            if (left := left - 1) < 0:
+                return start
+            if fails(candidate):
+                start = candidate
+                break
+        else:
+            return start
+
+
+def simpler(specimen: Specimen) -> Iterator[Specimen]:
+    """With fewer nodes, fewer settings or fewer attributes."""
+    calls, plain = specimen.calls, specimen.but(**_PLAIN)
+    if len(calls) > 1:
+        alone = [[call] for call in calls]
+        yield from (_only(base, kept) for base in (plain, specimen) for kept in alone)
+        pairs = ([a, b] for a, b in itertools.combinations(calls, 2) if a.name in b.inputs)
+        yield from (_only(specimen, kept) for kept in pairs if len(calls) > 2)
+        for gone in reversed(calls):
+            rest = [call for call in calls if call is not gone]
+            yield _only(specimen, rest)
+            yield _only(specimen, [_rewired(call, gone.name, gone.inputs[0]) for call in rest])
+    yield plain
+    for index, call in enumerate(calls):
+        fields = OPS[call.op].model_fields
+        optional = [key for key in call.attributes if not fields[key].is_required()]
+        drops = [optional, *([k for k in optional if k != key] for key in optional)]
+        for dropped in (*drops, *([key] for key in optional)):
+            kept = {key: v for key, v in call.attributes.items() if key not in dropped}
+            yield _with(specimen, index, kept)
+    yield from (specimen.but(**{key: value}) for key, value in _PLAIN.items())
+    yield specimen.but(feeds={n: Feed(shape=feed.shape) for n, feed in specimen.feeds.items()})
+    if specimen.precision not in ("fp32", "fp16"):
+        yield specimen.but(precision="fp16")
+
+
+def smaller(specimen: Specimen) -> Iterator[Specimen]:
+    """With smaller inputs, or smaller numbers in the attributes."""
+    sizes = {size for feed in specimen.feeds.values() for size in feed.shape}
+    for cap in (1, 2, 3):
+        yield specimen.but(feeds=_mapped(specimen, lambda _, size, cap=cap: min(size, cap)))
+    rank = max(len(feed.shape) for feed in specimen.feeds.values())
+    for axis, old in itertools.product(range(-rank, 0), sorted(sizes, reverse=True)):
+        for new in _below(old, 1):
+
+            def lowered(at: int, size: int, swap: tuple[int, ...] = (axis, old, new)) -> int:
+                return swap[2] if (at, size) == swap[:2] else size
+
+            yield specimen.but(feeds=_mapped(specimen, lowered))
+    for index, call in enumerate(specimen.calls):
+        for key, value in call.attributes.items():
+            for less in _lesser(value):
+                yield _with(specimen, index, {**call.attributes, key: less})
+    for axis in specimen.opened if specimen.opened[1:] else ():
+        yield specimen.but(opened=(axis,))
+    yield from simpler(specimen)
+
+
+def _below(number: int, least: int) -> list[int]:
+    return sorted({n for n in (least, 2, 3, number // 2, number - 1) if least <= n < number})
+
+
+def _lesser(value: Any) -> list[Any]:
+    if type(value) is int:
+        return _below(value, 0)
+    if not isinstance(value, list | tuple):
+        return []
+    found: list[Any] = sorted(set(value)) if len(value) in (2, 4) else []  # one number for all
+    for at, entry in enumerate(value):
+        found += [[*value[:at], less, *value[at + 1 :]] for less in _lesser(entry)[:2]]
+    return found
+
+
+def _mapped(specimen: Specimen, change: Callable[..., int]) -> dict[str, Feed]:
+    """The inputs, with each size changed. ``change`` gets its axis, counted from the end."""
+    return {
+        name: Feed(
+            shape=tuple(change(*entry) for entry in enumerate(feed.shape, -len(feed.shape))),
+            dtype=feed.dtype,
+        )
+        for name, feed in specimen.feeds.items()
+    }
+
+
+def _with(specimen: Specimen, index: int, attributes: dict[str, Any]) -> Specimen:
+    calls = list(specimen.calls)
+    calls[index] = calls[index].model_copy(update={"attributes": attributes})
+    return specimen.but(calls=tuple(calls))
+
+
+def _rewired(call: Call, old: str, new: str) -> Call:
+    inputs = tuple(new if name == old else name for name in call.inputs)
+    return call.model_copy(update={"inputs": inputs})
+
+
+def _only(specimen: Specimen, kept: Sequence[Call]) -> Specimen:
+    """These nodes, with whatever else they read as inputs, and everything named afresh."""
+    tensors = specimen.but(opened=(), values="signed").tensors
+    names = {call.name: f"n{index}" for index, call in enumerate(kept)}
+    feeds: dict[str, Feed] = {}
+    for name in (name for call in kept for name in call.inputs):
+        if name not in names:
+            names[name] = f"x{len(feeds) or ''}"
+            feeds[names[name]] = tensors[name]
+    calls = tuple(
+        call.model_copy(
+            update={"name": names[call.name], "inputs": tuple(names[n] for n in call.inputs)}
+        )
+        for call in kept
+    )
+    also = tuple(names[name] for name in specimen.also if name in names)
+    return specimen.but(feeds=feeds, calls=calls, also=also)

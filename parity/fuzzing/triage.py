@@ -1,0 +1,129 @@
+"""Turning a failure into a finding: shrinking it, finding its cause, and writing its files."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from parity.checking.checker import Checker
+from parity.checking.result import Result
+from parity.documents.text import write_text
+from parity.errors import ParityError
+from parity.fuzzing.causes import Symptom, cause_of, inconclusive, symptom_of, traits
+from parity.fuzzing.corpus import Corpus, Finding
+from parity.fuzzing.shrinking import Candidates, shrink, simpler, smaller
+from parity.fuzzing.specimen import Feed, Specimen
+from parity.reproducing.casefile import case_text
+from parity.reproducing.writing import write_reproducer
+
+
+@dataclass
+class Triage:
+    """One process's means of handling failures."""
+
+    checker: Checker
+    corpus: Corpus
+    check: Callable[[Specimen], Result]
+    has_time: Callable[[], bool]
+
+    def file(self, specimen: Specimen, result: Result) -> tuple[Finding, bool]:
+        """The finding that a failure belongs to, and whether it is a new one."""
+        symptom, own = symptom_of(result), traits(specimen)
+        for finding in self.corpus.findings():
+            alike = finding.stands and finding.symptom == symptom
+            if alike and any(own.issuperset(pattern) for pattern in finding.patterns):
+                return finding, False
+        specimen, result = self._shrunk(specimen, result, symptom, _as_it_failed(result))
+        specimen, result = self._shrunk(specimen, result, symptom, simpler)
+        cause, pattern, new = cause_of(symptom, specimen), tuple(sorted(traits(specimen))), False
+
+        def filed(old: Finding | None) -> Finding:
+            nonlocal new
+            if old and old.stands:
+                return old.model_copy(update={"patterns": tuple({*old.patterns, pattern})})
+            new, ops = True, "-".join(call.op for call in specimen.calls[:3])
+            return Finding(
+                cause=cause,
+                name=old.name if old else f"{symptom.culprit}-{symptom.stage}-{ops}-{cause}",
+                symptom=symptom,
+                specimen=specimen,
+                result=result,
+                patterns=(pattern,),
+            )
+
+        finding = self.corpus.update(cause, filed)
+        return (self.finish(finding) if new else finding), new
+
+    def replay(self, finding: Finding) -> Finding | None:
+        """Check a stored finding again. None if this run cannot tell whether it stands."""
+        result = self.check(finding.specimen)
+        if result.failed and symptom_of(result) == finding.symptom:
+            finding = self._changed(finding, result=result, stands=True)
+            return finding if finding.finished else self.finish(finding)
+        reached = result.verdict == "built" and finding.symptom.stage != "engine"
+        if reached or result.verdict in ("pass", "known"):
+            return self._changed(finding, stands=False)
+        return None
+
+    def finish(self, finding: Finding) -> Finding:
+        """Shrink the sizes, and write the case, the script and the report."""
+        specimen, result = self._shrunk(finding.specimen, finding.result, finding.symptom, smaller)
+        finished, folder = self.has_time(), self.corpus.folder / finding.name
+        confirmed, note = None, ""
+        try:
+            confirmed = write_reproducer(self.checker, specimen.item(), result, folder).confirmed
+        except ParityError as error:
+            note = str(error).partition("has no reproducer: ")[2] or str(error)
+            write_case(specimen, folder / "case.parity.yaml")
+        return self._changed(
+            finding,
+            specimen=specimen,
+            result=result,
+            patterns=tuple({*finding.patterns, tuple(sorted(traits(specimen)))}),
+            finished=finished,
+            confirmed=confirmed,
+            note=note,
+        )
+
+    def _changed(self, finding: Finding, **fields: Any) -> Finding:
+        def change(stored: Finding | None) -> Finding:
+            stored = stored or finding  # another process may have added a pattern
+            patterns = tuple(sorted({*stored.patterns, *fields.get("patterns", ())}))
+            return stored.model_copy(update={**fields, "patterns": patterns})
+
+        return self.corpus.update(finding.cause, change)
+
+    def _shrunk(
+        self, specimen: Specimen, result: Result, symptom: Symptom, candidates: Candidates
+    ) -> tuple[Specimen, Result]:
+        def fails(candidate: Specimen) -> bool:
+            nonlocal result
+            if not self.has_time():
+                return False
+            found = self.check(candidate)
+            if not found.failed or symptom_of(found) != symptom or inconclusive(candidate, found):
+                return False
+            result = found
+            return True
+
+        return shrink(specimen, candidates, fails), result
+
+
+def write_case(specimen: Specimen, path: Path) -> None:
+    """The case alone, limited to its route."""
+    route = {"frameworks": specimen.framework, "targets": specimen.target}
+    write_text(path, case_text(specimen.case.changed(**route, precisions=specimen.precision)))
+
+
+def _as_it_failed(result: Result) -> Candidates:
+    """Makes the shapes of the failing draw the example."""
+    shapes = result.failure.shapes if result.failure else {}
+
+    def candidates(specimen: Specimen) -> list[Specimen]:
+        pairs = specimen.feeds.items()
+        feeds = {n: Feed(shape=shapes.get(n, feed.shape), dtype=feed.dtype) for n, feed in pairs}
+        return [specimen.but(feeds=feeds)]
+
+    return candidates
