@@ -16,15 +16,23 @@ from parity.graph.ops import OPS
 from parity.graph.reference import reference
 from parity.graph.seeded import stream
 from parity.graph.weights import load_weights
-from parity.numerics.compare import compare
+from parity.numerics.compare import Departure, compare
 from parity.numerics.tolerances import tolerance
 
 _TELLING_WORDS = 6
 _MOST_WORDS = 40
+_CLEAR_SHARE = 3
+_LAST_PLACES = 1e-5
 _JITTER = 2.0**-20  # a few of float32's last places
 _SILENT = re.compile(r"worker (was killed|exited|gave no answer)|^\w+:? *-?\d*$")
 _COMPLAINT = re.compile(r"error|fail|not support|only support|cannot|check", re.IGNORECASE)
-_NOT_A_COMPLAINT = re.compile(r"^\s|^Fatal Python|^Traceback|Oops|Extension modules|Failed to conv")
+_NOT_A_COMPLAINT = re.compile(
+    r"^\s|^[WI]\d+ |^Fatal Python|^Traceback|Oops|Extension modules|Failed to conv"
+)
+_PARTICULARS = re.compile(  # the names and dumps of nodes
+    r"with name: \S* and|Invalid Node - \S*|Name: ?\S+|(?<=for operation:).*"
+    r"|node_of_\w+|Context: .*|ForeignNode\[.*"
+)
 
 
 class Symptom(Model):
@@ -47,9 +55,21 @@ def inconclusive(specimen: Specimen, result: Result) -> str | None:
         return "could not be judged"
     if departure and (result.stage == "convert" or departure.kind == "ceiling"):
         return "beyond what the precision can hold"
+    if departure and departure.kind == "values" and _marginal(result, departure):
+        return "only just out of tolerance"
     if departure and departure.kind in ("values", "nonfinite") and _touchy(specimen, result):
         return "too sensitive to rounding"
     return None
+
+
+def _marginal(result: Result, departure: Departure) -> bool:
+    """Among thousands of tiny outputs some exceed their noise by chance, or in the last places."""
+    metrics = result.metrics.get(departure.output)
+    if metrics is None or not departure.allowed:
+        return False
+    single = result.precision == "fp32" or result.stage in ("native", "export")
+    last_places = single and min(metrics.max_abs, metrics.relative_l2) < _LAST_PLACES
+    return last_places or metrics.used < _CLEAR_SHARE
 
 
 def _touchy(specimen: Specimen, result: Result) -> bool:
@@ -92,12 +112,14 @@ def complaint(message: str) -> str:
     if _SILENT.search(lines[0]):
         said = (e for e in log.splitlines() if _COMPLAINT.search(e))
         return f"{lines[0]}: {next((e for e in said if not _NOT_A_COMPLAINT.search(e)), '')}"
-    return " ".join(lines[:3])
+    traced = "Traceback" in lines[0]
+    first_node = [line for line in lines[:2] if not line.startswith("In node ")]
+    return " ".join(lines[-1:] if traced else first_node or lines[:1])
 
 
 def _plain(text: str) -> str:
     """Without the numbers, paths and generated names."""
-    tokens = re.findall(r"[\w/.]+", text)
+    tokens = re.findall(r"[\w/.]+", _PARTICULARS.sub(" ", text))
     words = (token.strip(".") for token in tokens)
     return " ".join([word for word in words if re.fullmatch(r"[A-Za-z_]+", word)][:_MOST_WORDS])
 

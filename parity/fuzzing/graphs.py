@@ -47,7 +47,7 @@ _FUSABLE: Sequence[Sequence[str]] = (
 )
 
 _OPENED = {"NCHW": (2, 3), "NHWC": (1, 2)}
-_OPSETS = (None,) * 12 + (11, 13, 15, 18, 19, 22)
+_OPSETS = (None,) * 12 + (11, 13, 15, 18, 19, 21)
 _STEADY = ("signed", "ramp", "ties")  # those that a cast to a narrow integer is defined on
 _SIDES = (*range(1, 13), *range(3, 10), 16, 17)
 

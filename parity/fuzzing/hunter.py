@@ -22,9 +22,10 @@ from parity.fuzzing.specimen import Specimen
 from parity.fuzzing.triage import Triage
 from parity.names import FrameworkName, Precision, TargetName
 
-_BATCH = 60
+_BATCH = 600
+_STEERED_BATCH = 30
 _TURN_SECONDS = 15.0
-_STEER_EVERY = 4  # climbing makes graphs that are alike, so most batches do without
+_STEER_EVERY = 5  # climbing makes graphs that are alike, so most batches do without
 _PROMISING = 0.5
 _RESTART_AFTER = 1500  # checks; TensorFlow keeps some memory of every graph that it traces
 _TRIED_ANYWAY = 0.03
@@ -100,18 +101,26 @@ class Hunter:
         orders, ends = self._orders, time.monotonic() + _TURN_SECONDS
         seeds = [graph for _, graph in self._corpus.seeds() if graph.framework == framework]
         space = Space(framework, orders.precisions, orders.ops, orders.nonfinite, seeds)
+        latest: set[object] = set()
 
         def visit(specimen: Specimen | None) -> float | None:
             if not self._has_time() or time.monotonic() > ends:
                 raise Enough
             if specimen is None or specimen.key in self._seen:
                 return None
+            # Hypothesis follows each new example with several mutations, which find little here.
+            marks = {specimen.feeds["x"], tuple(call.op for call in specimen.calls)}
+            mutation = not marks.isdisjoint(latest)
+            latest.clear()
+            latest.update(marks)
+            if mutation and not steered:
+                return None
             self._seen.add(specimen.key)
             used = self._try(specimen)
             self._checker.forget()
             return used if steered else None
 
-        explore(specimens(space), visit, examples=_BATCH, seed=seed)
+        explore(specimens(space), visit, examples=_STEERED_BATCH if steered else _BATCH, seed=seed)
         if self._checks > _RESTART_AFTER:
             self._checks = 0
             self._checker.pool.close()  # each starts again when it is next needed

@@ -17,7 +17,7 @@ import tf2onnx
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from parity.arrays import Tensors
-from parity.errors import ParityError
+from parity.errors import ParityError, UnsupportedError
 from parity.frameworks.lowering import DEFAULT_OPSET, Names, Plan, Signature, evaluate
 from parity.frameworks.tensorflow.large import LARGE_BYTES, export_large
 from parity.frameworks.tensorflow.lowerings import LOWERINGS
@@ -137,6 +137,8 @@ class Function:
     def export(self, folder: str, opset: int | None) -> Names:
         """Convert the function to ONNX."""
         opset, large = opset or DEFAULT_OPSET, os.environ.get("PARITY_LARGE_MODEL")
+        if opset > max(tf2onnx.constants.OPSET_TO_IR_VERSION):
+            raise UnsupportedError(f"tf2onnx {tf2onnx.__version__} has no opset {opset}")
         with collecting():
             if not (
                 large and export_large(self.function.get_concrete_function(), Path(folder), opset)

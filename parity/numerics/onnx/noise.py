@@ -214,6 +214,8 @@ class _Rounding:
         results = compute(operands)
         if node.op_type in PRODUCTS | _SUMS and is_float(results[0]) and results[0].size:
             results[0] = results[0] + self._summing_error(node, operands, results[0], compute)
+        if node.op_type == "Resize" and _interpolates(node) and is_float(results[0]):
+            results[0] = results[0] + self._sampling_error(operands[0], results[0])
         if node.op_type in MOVEMENT - {"Cast"}:
             return results
         return [self._stored(value) for value in results]
@@ -230,6 +232,16 @@ class _Rounding:
         """Push every value one way, so that all which are close to a step cross it together."""
         push = (np.abs(value) + rms(value)) * (_NEAR_STEP if self._odd else -_NEAR_STEP)
         return np.asarray(value + push, np.float32)
+
+    def _sampling_error(self, source: Array, result: Array) -> Array:
+        """The error of computing in float32 where to sample: a position's error times the slope."""
+        pairs = zip(source.shape, result.shape, strict=True)
+        variance = 0.0
+        for axis, (size, new) in enumerate(pairs):
+            if size > 1 and size != new:
+                slopes = np.diff(source, axis=axis)
+                variance += (FP32.noise * size * rms(slopes[np.isfinite(slopes)])) ** 2
+        return np.asarray(self._random.standard_normal(result.shape) * variance**0.5, np.float32)
 
     def _summing_error(
         self, node: NodeProto, operands: Operands, result: Array, compute: Compute
@@ -266,6 +278,10 @@ class _Rounding:
             error = self._random.standard_normal(result.shape)
         error = (error * deviation).astype(np.float32, copy=False)
         return np.where(np.isfinite(error), error, np.float32(0))
+
+
+def _interpolates(node: NodeProto) -> bool:
+    return any(entry.name == "mode" and entry.s != b"nearest" for entry in node.attribute)
 
 
 def _terms(node: NodeProto, operands: Operands, result: Array) -> float:
