@@ -1,0 +1,12 @@
+description: Adaptive average pooling into even and uneven parts.
+profiles: nightly
+vary:
+  SIZE: [3, 1, [2, 4], 4, 5, [6, 7]]
+sweep: all
+inputs:
+  x: {shape: [2, 3, 6, 12]}
+graph:
+  - {op: adaptive_avg_pool, size: SIZE}
+frameworks: [mxnet, paddle]
+precisions: [fp32, fp16]
+examples: 0
