@@ -9,6 +9,7 @@ from parity.checking.models.spec import ModelSpec
 from parity.checking.result import Result
 from parity.checking.settings import Config, Settings, load_config
 from parity.errors import InputError, ParityError
+from parity.fuzzing.campaign import Campaign, fuzz
 from parity.graph import ops
 from parity.graph.inputs import Input, Picture
 from parity.graph.schema import Block, Node, Weight, WeightFile
@@ -27,6 +28,7 @@ __all__ = [
     "Bounds",
     "Builder",
     "Calibration",
+    "Campaign",
     "CannotJudgeError",
     "Case",
     "Change",
@@ -54,6 +56,7 @@ __all__ = [
     "assert_explained",
     "check",
     "diff",
+    "fuzz",
     "judge",
     "load_case",
     "load_config",

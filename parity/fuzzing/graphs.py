@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
-
-from hypothesis import strategies
+from typing import TYPE_CHECKING, Any
 
 from parity.arrays import Shape
 from parity.fuzzing.attributes import Pick, draw_attributes, drawn_fields
@@ -16,6 +14,9 @@ from parity.graph.ops import OPS
 from parity.graph.resolve import TO_NCHW, TO_NHWC
 from parity.graph.values import strategies as value_strategies
 from parity.names import QUANTISED, FrameworkName, Precision
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
 
 _ATTEMPTS = 6
 _MAX_NODES = 12
@@ -65,22 +66,20 @@ class Space:
     """Graphs to grow further."""
 
 
-def specimens(space: Space) -> strategies.SearchStrategy[Specimen | None]:
+def specimens(space: Space) -> SearchStrategy[Specimen | None]:
     """Valid specimens, and None where the choices led to none."""
+    from hypothesis import strategies
+
+    positions = cache(lambda count: strategies.integers(0, count - 1))
 
     @strategies.composite
     def drawn(draw: strategies.DrawFn) -> Specimen | None:
         def pick(options: Sequence[Any], /) -> Any:
-            return options[draw(_positions(len(options)))]
+            return options[draw(positions(len(options)))]
 
         return _specimen(pick, space)
 
     return drawn()
-
-
-@cache
-def _positions(count: int) -> strategies.SearchStrategy[int]:
-    return strategies.integers(0, count - 1)
 
 
 @cache

@@ -1,0 +1,158 @@
+"""The fuzzer: its graphs, its shrinker, its grouping, and the command on real frameworks."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+
+import pytest
+
+import parity
+from parity.checking.exploring import explore
+from parity.fuzzing.causes import cause_of, inconclusive, symptom_of, traits
+from parity.fuzzing.graphs import Space, specimens
+from parity.fuzzing.shrinking import shrink, simpler, smaller
+from parity.fuzzing.specimen import Specimen
+from parity.graph.ops import OPS
+from parity.names import FRAMEWORKS, PRECISIONS
+
+
+def drawn(space, examples, seed=0):
+    found = []
+    explore(specimens(space), found.append, examples=examples, seed=seed)
+    return found
+
+
+def chain(*nodes, shape=(2, 4, 6, 5), **fields):
+    names = ["x", *(f"n{index}" for index in range(len(nodes)))]
+    calls = [
+        {"op": op, "name": name, "inputs": [before], "attributes": attributes}
+        for (op, attributes), before, name in zip(nodes, names, names[1:], strict=False)
+    ]
+    return Specimen(**{"framework": "mxnet", **fields}, feeds={"x": {"shape": shape}}, calls=calls)
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_graphs_are_valid_cases_and_vary_widely(framework):
+    found = drawn(Space(framework, PRECISIONS), 300)
+    valid = [specimen for specimen in found if specimen]
+    assert len(valid) > 0.9 * len(found)
+    for specimen in valid:
+        specimen.case.verify()
+        assert Specimen.model_validate_json(specimen.model_dump_json()).key == specimen.key
+    assert len({call.op for specimen in valid for call in specimen.calls}) > 35
+    assert any(specimen.opened for specimen in valid)
+    assert any(len(call.inputs) > 1 for specimen in valid for call in specimen.calls)
+    assert "nonfinite" not in {specimen.values for specimen in valid}
+
+
+def test_every_op_can_be_drawn():
+    for op in OPS:
+        found = [s for s in drawn(Space("paddle", ["fp32"], ops=[op]), 25) if s]
+        assert found, op
+        assert all(op in {call.op for call in specimen.calls} for specimen in found)
+
+
+def test_one_seed_gives_the_same_graphs():
+    keys = [[s and s.key for s in drawn(Space("mxnet", PRECISIONS), 20, n)] for n in (1, 1, 2)]
+    assert keys[0] == keys[1] != keys[2]
+
+
+def test_a_graph_shrinks_in_nodes_attributes_and_sizes():
+    convolution = {"filters": 8, "kernel": 3, "stride": [1, 2], "bias": True, "padding": "same"}
+    nodes = [("relu", {}), ("conv2d", convolution), ("tanh", {}), ("max_pool", {"kernel": 2})]
+    start = chain(*nodes, values="ramp", opened=(0,), precision="fp16")
+
+    def fails(specimen):
+        strided = any(c.op == "conv2d" and c.attributes.get("stride") for c in specimen.calls)
+        return strided and specimen.calls[-1].op == "tanh" and specimen.feeds["x"].shape[3] >= 4
+
+    start = start.but(calls=start.calls[:3])
+    end = shrink(shrink(start, simpler, fails), smaller, fails)
+    assert str(end) == "conv2d(filters=1, kernel=1, stride=1) -> tanh on [1, 1, 1, 4]"
+
+
+def test_failures_are_grouped_by_cause(shared_checker):
+    def cause(*node, **fields):
+        specimen = chain(node, **fields)
+        result = shared_checker.check(specimen.item())
+        assert result.stage == "export"
+        assert not inconclusive(specimen, result)
+        return cause_of(symptom_of(result), specimen)
+
+    shared_checker.settings = parity.Settings(shared_checker.settings.config, known_faults=False)
+    try:
+        gamma = cause("batch_norm", {"fix_gamma": True})
+        assert gamma == cause("batch_norm", {"fix_gamma": True, "epsilon": 0.1}, shape=(3, 2))
+        assert len({gamma, cause("erf", {}), cause("sign", {})}) == 3
+    finally:
+        shared_checker.settings = parity.Settings(shared_checker.settings.config)
+
+
+def test_traits_tell_settings_apart():
+    pool = chain(("max_pool", {"kernel": 2, "stride": 1, "ceil_mode": True}), opened=(0,))
+    assert traits(pool, fine=False) == {"max_pool", "max_pool ceil_mode=True"}
+    assert traits(pool) - traits(pool, fine=False) == {"max_pool stride", "dynamic"}
+
+
+FOCUSED = ("fuzz", "--framework=mxnet", "--target=onnxruntime", "--op=batch_norm", "--jobs=1")
+
+
+def test_a_run_finds_shrinks_and_keeps_a_real_fault(command, tmp_path):
+    done = command(*FOCUSED, "--seconds=15", "--seed=1", "--no-known-faults", "--json=run.json")
+    assert done.returncode == 1, done.stderr
+    assert "No TensorRT engine ran" in done.stdout
+    results = parity.load_record(tmp_path / "run.json").results
+    assert max(Counter(result.case for result in results).values()) == 1
+    [found] = [r for r in results if r.description.startswith("batch_norm(fix_gamma=True) on")]
+    assert (found.verdict, found.stage) == ("mismatch", "export")
+    folder = tmp_path / ".parity" / found.case
+    assert json.loads((folder / "finding.json").read_text())["confirmed"] is True
+    assert len(parity.load_case(folder / "case.parity.yaml").graph) == 1
+    assert "1.9.1" in (folder / "report.md").read_text()
+    assert "parity" not in (folder / "reproduce.py").read_text()
+
+    again = command(*FOCUSED, "--seconds=8", "--seed=2")
+    assert f"no longer fails, or is a known fault now: {folder.name}" in again.stdout
+    assert (folder / "reproduce.py").exists()
+
+
+def test_an_interrupted_run_keeps_its_record(tmp_path):
+    words = [sys.executable, "-m", "parity", *FOCUSED, "--no-known-faults", "--json=run.json"]
+    with subprocess.Popen(words, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        assert any("found:" in line for line in process.stderr)
+        started = time.monotonic()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 1
+    assert time.monotonic() - started < 10
+    record = parity.load_record(tmp_path / "run.json")
+    assert record.partial
+    assert record.results
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--op", "rleu"], "did you mean 'relu'"),
+        (["--seconds", "0"], "above 0"),
+        (["--framework", "onnx"], "cannot be fuzzed"),
+        (["--target", "litert"], "cannot be fuzzed"),
+        (["--precision", "fp61"], "did you mean 'fp16'"),
+        (["--framework=mxnet", "--target=ort", "--precision=fp16"], "can be fuzzed at fp16"),
+        (["--framework=mxnet", "--target=ort", "--seconds=0.001"], "no graph was compared"),
+    ],
+)
+def test_a_run_that_checks_nothing_is_no_pass(command, arguments, cause):
+    done = command("fuzz", *arguments)
+    assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
+
+
+def test_a_damaged_corpus_is_named_and_left_alone(command, tmp_path):
+    path = tmp_path / ".parity/fuzz/old/finding.json"
+    path.parent.mkdir(parents=True)
+    path.write_text('{"format": 1, "cau')
+    done = command(*FOCUSED)
+    assert (done.returncode, "old/finding.json:1: not a whole" in done.stderr) == (2, True)
+    assert path.read_text() == '{"format": 1, "cau'
