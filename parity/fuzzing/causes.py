@@ -139,6 +139,7 @@ def traits(specimen: Specimen, *, fine: bool = True) -> frozenset[str]:
     found |= {specimen.precision} - {"fp32"}
     if fine:
         found |= {specimen.values} - {"signed"}
+        found |= {"1-D" for tensor in specimen.tensors.values() if len(tensor.shape) == 1}
         found |= {"dynamic"} if specimen.opened else set()
         found |= {f"opset {specimen.opset}"} if specimen.opset else set()
     return frozenset(found)

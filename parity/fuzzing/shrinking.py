@@ -88,6 +88,11 @@ def smaller(specimen: Specimen) -> Iterator[Specimen]:
         for key, value in call.attributes.items():
             for less in _lesser(value):
                 yield _with(specimen, index, {**call.attributes, key: less})
+    if all(len(feed.shape) > 2 and feed.shape[0] == 1 for feed in specimen.feeds.values()):
+        pairs = specimen.feeds.items()
+        yield specimen.but(feeds={n: Feed(shape=f.shape[1:], dtype=f.dtype) for n, f in pairs})
+    if not any(OPS[call.op].layout == "channels" for call in specimen.calls):
+        yield specimen.but(layout="NCHW")
     for axis in specimen.opened if specimen.opened[1:] else ():
         yield specimen.but(opened=(axis,))
     yield from simpler(specimen)
