@@ -290,3 +290,31 @@ def test_a_loosened_fp32_row_does_not_make_tf32_an_fp32_pass(check, monkeypatch)
     planting.in_engine(monkeypatch, lambda m: planting.change_kernels(m, lambda w: w.astype("f2")))
     result = check(tolerances=loose)
     assert (result.verdict, result.message) == ("fallback", "asked fp32, error matches tf32")
+
+
+def test_a_native_error_under_the_ceiling_is_not_blamed_on_the_export(check, monkeypatch):
+    run = Native.run
+
+    def slightly_off(self, feeds):
+        return {name: value * np.float32(1.00005) for name, value in run(self, feeds).items()}
+
+    monkeypatch.setattr(Native, "run", slightly_off)
+    result = check()
+    assert (result.verdict, result.stage) == ("mismatch", "native")
+
+
+@pytest.mark.parametrize(
+    ("framework", "node"),
+    [
+        ("mxnet", {"op": "prelu"}),
+        (
+            "tensorflow",
+            {"op": "conv2d_transpose", "filters": 1, "kernel": 3, "stride": 2, "output_padding": 1},
+        ),
+    ],
+)
+def test_an_invalid_export_that_only_the_evaluator_runs_is_blamed_on_export(check, framework, node):
+    inputs = {"x": {"shape": [1, 3, 4, 5]}}
+    result = check(f"{framework}-onnxruntime-fp32", inputs=inputs, graph=[node])
+    assert result.stage == "export"
+    assert "breaks its opset" in result.message

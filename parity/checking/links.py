@@ -128,8 +128,7 @@ class Links(ABC, Generic[_Build]):
             outcome = Outcome(
                 "error", None, f"no tolerance can be derived: the emulator {error}{advice}"
             )
-        native_crashed = (outcome.verdict, outcome.stage) == ("error", "native")
-        if not outcome.failed or native_crashed or trust_export:
+        if not outcome.failed or outcome.stage == "native" or trust_export:
             return outcome
         try:
             return self._earlier_fault(outcome) or outcome

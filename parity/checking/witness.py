@@ -40,6 +40,9 @@ def export_fault(
     first = None if isinstance(witness, WorkerError) else against_native(witness)
     if first and first.agrees:
         return None
+    if first is None and (broken := _violation(pool, export, feeds)):
+        cause = f"the export breaks its opset: {broken}\nONNX Runtime refuses it: {witness}"
+        return Outcome("error", "export", cause, compared=compared)
     try:
         results = _arbiter(pool).call(f"{_ARBITER}:evaluate", path=str(export.path), feeds=feeds)
         second = against_native(export.results(results))
@@ -73,6 +76,15 @@ def _specified_shapes(pool: Pool, export: Export, feeds: Tensors) -> dict[str, l
         return dict(_arbiter(pool).call(call, path=str(export.path), shapes=shapes))
     except WorkerError:
         return {}
+
+
+def _violation(pool: Pool, export: Export, feeds: Tensors) -> str | None:
+    shapes = {name: value.shape for name, value in feeds.items()}
+    try:
+        cause = _arbiter(pool).call(f"{_ARBITER}:violation", path=str(export.path), shapes=shapes)
+    except WorkerError:
+        return None
+    return str(cause).partition("\n")[0] if cause else None
 
 
 def _shape_fault(

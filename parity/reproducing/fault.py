@@ -13,7 +13,11 @@ from parity.names import ONNX_TARGETS, Stage
 from parity.numerics.compare import Departure
 
 _INVALID = "the exporter wrote invalid ONNX: "
-_UNRUNNABLE = "neither ONNX Runtime nor ONNX's reference evaluator runs it: "
+_UNRUNNABLE = re.compile(
+    r"^(neither ONNX Runtime nor ONNX's reference evaluator runs it"
+    r"|the export breaks its opset: .*\nONNX Runtime refuses it): "
+)
+_LOADING = re.compile(r"Load model from \S+ failed:")  # a script may load it from memory
 _FATE = re.compile(r"the \S+ worker (was killed by \w+|exited with status \d+|gave no answer)")
 
 
@@ -30,7 +34,7 @@ class Fault:
     invalid: bool
     """Whether ONNX's checker refuses the export."""
     unrunnable: bool
-    """Whether the export passes that checker, but nothing runs it."""
+    """Whether the export passes that checker, but is unfit to run."""
 
     @property
     def mismatch(self) -> bool:
@@ -62,15 +66,15 @@ def fault_of(item: Item, result: Result) -> Fault:
     assert result.stage is not None
     cause, _, log = _message(result).partition("\nlast output:\n")
     logged = re.findall(r"\[ERROR\]\s*(.*)", log)
-    cause = cause.partition("\nthis is beyond the known fault")[0]
+    cause = _LOADING.sub("", cause.partition("\nthis is beyond the known fault")[0])
     return Fault(
         result.stage,
         result.failure.draw,
         result.failure.departure,
-        cause.removeprefix(_INVALID).removeprefix(_UNRUNNABLE).strip(),
+        _UNRUNNABLE.sub("", cause.removeprefix(_INVALID)).strip(),
         "\n".join(logged),
         invalid=cause.startswith(_INVALID),
-        unrunnable=cause.startswith(_UNRUNNABLE),
+        unrunnable=bool(_UNRUNNABLE.match(cause)),
     )
 
 
