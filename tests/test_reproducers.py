@@ -352,3 +352,9 @@ def test_the_command_writes_nothing_for_a_healthy_case(command, small_case, tmp_
         assert done.returncode == 2
         assert cause in done.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_the_command_takes_a_case_of_any_profile(command, small_case):
+    small_case.write_text(small_case.read_text() + "profiles: nightly\n")
+    done = command("reproduce", small_case, "out", "--target=onnxruntime")
+    assert (done.returncode, done.stdout) == (0, "mxnet-onnxruntime-fp32: pass\n")
