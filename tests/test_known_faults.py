@@ -188,6 +188,8 @@ def pooled(framework="mxnet", **changes):
                 ("dtype", "float32", "int8"),
                 ("geometry", "overhang", "unread_cells"),
                 ("geometry", "empty_window", "uneven_parts"),
+                ("geometry", "overhang", "uneven_padding"),
+                ("shared", False, True),
             ]
         ),
     ],

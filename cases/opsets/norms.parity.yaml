@@ -8,7 +8,7 @@ inputs:
   x: {shape: [2, 8, 5, 6]}
 graph:
   - {op: layer_norm, name: layer}
-  - {op: group_norm, groups: 2, inputs: [x], name: group}
+  - {op: group_norm, groups: 2, epsilon: 0.1, inputs: [x], name: group}
   - {op: batch_norm, inputs: [x], name: batch}
   - {op: hard_swish, inputs: [x], name: swish}
 outputs: [layer, group, batch, swish]

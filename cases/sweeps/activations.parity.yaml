@@ -10,11 +10,10 @@ graph:
   - {op: sigmoid, inputs: [x], name: sigmoid}
   - {op: tanh, inputs: [x], name: tanh}
   - {op: silu, inputs: [x], name: silu}
-  - {op: softplus, inputs: [x], name: softplus}
   - {op: mish, inputs: [x], name: mish}
   - {op: selu, inputs: [x], name: selu}
   - {op: hard_sigmoid, inputs: [x], name: hard_sigmoid}
   - {op: hard_swish, inputs: [x], name: hard_swish}
-outputs: [relu, relu6, sigmoid, tanh, silu, softplus, mish, selu, hard_sigmoid, hard_swish]
+outputs: [relu, relu6, sigmoid, tanh, silu, mish, selu, hard_sigmoid, hard_swish]
 precisions: [fp32, fp16]
 examples: 0

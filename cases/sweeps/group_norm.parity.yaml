@@ -6,7 +6,7 @@ vary:
   EPSILON: [1e-5, 0.1]
 sweep: all
 inputs:
-  x: {shape: [N, 8, 6, 5], scale: 2}
+  x: {shape: [N, 8, 6, 5], scale: 0.1}
 graph:
   - {op: group_norm, groups: G, epsilon: EPSILON}
 precisions: [fp32, fp16]

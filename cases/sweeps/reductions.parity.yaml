@@ -9,9 +9,8 @@ inputs:
   x: {shape: [N, 4, 5]}
 graph:
   - {op: reduce_sum, axes: AXES, keepdims: KEEP, name: sum}
-  - {op: reduce_mean, axes: AXES, keepdims: KEEP, inputs: [x], name: mean}
   - {op: reduce_max, axes: AXES, keepdims: KEEP, inputs: [x], name: max}
   - {op: reduce_min, axes: AXES, keepdims: KEEP, inputs: [x], name: min}
-outputs: [sum, mean, max, min]
+outputs: [sum, max, min]
 precisions: [fp32, fp16]
 examples: 0

@@ -67,6 +67,8 @@ class NodePattern(Model):
     rank: Many[Positive] = ()
     """Of its first input."""
     geometry: Annotated[str, one_of("geometry", tuple(GEOMETRY))] | None = None
+    shared: bool | None = None
+    """Whether its result is read more than once, by nodes or as an output."""
 
     @classmethod
     def expand(cls, data: Any) -> Any:
@@ -98,13 +100,15 @@ class NodePattern(Model):
             and not any(equal(*entry) for entry in self.lacks.items())
         )
 
-    def fits(self, step: Step) -> bool:
-        """Whether this node fits, with its inputs."""
+    def fits(self, step: Step, graph: Graph) -> bool:
+        """Whether this node fits, with its inputs and its readers."""
+        read = [*graph.outputs, *(name for other in graph.steps for name in other.node.inputs)]
         return (
             self.matches(step.op)
             and (not self.dtype or any(spec.dtype in self.dtype for spec in step.operands))
             and (not self.rank or len(step.operands[0].shape) in self.rank)
             and (self.geometry is None or GEOMETRY[self.geometry](step))
+            and self.shared in (None, read.count(step.node.name) > 1)
         )
 
 
@@ -144,7 +148,7 @@ class Condition(Model):
             and SpecifierSet(self.capability or "").contains(now.capability or "0")
             and SpecifierSet(self.opset or "").contains(str(now.opset or DEFAULT_OPSET))
             and (not self.values or not drawn.isdisjoint(self.values))
-            and (not self.node or any(map(self._fits, now.graph.steps)))
+            and (not self.node or any(self._fits(step, now.graph) for step in now.graph.steps))
             and all(n in now.binding and now.binding[n] in v.values for n, v in self.vary.items())
         )
 
@@ -152,9 +156,9 @@ class Condition(Model):
         """Whether this output depends on a node that fits. With no ``node``, every output does."""
         reached: set[str] = set()
         for step in graph.steps:
-            if self._fits(step) or not reached.isdisjoint(step.node.inputs):
+            if self._fits(step, graph) or not reached.isdisjoint(step.node.inputs):
                 reached.add(step.node.name)
         return not self.node or output in reached
 
-    def _fits(self, step: Step) -> bool:
-        return any(pattern.fits(step) for pattern in self.node)
+    def _fits(self, step: Step, graph: Graph) -> bool:
+        return any(pattern.fits(step, graph) for pattern in self.node)

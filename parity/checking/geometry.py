@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 
+from parity.frameworks.lowering import symmetric
 from parity.graph.ops.windows import Windowed, pair
 from parity.graph.resolve import Step
 
@@ -23,9 +24,15 @@ def _uneven_parts(step: Step) -> bool:
     return any(old % new for old, new in zip(step.operands[0].shape[2:], parts, strict=False))
 
 
+def _uneven_padding(step: Step) -> bool:
+    op = step.op
+    return isinstance(op, Windowed) and not symmetric([*op.pads(step.operands[0].shape[2:])])
+
+
 GEOMETRY: Mapping[str, Callable[[Step], bool]] = {
     "overhang": lambda step: any(end > n + pad for _, end, n, pad in _last_windows(step)),
     "empty_window": lambda step: any(start >= n for start, _, n, _ in _last_windows(step)),
     "unread_cells": lambda step: any(end < n for _, end, n, _ in _last_windows(step)),
+    "uneven_padding": _uneven_padding,
     "uneven_parts": _uneven_parts,
 }

@@ -8,3 +8,180 @@
   stage: engine
   when: {targets: paddle-trt, capability: ">=9.0", outside: true}
   bound: {max_abs: 50}
+
+- id: paddle-log-softmax-clips
+  project: PaddlePaddle
+  kind: wrong
+  reason: >-
+    On the CPU, log_softmax clips each logit to 64 below the largest, so no result is much under
+    -64.
+  example: paddle-log-softmax-clips
+  versions: paddlepaddle>=3.3,<3.4
+  stage: native
+  when: {frameworks: paddle, values: [large, fp16_limit, wide_integers], node: log_softmax}
+  bound: {wrong: values}
+
+- id: paddle2onnx-double-attributes
+  project: Paddle2ONNX
+  kind: wrong
+  reason: >-
+    Paddle 3.3 stores some attributes as doubles, and Paddle2ONNX reads only floats. A leaky ReLU's
+    slope, a group norm's epsilon and a pad's value become stray memory; softplus and any
+    `scale_factor` are refused.
+  example: paddle2onnx-double-attributes
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when:
+    frameworks: paddle
+    node:
+      - {op: [leaky_relu, group_norm, softplus, upsample]}
+      - {op: pad, lacks: {value: 0}}
+      - {op: resize, lacks: {scale: null}}
+  bound:
+    wrong: [values, nonfinite]
+    message: 'MUST be ir::FloatAttribute|Only support softplus with beta == 1'
+
+- id: paddle2onnx-adaptive-pool-fixed-window
+  project: Paddle2ONNX
+  kind: wrong
+  reason: >-
+    An adaptive pool, and so an area resize, is written as a pool with one window and stride. That
+    is wrong for most sizes that do not divide the input's, and invalid for larger ones.
+  example: paddle2onnx-adaptive-pool-fixed-window
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when:
+    frameworks: paddle
+    node:
+      - {op: [adaptive_avg_pool, adaptive_max_pool], geometry: uneven_parts}
+      - {op: resize, has: {mode: area}, geometry: uneven_parts}
+  bound:
+    wrong: values
+    message: 'strides must only contain positive'
+
+- id: paddle2onnx-average-pool-uneven-padding
+  project: Paddle2ONNX
+  kind: wrong
+  reason: >-
+    Paddle's average pool counts no more padding after the input than there is before it. The export
+    counts all of it.
+  example: paddle2onnx-average-pool-uneven-padding
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when:
+    frameworks: paddle
+    node: {op: avg_pool, has: {count_padding: true}, geometry: uneven_padding}
+  bound: {wrong: values}
+
+- id: paddle2onnx-transposed-convolution-same
+  project: Paddle2ONNX
+  kind: wrong
+  reason: >-
+    Paddle's SAME crops what a convolution of the input would pad. It is written as SAME_UPPER,
+    which gives size times stride.
+  example: paddle2onnx-transposed-convolution-same
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when: {frameworks: paddle, node: {op: conv2d_transpose, has: {padding: same}, lacks: {stride: 1}}}
+  bound: {wrong: shape}
+
+- id: paddle2onnx-drops-output-size
+  project: Paddle2ONNX
+  kind: wrong
+  reason: A transposed convolution's `output_size` is left out of the export.
+  example: paddle2onnx-drops-output-size
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when: {frameworks: paddle, node: {op: conv2d_transpose, lacks: {output_size: null}}}
+  bound: {wrong: shape}
+
+- id: paddle2onnx-approximate-gelu
+  project: Paddle2ONNX
+  kind: wrong
+  reason: The approximate GELU is written as the exact one, which is up to 4.7e-4 away.
+  example: paddle2onnx-approximate-gelu
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when: {frameworks: paddle, node: {op: gelu, has: {approximate: true}}}
+  bound: {max_abs: 0.002}
+
+- id: paddle2onnx-resize-to-one
+  project: Paddle2ONNX
+  kind: wrong
+  reason: >-
+    Paddle takes a single row or column from the start of the input. The export says `half_pixel`,
+    which takes the middle, instead of `pytorch_half_pixel`.
+  example: paddle2onnx-resize-to-one
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when: {frameworks: paddle, node: {op: resize, has: {coordinates: half_pixel, size: 1}}}
+  bound: {wrong: values}
+
+- id: paddle2onnx-integer-division-in-float
+  project: Paddle2ONNX
+  kind: wrong
+  reason: Flooring division of integers is computed in float32, which cannot hold those above 2^24.
+  example: paddle2onnx-integer-division-in-float
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when: {frameworks: paddle, values: wide_integers, node: {op: floor_divide, dtype: int32}}
+  bound: {max_abs: 8}
+
+- id: paddle2onnx-mean-of-all-axes
+  project: Paddle2ONNX
+  kind: error
+  reason: >-
+    The exporter cannot read the empty list of axes of a mean over all of them, and aborts the
+    process.
+  example: paddle2onnx-mean-of-all-axes
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when: {frameworks: paddle, node: {op: reduce_mean, has: {axes: null}}}
+  bound: {message: 'Can not get input .axis'}
+
+- id: paddle2onnx-nhwc-convolution
+  project: Paddle2ONNX
+  kind: lack
+  reason: An NHWC convolution is refused, by aborting the process.
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when: {frameworks: paddle, node: {op: [conv2d, depthwise_conv2d], has: {data_format: NHWC}}}
+  bound: {message: 'Cannot support input with NHWC format'}
+
+- id: paddle2onnx-dilated-same-convolution
+  project: Paddle2ONNX
+  kind: lack
+  reason: A dilated convolution with SAME padding is refused, by aborting the process.
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when:
+    frameworks: paddle
+    node: {op: [conv2d, depthwise_conv2d], has: {padding: same}, lacks: {dilation: 1}}
+  bound: {message: 'While dilations != 1, cannot support padding'}
+
+- id: paddle2onnx-flip-open-axis
+  project: Paddle2ONNX
+  kind: lack
+  reason: Reversing an axis of open size is refused, by aborting the process.
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when: {frameworks: paddle, dynamic: true, node: reverse}
+  bound: {message: 'must be fixed for flip operator'}
+
+- id: paddle2onnx-pixel-unshuffle
+  project: Paddle2ONNX
+  kind: lack
+  reason: There is no conversion for `pixel_unshuffle`, and the process is aborted.
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when: {frameworks: paddle, node: space_to_depth}
+  bound: {message: 'Due to the unsupported operators'}
+
+- id: paddle2onnx-sum-before-opset-13
+  project: Paddle2ONNX
+  kind: lack
+  reason: A sum is refused before opset 13, by aborting the process.
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when: {frameworks: paddle, opset: "<13", node: reduce_sum}
+  bound: {message: 'set the opset_version to 13'}

@@ -101,3 +101,38 @@
   versions: tensorrt>=8.5,<8.6
   stage: engine
   when: {targets: tensorrt, precisions: int8, dynamic: false, node: depthwise_conv2d}
+
+- id: tensorrt-half-pixel-nearest
+  project: TensorRT-RTX
+  kind: lack
+  reason: >-
+    The parser takes `tf_half_pixel_for_nn` only with `round_prefer_floor`, and so refuses tf2onnx's
+    export of `tf.image.resize` to the nearest neighbour.
+  link: https://github.com/onnx/tensorflow-onnx/issues/2168
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  stage: build
+  when:
+    targets: tensorrt
+    frameworks: tensorflow
+    node: {op: resize, has: {mode: nearest, coordinates: half_pixel}}
+  bound: {message: 'nearest mode in tf_half_pixel_for_nn'}
+
+- id: rtx-no-compress
+  project: TensorRT-RTX
+  kind: lack
+  reason: The parser has no Compress, with which tf2onnx writes symmetric padding.
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: build
+  when: {targets: tensorrt, frameworks: tensorflow, node: {op: pad, has: {mode: symmetric}}}
+  bound: {message: 'operator: Compress .checkCompress.: UNSUPPORTED_NODE'}
+
+- id: rtx-shape-padded-with-ones
+  project: TensorRT-RTX
+  kind: lack
+  reason: >-
+    A shape tensor can be padded only with zeros. mx.onnx pads one with ones, to reverse an axis or
+    to transpose the operand of a `dot`.
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: build
+  when: {targets: tensorrt, frameworks: mxnet, node: [reverse, matmul]}
+  bound: {message: 'Only support constant zero padding for slicing a shape tensor'}

@@ -1,0 +1,166 @@
+"""Wrong values when exporting avg_pool from MXNet to ONNX
+
+Exits with 0 if the fault does not show.
+"""
+
+import contextlib
+import os
+import re
+import sys
+import tempfile
+import traceback
+
+os.environ.setdefault("MXNET_ENGINE_TYPE", "NaiveEngine")
+
+import mxnet as mx
+import numpy as np
+import onnx
+import onnxruntime
+
+INPUTS = {
+    "input_0": np.array(
+        [
+            -0.9678237,
+            1.7906101,
+            1.6312127,
+            -0.30970752,
+            0.76767457,
+            -1.1398783,
+            -1.7326503,
+            -0.3449344,
+            0.8649775,
+            -1.8355604,
+            -1.0321767,
+            -0.9443777,
+            1.7980374,
+            -0.9065784,
+            1.8993213,
+            0.84169614,
+            -1.6467446,
+            0.59698737,
+            0.56112176,
+            -0.7855648,
+            -0.2258903,
+            0.36569974,
+            -0.951451,
+            0.4877463,
+            1.4847468,
+            -0.60860884,
+            -0.0048463857,
+            0.04405456,
+            -0.19607486,
+            -0.95827395,
+            0.8756038,
+            1.1954017,
+            -0.46506375,
+            2.1441295,
+            -0.87997305,
+            -0.21679601,
+        ],
+        "float32",
+    ).reshape((1, 1, 6, 6)),
+}
+WEIGHTS = {}
+ALLOWED = {  # the largest error, and the root-mean-square error
+    "output_0": (5.96e-07, 2.73e-07),
+}
+
+
+def model(x):
+    avg_pool_0 = mx.sym.Pooling(
+        x, kernel=(3, 3), stride=(2, 2), pad=(1, 1), pool_type="avg", count_include_pad=None
+    )
+    return [avg_pool_0]
+
+
+def symbol_and_parameters():
+    with mx.name.NameManager():
+        symbol = mx.sym.Group(model(*map(mx.sym.var, INPUTS)))
+    return symbol, {name: mx.nd.array(w, dtype=w.dtype) for name, w in WEIGHTS.items()}
+
+
+def run_natively():
+    symbol, arrays = symbol_and_parameters()
+    arrays.update({name: mx.nd.array(x, dtype=x.dtype) for name, x in INPUTS.items()})
+    arguments = {name: arrays[name] for name in symbol.list_arguments()}
+    states = {name: arrays[name] for name in symbol.list_auxiliary_states()}
+    executor = symbol.bind(mx.cpu(), arguments, aux_states=states, grad_req="null")
+    return [y.asnumpy() for y in executor.forward(is_train=False)]
+
+
+def export(path):
+    symbol, parameters = symbol_and_parameters()
+    names = [name for name in symbol.list_inputs() if name in INPUTS]
+    examples = {"input_0": (1, 1, 6, 6)}
+    mx.onnx.export_model(
+        symbol,
+        parameters,
+        [examples[name] for name in names],
+        [INPUTS[name].dtype for name in names],
+        path,
+    )
+    return [re.sub(r"_output(\d?)$", r"\1", name) for name in symbol.list_outputs()]
+
+
+def difference(got, want, largest, rms):
+    if got is None:
+        return "missing: there is no such output"
+    if got.shape != want.shape:
+        return f"shape: got {got.shape}, expected {want.shape}"
+    if got.dtype != want.dtype:
+        return f"dtype: got {got.dtype}, expected {want.dtype}"
+    same = (got == want) | ((got != got) & (want != want))
+    with np.errstate(invalid="ignore"):
+        error = np.where(same, 0, np.abs(got.astype(np.float64) - want))
+    beyond = np.where(error <= largest, 0, error)
+    if same.all() or (not beyond.any() and np.sqrt(np.mean(error**2)) <= rms):
+        return None
+    worst = (beyond if beyond.any() else error).argmax()
+    at = tuple(int(index) for index in np.unravel_index(worst, error.shape))
+    return (
+        f"values: got {got[at]!s} at {at}, expected {want[at]!s}\n"
+        f"error {error[at]:.3g} (allowed {np.broadcast_to(largest, error.shape)[at]:.3g}), "
+        f"root-mean-square error {np.sqrt(np.mean(error**2)):.3g} (allowed {rms:.3g})"
+    )
+
+
+def compare(got, expected):
+    np.set_printoptions(threshold=64, edgeitems=2, linewidth=100)
+    for name, (largest, rms) in ALLOWED.items():
+        if found := difference(got.get(name), expected[name], largest, rms):
+            print(f"MISMATCH in {name}, {found}")
+            print(f"got:\n{got.get(name)}\nexpected:\n{expected[name]}")
+            sys.exit(1)
+
+
+@contextlib.contextmanager
+def step(name):
+    print(f"Step: {name}", flush=True)
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        traceback.print_exc(limit=-3)
+        print(f"FAILED: {type(error).__name__}: {error}")
+        print("Expected: this step succeeds.")
+        sys.exit(1)
+
+
+def main():
+    with step("run the model"):
+        native = {f"output_{index}": y for index, y in enumerate(run_natively())}
+    with tempfile.TemporaryDirectory() as folder, step("export the model"):
+        names = export(f"{folder}/model.onnx")
+        exported = onnx.load(f"{folder}/model.onnx")
+    with step("check the exported model"):
+        print("Outputs", names, "natively have shapes", [y.shape for y in native.values()])
+        onnx.checker.check_model(exported)
+    with step("run the exported model"):
+        data = exported.SerializeToString()
+        session = onnxruntime.InferenceSession(data, providers=["CPUExecutionProvider"])
+        results = session.run(names, INPUTS)
+    compare(dict(zip(native, results, strict=True)), native)
+    print("OK: the fault does not show.")
+
+
+if __name__ == "__main__":
+    main()

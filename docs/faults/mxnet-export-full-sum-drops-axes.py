@@ -1,0 +1,104 @@
+"""Wrong shape when exporting reduce_sum from MXNet to ONNX
+
+Exits with 0 if the fault does not show.
+"""
+
+import contextlib
+import os
+import re
+import sys
+import tempfile
+import traceback
+
+os.environ.setdefault("MXNET_ENGINE_TYPE", "NaiveEngine")
+
+import mxnet as mx
+import numpy as np
+import onnx
+
+INPUTS = {
+    "input_0": np.array(
+        [-0.9678237, 1.7906101, 1.6312127, -0.30970752, 0.76767457, -1.1398783], "float32"
+    ).reshape((2, 3)),
+}
+WEIGHTS = {}
+
+
+def model(x):
+    reduce_sum_0 = mx.sym.sum(x, keepdims=True)
+    return [reduce_sum_0]
+
+
+def symbol_and_parameters():
+    with mx.name.NameManager():
+        symbol = mx.sym.Group(model(*map(mx.sym.var, INPUTS)))
+    return symbol, {name: mx.nd.array(w, dtype=w.dtype) for name, w in WEIGHTS.items()}
+
+
+def run_natively():
+    symbol, arrays = symbol_and_parameters()
+    arrays.update({name: mx.nd.array(x, dtype=x.dtype) for name, x in INPUTS.items()})
+    arguments = {name: arrays[name] for name in symbol.list_arguments()}
+    states = {name: arrays[name] for name in symbol.list_auxiliary_states()}
+    executor = symbol.bind(mx.cpu(), arguments, aux_states=states, grad_req="null")
+    return [y.asnumpy() for y in executor.forward(is_train=False)]
+
+
+def export(path):
+    symbol, parameters = symbol_and_parameters()
+    names = [name for name in symbol.list_inputs() if name in INPUTS]
+    examples = {"input_0": (2, 3)}
+    mx.onnx.export_model(
+        symbol,
+        parameters,
+        [examples[name] for name in names],
+        [INPUTS[name].dtype for name in names],
+        path,
+    )
+    return [re.sub(r"_output(\d?)$", r"\1", name) for name in symbol.list_outputs()]
+
+
+def specified_shapes(model):
+    """The shapes that the ONNX specification gives to the outputs, for these inputs."""
+    del model.graph.value_info[:]
+    for entry in model.graph.output:
+        entry.type.tensor_type.ClearField("shape")
+    for entry in model.graph.input:
+        for axis, size in enumerate(INPUTS[entry.name].shape if entry.name in INPUTS else ()):
+            entry.type.tensor_type.shape.dim[axis].dim_value = size
+    outputs = onnx.shape_inference.infer_shapes(model, data_prop=True).graph.output
+    return {y.name: tuple(d.dim_value for d in y.type.tensor_type.shape.dim) for y in outputs}
+
+
+@contextlib.contextmanager
+def step(name):
+    print(f"Step: {name}", flush=True)
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        traceback.print_exc(limit=-3)
+        print(f"FAILED: {type(error).__name__}: {error}")
+        print("Expected: this step succeeds.")
+        sys.exit(1)
+
+
+def main():
+    with step("run the model"):
+        native = {f"output_{index}": y for index, y in enumerate(run_natively())}
+    with tempfile.TemporaryDirectory() as folder, step("export the model"):
+        names = export(f"{folder}/model.onnx")
+        exported = onnx.load(f"{folder}/model.onnx")
+    with step("check the exported model"):
+        print("Outputs", names, "natively have shapes", [y.shape for y in native.values()])
+        onnx.checker.check_model(exported)
+    with step("infer the exported model's shapes"):
+        shapes = specified_shapes(exported)
+    for name, (label, y) in zip(names, native.items(), strict=True):
+        if shapes[name] and all(shapes[name]) and shapes[name] != y.shape:
+            print(f"MISMATCH in {label}, shape: got {shapes[name]}, expected {y.shape}")
+            sys.exit(1)
+    print("OK: the fault does not show.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+- id: onnxruntime-ceil-mode-drops-window
+  project: ONNX Runtime
+  kind: wrong
+  reason: >-
+    In ceil mode a last window that starts beyond the input is dropped at every opset. ONNX's
+    formula drops it only from opset 22 on, and MXNet and Paddle keep it.
+  link: https://github.com/microsoft/onnxruntime/issues/15446
+  example: onnxruntime-ceil-mode-drops-window
+  versions: onnxruntime>=1.32,<1.33
+  stage: engine
+  when:
+    targets: onnxruntime
+    opset: "<22"
+    node: {op: [max_pool, avg_pool], has: {ceil_mode: true}, geometry: empty_window}
+  bound: {wrong: shape}
+
+- id: onnxruntime-same-convolution-negative-padding
+  project: ONNX Runtime
+  kind: wrong
+  reason: >-
+    Where the stride is well above the kernel, the padding that SAME_UPPER needs comes out negative.
+    It is not raised to zero, so the windows start inside the input.
+  example: onnxruntime-same-convolution-negative-padding
+  versions: onnxruntime>=1.32,<1.33
+  stage: engine
+  when:
+    targets: onnxruntime
+    node: {op: [conv2d, depthwise_conv2d], has: {padding: same}, geometry: unread_cells}
+  bound: {wrong: values}
+
+- id: onnxruntime-gather-to-slice-backwards
+  project: ONNX Runtime
+  kind: error
+  reason: >-
+    The optimiser turns a Gather over a Range into a Slice with the same ends. A Range that counts
+    down to -1, by which mx.onnx reverses an axis, then gives nothing.
+  example: onnxruntime-gather-to-slice-backwards
+  versions: onnxruntime>=1.32,<1.33
+  stage: engine
+  when: {targets: onnxruntime, frameworks: mxnet, dynamic: true, node: reverse}
+  bound: {message: 'Input shape:\{[\d,]*\b0,'}
