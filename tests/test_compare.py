@@ -354,3 +354,6 @@ def test_the_lowest_float_does_not_hide_the_other_values():
     wrong = want * np.array([1, 1, 1, 0], "float32")
     assert compare({"y": want.copy()}, {"y": want}, tolerance("fp32"), None).agrees
     assert compare({"y": wrong}, {"y": want}, tolerance("fp32"), None).departure.index == (3,)
+    below = np.where(want < -1e38, -np.inf, want).astype("float32")
+    assert compare({"y": below}, {"y": want}, tolerance("fp32"), None).agrees
+    assert not compare({"y": np.abs(below)}, {"y": want}, tolerance("fp32"), None).agrees

@@ -105,7 +105,9 @@ class Chain(Links[Build]):
         if build.converted is not None:
             converted = gates.emulation(build.converted, "fp32").outputs
             own = gates.within(converted, want, build.source, precision)
-            if not own.agrees and not gates.tolerance(precision).exact:
+            plain = gates.emulation(build.source, "fp32").outputs  # the emulator has faults too
+            sound = not own.agrees and self._against_native(plain).agrees
+            if sound and not gates.tolerance(precision).exact:
                 what = f"the graph converted to {precision} differs from the native model"
                 return mismatch("convert", what, own, compared=True)
         return self._engine_fault(found, want, build.source)

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from parity.arrays import Tensors
+from parity.arrays import Array, Tensors
 from parity.checking.build import Build, Recipe
 from parity.checking.outcome import Compared
 from parity.names import QUANTISED, Precision
-from parity.numerics.compare import Comparison, Departure, compare
+from parity.numerics.compare import FLOAT_END, Comparison, Departure, compare
 from parity.numerics.discrete import OutputRule
 from parity.numerics.metrics import ratio, rms
 from parity.numerics.onnx.interpreter import Interpreter, zero_point
@@ -32,6 +32,12 @@ def vacuous(want: Tensors) -> str | None:
         if value.dtype.kind == "f" and value.size and not np.isfinite(value).any():
             return f"for these inputs, the model's own {name!r} is all NaN or infinite"
     return None
+
+
+def _distance(got: Array, want: Array) -> float:
+    """The root-mean-square error where the wanted values are finite."""
+    finite = np.abs(want) < FLOAT_END
+    return rms(np.asarray(got).reshape(finite.shape)[finite] - want[finite])
 
 
 @dataclass
@@ -154,9 +160,8 @@ class Gates:
         for name, wanted in want.items():
             if wanted.dtype.kind == "f" and self.rules.get(name, OutputRule()).order == "fixed":
                 spread = self.emulation(graph, precision).spread(name, 1)
-                with np.errstate(invalid="ignore"):
-                    noise = max((rms(run - spread.plain) for run in spread.runs), default=0.0)
-                    error = rms(got[name] - wanted)
+                runs = (_distance(run, spread.plain) for run in spread.runs)
+                noise, error = max(runs, default=0.0), _distance(got[name], wanted)
                 if noise > 0 and math.isfinite(noise + error):
                     ratios.append(error / noise)
         return max(ratios, default=None)

@@ -31,7 +31,7 @@ _NOT_A_COMPLAINT = re.compile(
 )
 _PARTICULARS = re.compile(  # the names and dumps of nodes
     r"with name: \S* and|Invalid Node - \S*|Name: ?\S+|(?<=for operation:).*"
-    r"|node_of_\w+|Context: .*|ForeignNode\[.*"
+    r"|(?<=Error \()\S+: |node_of_\w+|Context: .*|ForeignNode\[.*"
 )
 
 

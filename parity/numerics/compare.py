@@ -26,8 +26,9 @@ ALL_RUNS = 16
 _APART = 32
 
 # A value at float32's end stands for "nothing", as the maximum of an empty window does. Where both
-# sides have it, it must not set the scale that the other values are held to.
-_END = 3e38
+# sides have it, or one has the infinity beside it, it must not set the scale that the other
+# values are held to.
+FLOAT_END = 3e38
 
 
 class Departure(Model):
@@ -245,9 +246,10 @@ class _Output:
     def _floats(self) -> tuple[Metrics, Departure | None]:
         got, noises = self._aligned()
         want, rule = self.want, self.tolerance
-        if peak(want[np.isfinite(want)]) > _END:
+        if peak(want[np.isfinite(want)]) > FLOAT_END:
             with np.errstate(invalid="ignore", over="ignore"):
-                ends = (np.abs(want) > _END) & (np.abs(got / want - 1) < 2**-7)
+                alike = np.isfinite(want) & (got * np.sign(want) > FLOAT_END)
+            ends = alike & (np.abs(want) > FLOAT_END)
             got, want = np.where(ends, 0, got), np.where(ends, 0, want)
             noises = noises and [
                 np.where(ends, 0, e) if e.shape == ends.shape else e for e in noises

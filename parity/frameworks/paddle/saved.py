@@ -18,7 +18,7 @@ import paddle2onnx
 from paddle import inference
 
 from parity.arrays import Tensors
-from parity.errors import ParityError
+from parity.errors import ParityError, RefusalError
 from parity.frameworks.lowering import DEFAULT_OPSET, Names, Signature
 from parity.frameworks.paddle.parameters import verify_parameters
 
@@ -67,7 +67,9 @@ def export(files: list[str], folder: str, opset: int | None, outputs: list[str])
         auto_upgrade_opset=opset is None,
         **({"optimize_tool": "None"} if optimises else {}),  # any other choice runs pip
     )
-    exported = (output.name for output in onnx.load(f"{folder}/model.onnx").graph.output)
+    exported = [output.name for output in onnx.load(f"{folder}/model.onnx").graph.output]
+    if len(exported) != len(outputs):
+        raise RefusalError(f"the export has {len(exported)} of the model's {len(outputs)} outputs")
     return dict(zip(outputs, exported, strict=True))
 
 

@@ -1,0 +1,223 @@
+# The faults of TensorRT that show only when an engine runs, and so need a GPU.
+
+- id: tensorrt-average-pool-counts-overhang
+  project: TensorRT
+  kind: wrong
+  reason: >-
+    In ceil mode with counted padding, the cells that a last window has beyond the padding are
+    counted too, so its mean comes out too small.
+  link: https://github.com/NVIDIA/TensorRT/issues/779
+  example: tensorrt-average-pool-counts-overhang
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  stage: engine
+  when:
+    targets: tensorrt
+    node: {op: avg_pool, has: {ceil_mode: true, count_padding: true}, geometry: overhang}
+  bound: {wrong: values}
+
+- id: rtx-softmax-of-softmax
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    A softmax along the last axis that is followed by one along another axis is right only at the
+    first position of the last axis. Elsewhere the result is uniform.
+  example: rtx-softmax-of-softmax
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, node: softmax}
+
+- id: rtx-twin-output-unwritten
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    Where two outputs are the same product, each behind a reshape or transpose that changes nothing,
+    one of them is never written.
+  example: rtx-twin-output-unwritten
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, node: {op: dense, shared: true}}
+
+- id: rtx-padded-convolution-into-pool
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    A strided convolution between two Pad nodes, followed by a max pool, gives zero where the
+    maximum is positive.
+  example: rtx-padded-convolution-into-pool
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, frameworks: mxnet, node: max_pool}
+
+- id: rtx-log-softmax-underflows
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    LogSoftmax gives minus infinity where the softmax itself underflows, although its logarithm
+    fits.
+  example: rtx-log-softmax-underflows
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, values: [large, fp16_limit, wide_integers], node: log_softmax}
+  bound: {wrong: [nonfinite, values]}
+
+- id: rtx-fp16-log-softmax-tail
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    Short of the underflow in `rtx-log-softmax-underflows`, an FP16 LogSoftmax loses digits below
+    about -13.
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, precisions: fp16, node: log_softmax}
+  bound: {precision: bf16}
+
+- id: rtx-logsumexp-overflows
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    ReduceLogSumExp gives infinity where an exponential overflows, although the result fits.
+  example: rtx-logsumexp-overflows
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when:
+    targets: tensorrt
+    frameworks: paddle
+    values: [large, fp16_limit, wide_integers]
+    node: logsumexp
+  bound: {wrong: nonfinite}
+
+- id: rtx-selu-default-constants
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    A Selu without attributes is off by up to 4e-5 of its value, as if its constants were cut to
+    1.6732 and 1.0507.
+  example: rtx-selu-default-constants
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when:
+    targets: tensorrt
+    frameworks: [tensorflow, mxnet]
+    precisions: [fp32, tf32]
+    node: selu
+  bound: {max_abs: 2e-3}
+
+- id: rtx-fp16-elu-bias
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    In FP16, Selu, and Elu with an alpha other than 1, come out too small by up to 0.3%.
+  example: rtx-fp16-elu-bias
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, precisions: fp16, node: [selu, {op: elu, lacks: {alpha: 1}}]}
+  bound: {precision: bf16}
+
+- id: rtx-resize-scale-loses-digits
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    Resize samples as if its scales were rounded to six decimals. With a scale of 2/3, the nearest
+    neighbour is then taken from the row before.
+  example: rtx-resize-scale-loses-digits
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when:
+    targets: tensorrt
+    frameworks: tensorflow
+    dynamic: false
+    node: {op: resize, has: {mode: nearest, coordinates: asymmetric}}
+  bound: {wrong: values}
+
+- id: rtx-linear-resize-is-slightly-off
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    Through `rtx-resize-scale-loses-digits`, linear resizing is off by some 1e-5.
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when:
+    targets: tensorrt
+    frameworks: tensorflow
+    precisions: [fp32, tf32]
+    node: {op: resize, has: {mode: linear}}
+  bound: {max_abs: 1e-4}
+
+- id: rtx-squeeze-with-empty-axes
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    A Squeeze whose list of axes is empty, as paddle2onnx writes it, drops no axis. ONNX Runtime
+    drops all of size 1.
+  example: rtx-squeeze-with-empty-axes
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, frameworks: paddle, node: {op: squeeze, has: {axes: null}}}
+  bound: {wrong: shape}
+
+- id: rtx-grouped-transposed-convolution-does-not-run
+  project: TensorRT-RTX
+  kind: error
+  reason: >-
+    A grouped transposed convolution with output padding and a dynamic batch builds, and then finds
+    no kernel when it is run on Hopper.
+  example: rtx-grouped-transposed-convolution-does-not-run
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, dynamic: true, node: {op: conv2d_transpose, lacks: {groups: 1}}}
+  bound: {message: No valid engine configs for ConvBwdData}
+
+- id: rtx-fp16-l2-norm-overflows
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    LpNormalization squares in FP16, so it gives zeros for values above 256.
+  link: https://github.com/NVIDIA/TensorRT/issues/1954
+  example: rtx-fp16-l2-norm-overflows
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, precisions: fp16, values: [large, fp16_limit], node: l2_normalize}
+  bound: {wrong: values}
+
+- id: spelled-out-norms-overflow-fp16
+  project: TensorRT
+  kind: lack
+  reason: >-
+    The exporters write these norms as single ops, whose squares overflow FP16 although the result
+    fits. `parity check` names the nodes to keep in FP32.
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  stage: convert
+  when:
+    targets: tensorrt
+    precisions: fp16
+    values: [large, fp16_limit]
+    node: [l2_normalize, layer_norm]
+  bound: {wrong: [values, nonfinite]}
+
+- id: paddle-empty-window-is-nan
+  project: PaddlePaddle
+  kind: wrong
+  reason: >-
+    In ceil mode, Paddle's mean of a window that misses the input is NaN. ONNX does not say what it
+    is, and TensorRT gives 0.
+  versions: paddlepaddle>=3.3,<3.4
+  stage: engine
+  when:
+    targets: tensorrt
+    frameworks: paddle
+    node: {op: avg_pool, has: {ceil_mode: true}, geometry: empty_window}
+  bound: {wrong: nonfinite}
+
+- id: tensorrt8-ceil-mode-drops-window
+  project: TensorRT
+  kind: wrong
+  reason: >-
+    In ceil mode a last window that starts beyond the input is dropped, although ONNX's formula
+    keeps it before opset 22.
+  versions: tensorrt>=8.5,<8.6
+  stage: engine
+  when:
+    targets: tensorrt
+    opset: "<22"
+    node: {op: [max_pool, avg_pool], has: {ceil_mode: true}, geometry: empty_window}
+  bound: {wrong: shape}
