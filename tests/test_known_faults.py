@@ -176,6 +176,10 @@ def pooled(framework="mxnet", **changes):
     ("holding", "failing"),
     [
         ({"opset": ">=17"}, {"opset": "<17"}),
+        (
+            {"node": {"op": "max_pool", "before": "batch_norm"}},
+            {"node": {"op": "batch_norm", "before": "max_pool"}},
+        ),
         ({"dynamic": False}, {"dynamic": True}),
         ({"values": "ties"}, {"values": ["signed", "large"]}),
         (

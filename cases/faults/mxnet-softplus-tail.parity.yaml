@@ -1,7 +1,7 @@
-description: Mish of very negative values.
+description: Mish of values far below zero.
 profiles: nightly
 inputs:
-  x: {shape: [4, 64], uniform: [-87, -20]}
+  x: {shape: [4, 64], values: large, scale: 0.1}
 graph:
   - {op: mish}
 frameworks: mxnet

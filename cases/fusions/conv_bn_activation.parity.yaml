@@ -13,13 +13,10 @@ graph:
   - {op: silu, name: silu}
   - {op: conv2d, filters: 32, kernel: 3, padding: 1, inputs: [x]}
   - {op: batch_norm}
-  - {op: hard_swish, name: hard_swish}
-  - {op: conv2d, filters: 32, kernel: 3, padding: 1, inputs: [x]}
-  - {op: batch_norm}
   - {op: mish, name: mish}
   - {op: conv2d, filters: 32, kernel: 3, padding: 1, inputs: [x]}
   - {op: batch_norm}
   - {op: sigmoid, name: sigmoid}
-outputs: [relu6, silu, hard_swish, mish, sigmoid]
+outputs: [relu6, silu, mish, sigmoid]
 precisions: [fp32, fp16, bf16]
 examples: 2

@@ -23,21 +23,22 @@ def unpack(text):
 INPUTS = {
     "input_0": np.frombuffer(
         unpack(
-            "eNoNzo07FHYAwPHM07YorfE8VJf2TMbNSxiW2JxiepkoGW0rvdHEnofbdrQdYe44nKTGWXPk5by32p54Qtbv25Na"
-            "ZZU8vUzSmqt10fQ88tBk2+cv+Fjb1XCp/KwYc3JlsCKJUWW9GL5sRrtzi9gcUCsSTumwMzRiVbiTUJM1uxu0JGx0"
-            "Iv3FDlYs0XDMkImPLoi7HvVi5oUnU6fUDIVpkA0nMnn4bdYWrCb9Y1c+r3wo2lrrkedpuH21majRGtRTFeBdhX/M"
-            "76L6oowgWR4hHqW8G2ZH1po+cUdfyMsLnHHtLcPi52T2Dtpg7DoqQup288DSki3T9Ywby9ipaxeurXpOOiYyv9gW"
-            "h2Bnbhx3p029jc5FyRx8XslJj8VkdJwQNltXYu/eyuIDOThsMogtz6Ts8FJxJVRB/NiH3Bj2IMy0lVuRWlQnXqG3"
-            "eTnDXua8pm9k6Ybj4s2/6/im0hLrPi+SY/VcvOiCKvowkWccUdk3CLULQuqzF61YiNsKM34wNRN3sFkU+b+BvyyT"
-            "on5PpicmRavjZ4R7FdHbvYz+tw7hf7+OkcJyvCW5jKeXY/xEx72ACO5E5LDedE6EzITRkKrkSOhKJvyqkA9lIelu"
-            "Yo26X/imKpi3Xfb/NYXAd9az9JyUktfjmHpQJ5725FIU/FBUJsn5rVhCfJIVz16qFcHXownq1fD4tBZlaA57gtrF"
-            "5Vf9+bTcDeU9c5aYvqQwpwyHY1oGFpayKqFWpIzOwj++WzSdn82c9kj2+7zP0snZbPuombXxzlRcPUzYhQNI+7KI"
-            "3azhrl8Mecp87vUoefpjNq1W54XuWgFTHTI8DQbS18pZnBaL76gc2dyDXDPJMa3LZtGsYDJacwgv8CVLEc/1GjV/"
-            "+WUxbe2CvdqLGtsEMrxref7UKGz16/hK7sAVswMYVUPCRn5bSG6WsOpKGhaDvvSMTwlfhQWn26LQBpbwa2I4bh5r"
-            "eGK8L3IndrMp8Ht2dWgYiWqkPKeZgZH9eFhUoHtgTTrzSR2sZU+MG9/uqkYZYY2uP4K5l1K4mZRPW24RlzpL+NMi"
-            "ixvGAVH9OJszkSbR9CSO9fkqJEGuuBfn80VAOBdu3hIuVht44RjCH+ZHkNipsc3sEtt3KNgY8DWJPxkwFFpyaMEt"
-            "0VXqTKc0mkr9PyJU8kh8t6tKuMS18IFEj3dRMc/GI5D2xKA41IJ9uIKZRy1iXaOeffP6RO6IgbO/VDCsCSJOFYrU"
-            "6SjdgWNCIllOqXFQzEldhm/iPtze05L271nxH+bPPT8="
+            "eNoFwQk41nccAPC5j1rMHEOEHIsQcjyE//dHW83j2NwyPI5ZssQ8S2G5hT3exITaZuR63mxqjybk/X+/9njkCHnn"
+            "cbSDhCezSHLPPh/1Dxew8K8ANtXlxp42quKScxsoPZIn6UVvKiwxQoeKIYhzD6XltnUsqZ/B1u5AZlE2gcaLUWxY"
+            "og/2bp6k+Q8E8IkwDzQLOnFgcpy3LLAE4+BZdNeNg3gza7akfB3zp1W7YsyaXEOdOvmQneeoafQEHiYpMXmncBTX"
+            "ZbAiq1HsOzTMF5Spk4nJLqz+XAG1u/l0aiMCy8TZTNq+FSymv0dnGTn2qcRlYBbDaC04AKkZEvSPXQ6U60fzVTu3"
+            "ofzNb1C9VgRHOlZRbKrFPAb/g415T3jcZUtvxznhj9Ov8PBmGVxT7sSWuCgMqtXgfGzVaNszDO41d/OGelnU2xwE"
+            "eUGPcXtpjHuQP89nqvGQJQ6hu1JmTNM5ie3diAeD3X+5J8/PiFJ/rYf7Gm6o0+XA+qfuo8I5Xxr9slcU4dKJt0Ik"
+            "KHrPn3vWmwQ2G9KsSJwFyl/LUlWfI14Q1uK5u9nIxm6xEakVjlm/wQMuedADDXilT5YcarZEA1/40+8KhC3FOlRw"
+            "OQU0hIN8p1YiVEs6Utv+HN7YsQhlxwtJMNiKp/gL6B2pSx5/CqHi8zAat/sbnOXsqd3Cl9pKUvG6UIXFzmmQW/gm"
+            "rvwUy0ocollEkSd895EXxHu9g3br3/Czru1c4ElDdqTenloFn0H3VD4sZloSDRx2kar4gZHCe8wqv4y/k7cJQ3XB"
+            "2OHbgK0R/UgxpmiV2AsS1Z0gsH7IOdblYbJmBxcRq43nTUvpxXYIbHmM4sWZdvTVLsHqXklaeqmLS2N3QG2tmZc3"
+            "lWa9NWsQYHqQXva1cJWuXqQ/sY9z814ADS8ZMjHs4K6sveKCZs7wCieOk6ySPqk1qcBRHSHk2GizrF1JkTjQjTMY"
+            "s6WB5X04lODclfLLNreguCfKTbdhig3pTHesBy6+qw7Jy+vYE2HO/JZjIdfAHw+13YaEjix81PRadEnPGkN1jkF/"
+            "Qik3Uoy4whmxjC0eKmtLufeDSvi3UhRYhXsaVvpIsJVVBcgOn+TDkuOw1PxjsA33wz9WbNiNRk9oHVFkKi8UKTJ4"
+            "UHS62ovc3XQ41nUPZ5VtKa1QDKcnr8K66Ql6HejLQprNuemaVc4v6zjYxcaQ51fBzEg9DQVPhTinr0d2shm0Z5WO"
+            "x3w90WcxCc8Ha8LZakmW6FTIbjaWuz4LkqP9Ewa06BNJlwRDmBtVjFMHtegaFwdHz4bR9ANr5rU1h6pyWvgtbIPM"
+            "Ti0Jkxu5yappDMjMYP8DHKD64Q=="
         ),
         "float32",
     ).reshape((4, 64)),
@@ -47,28 +48,28 @@ WEIGHTS = {}
 EXPECTED = {
     "output_0": np.frombuffer(
         unpack(
-            "eNoBAAT/+4k80IdYwyGw0IAho9bAupduYJGy8H+TqiivJrKZD9ayYwGIi+u/goU6iIqZJj9op6NOeY9YhwOkxNWe"
-            "mfg/EpHDjxOU+6NanwuclrJNQxuiMRftkUQtBZFLLt+XwzBtowymB5985hmj2tAHrbUMLYbR9O2QYD+zhN3/iYe1"
-            "BKOJ87HYiCxMKK4gEoWfisJfkc+dbYynvZ+mNf7drv/Yz4/7I9ujBnHWi1rqCJcdVjinTwcQs7F6JZkij/qoCK8U"
-            "hpdwzIthPCqxpJJmif38BZi4N7+m37fQo6frraIb6Tma13oel+xu8oiuHR6mLo6rsSBmoKBmqjaENV+skgcKp7IO"
-            "GIqjftF7kinWCpZjNFmdIQ9LogT/V5omsZKPCVqNqYfhiKJUNFKqz8qEhetRy7FP1cyGKtTZqEOc/aF77oWJaoIw"
-            "o824E41axUCkatqGss4GQLBRyiiYcTZgppbKqaoxjaqEptkysrkeOaVSsDOUFIchojWlhat2BYyY9Cg/jwZjdqTg"
-            "2YSNLv/RhuzuNIsKQsSR7Do6i4feooutf8GcRkzCkv8d9a/ZvSed9XTylGS5o6AGiNaIx7yhk7tQGIX/iamu4acE"
-            "llRZk5+5o9eW8lCmncKXkKP/ABWZxZGvsqVMjZGbwg2tXi+zli814qWpp1yog9fbsly4cJt0cNCQIi9vj2rVxZL/"
-            "SjGxnx+IoMUR46LkVzKqa0RClgqp9otfkHaP4hp4jMSj0bLlO7aqsNaWsAjZ4KnZ9CSc6mT6n0rC1ql5DuOEYAjK"
-            "o8716YyD7q6ONuylk2eFA5GULFqb8L+UkKCu4JQ6n1iTiLvVr9hKGpAhFIefj+CPhp9VuZZUfROa212elgd3O441"
-            "u56W64mDk+mc8p68laKSWBxMoWLJ05i0afeRW1zek24hUqOdVwiiJAJemM2XcIfNSSat7de/naIVqaTkMACPVF+0"
-            "rfmJO66k55qNzhCVlUzIPKEJFG2rp2MQqc8MypuObc+NtGbsnP/0LZ6AJnCtUBEZmeZHAIvbJdiQg6GYhfarz4Rb"
-            "FU+UClABipsPaafEeB+os6gthyaW8aL8gBOIuGSGp7hTp5y7Q9GWrU+ZkNMrIo9sRqON4Wbzk+2VC66xIEGTj/rD"
-            "rPlF8Zh8olSS6asdo5Y6j5BwXfecUKdJrgk1JZ2MJreemqOvihncIZLOV72w0XcHlpfsUZW5hYyGRMHdqClaXa64"
-            "6cCjhZiNm9zZQatS/OKsCg8ps2GehoTBc5iJsvpujjM4opz7uD6bVzh2hHvdCZaVVhiyS05oifg75K6SO3uG8jm2"
-            "iZ6nXZ8R2EyebcSHiLGwP6yR/5yiDmzbrYLpg6QnUoCVhDyZj6M9GrA5JB+y"
+            "eNoBAAT/++/8+qyK31ZC275DQumgYLrtPbhB0eVYqclH0ZxE6a25OJjPQR3ZoZrAUZurJm13rbXDV0IZjjiuJutj"
+            "QtABykGqmKOe50aPQVKrhkEWjLywAgL9uy+JL0FOnkmtRB5qQWwrMkKQnma0qb6kvcbOmj8QL4a8J3olrRkl0kG9"
+            "cg9CWDpMt9SlgEJ7+cauQ3cfvGLf8qYnJ/1B86+YQapdfpF1nji3lNSDQgQ3tUHmPUqzPQUHQl0BekHM6g6vMo8O"
+            "QcqPnqrsNoRBDr7LvZr8pEGW9sRBoPWLQdet+6vUKhpCS83+QfjnTUF+I3ihVwbJuBt0C6wj+ZRBUnrHsEQpILdg"
+            "bxVARZApp/tNXkGgIF28AdGOk8itWEEwLTKv0u3WQEPNqruBFcBBkE3mmrEDK0IZPXJC/5dsQRj97kCALZW+e7em"
+            "QSSAgbgdvjhCUeg5sXtqMZyFS5a+M0DDsAFZpKofgFVA48hyQTP4BEKL1IJB3Sm9qVlP0LhE9uSy7bSctULWnELI"
+            "A/FAFM66qw4+hkEtbpWyofKvqf6Wg76crdibUxRDsFSnsaWJenhB4iQqvLwacUFB4a6gzEmHvUE0AbV9dXmQzedS"
+            "sV5dk7YtPpGlS96rQcFbP5rYNuBB91I1oRH4O5wJoRy2kqsSQnYlsKb6b36r8a5nQpE4ZEJgi01BnUpOQTVgh7qt"
+            "CVu9Dj+6QFdFJELhyBuhtY9mQcPbh0F8do6iJCLVPQOYn0LCCRhC13I2vayG+UGxIY23ITCUslV/fq/XWoS5MXHI"
+            "QQGgvEHaMb1AvYxdtakYu0B0Dhq6te6Djer7WkHXhMSum7vlsLwlgbThc2iqo638ue3WrEH1kcG8CCoEQsii9UE3"
+            "YPmlgsmwQMGRHZ3CBAlAQ0/oQRVL/KlcI7tAd/XyQMTx3r0GgbOhHFsXpRWpEkEsHatBhDMbQhZ3Zb6ejEJA1aty"
+            "oe9RtroFzMy9c7P7QPmxgb6FfTNCCqd9Qh7WxkF3ExZBRkyXq8ZgLUJU8GdBRD23tx+4pEGaaq+1IB2GvoyzKrlc"
+            "HTBBbWiTQKSkTrDxQCVCgPrAQVCck0BSHUW9AHgJQkRaFraZUAFC8PMJQY/68rtzttS2ky1RQSSAv7fd8TNCl6hN"
+            "QbXRCkJBXQGpyc2UvoGiD537UBtAVfuXsY18kqF8itRBSdqIQZ1PTqD0V1NC/FYsQNmi80BUgjRBh2EJmU12WUI8"
+            "9Re2QbMssrOyPaXW5EiUVWgOtiDND7hG2YG2blkZQWmgAkJxO4pCeNCGPwK9makOscOkS56SmYL6Ga98ALK02Y9N"
+            "ppBAakGaQD+a4bkyQkTPEq37Zya6lUH7QdgkhodicqhAzFaMrVaBgELoTPR/"
         ),
         "float32",
     ).reshape((4, 64)),
 }
 ALLOWED = {  # the largest error, and the root-mean-square error
-    "output_0": (3.48e-13, 2.48e-14),
+    "output_0": (7.98e-05, 2.15e-05),
 }
 
 

@@ -94,7 +94,7 @@ class Fault(Model):
     """The name of a minimal case in ``cases/faults``."""
     versions: Annotated[Many[Annotated[str, AfterValidator(_version_range)]], Field(min_length=1)]
     """It stands in any of these releases."""
-    stage: StageField
+    stage: Annotated[Many[StageField], Field(min_length=1)]
     when: Condition = Condition()
     bound: Bound | None = None
 
@@ -120,7 +120,7 @@ class KnownFault(Fault):
 
     def covers(self, outcome: Outcome) -> bool:
         """Whether a failure is at this fault's stage, and within its bound."""
-        return outcome.stage == self.stage and self.bound.covers(outcome)
+        return outcome.stage in self.stage and self.bound.covers(outcome)
 
 
 def _installed(wanted: Requirement, versions: Mapping[str, str]) -> bool:

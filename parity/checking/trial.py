@@ -265,7 +265,7 @@ class Trial:
             fault.id
             for entry in passed
             for fault in entry.expected
-            if entry.outcome.compared or fault.stage == "build"
+            if entry.outcome.compared or fault.stage == ("build",)
         )
         dormant = [name for name in dict.fromkeys(reached) if name not in shown]
         fields: dict[str, Any] = {"metrics": metrics, "known": shown, "dormant": dormant}

@@ -2,12 +2,17 @@
   project: MXNet
   kind: wrong
   reason: >-
-    The MKLDNN backend fuses a FullyConnected with an activation although another reads it too, and
-    one of the activations is lost.
+    The MKLDNN backend fuses a FullyConnected with an activation although its own result is needed
+    too. The other reader then gets the activated values, or loses its own activation.
   example: mxnet-fused-dense-read-twice
   versions: mxnet>=1.9,<2
   stage: native
-  when: {frameworks: mxnet, node: {op: dense, shared: true}}
+  when:
+    frameworks: mxnet
+    node:
+      op: dense
+      shared: true
+      before: [relu, relu6, sigmoid, tanh, softplus, gelu, square, exp, abs]
   bound: {wrong: values}
 
 - id: mxnet-softplus-tail
@@ -19,7 +24,7 @@
   example: mxnet-softplus-tail
   versions: mxnet>=1.9,<2
   stage: native
-  when: {frameworks: mxnet, node: [softplus, mish]}
+  when: {frameworks: mxnet, values: large, node: [softplus, mish]}
   bound: {max_abs: 0.002}
 
 - id: mxnet-export-ignores-fix-gamma

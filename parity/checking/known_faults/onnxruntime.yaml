@@ -25,7 +25,11 @@
   stage: engine
   when:
     targets: onnxruntime
-    node: {op: [conv2d, depthwise_conv2d], has: {padding: same}, geometry: unread_cells}
+    node:
+      op: [conv2d, depthwise_conv2d]
+      has: {padding: same}
+      lacks: {stride: 2}
+      geometry: unread_cells
   bound: {wrong: values}
 
 - id: onnxruntime-gather-to-slice-backwards

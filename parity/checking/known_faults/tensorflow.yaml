@@ -62,12 +62,14 @@
   kind: wrong
   reason: >-
     On a fixed shape a resize's size is written as a float32 scale. Where that is rounded down, as
-    5/3 is, the result is one row or column short.
+    5/3 is, ONNX's shape inference finds one row too few. With one channel that shape goes into a
+    Reshape, which then fails.
   example: tf2onnx-resize-scale-rounds-down
   versions: tf2onnx>=1.17,<1.18
-  stage: export
+  stage: [export, build, engine]
   when: {frameworks: tensorflow, node: resize}
-  bound: {message: 'has shape .* by the opset.s formulas'}
+  bound:
+    message: 'by the opset.s formulas|reshape changes volume|cannot be reshaped to the requested'
 
 - id: tf2onnx-transposed-convolution-negative-pads
   project: tf2onnx

@@ -102,6 +102,15 @@
   stage: engine
   when: {targets: tensorrt, precisions: int8, dynamic: false, node: depthwise_conv2d}
 
+- id: rtx-bf16-hard-swish
+  project: TensorRT-RTX
+  kind: lack
+  reason: The parser takes no BF16 input for HardSwish.
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: build
+  when: {targets: tensorrt, precisions: bf16, node: hard_swish}
+  bound: {message: 'INT8 input is supported for the HardSwish operator'}
+
 - id: tensorrt-half-pixel-nearest
   project: TensorRT-RTX
   kind: lack
@@ -134,5 +143,8 @@
     to transpose the operand of a `dot`.
   versions: tensorrt-rtx>=1.6,<1.7
   stage: build
-  when: {targets: tensorrt, frameworks: mxnet, node: [reverse, matmul]}
+  when:
+    targets: tensorrt
+    frameworks: mxnet
+    node: [reverse, {op: matmul, has: {transpose_a: true}}, {op: matmul, has: {transpose_b: true}}]
   bound: {message: 'Only support constant zero padding for slicing a shape tensor'}
