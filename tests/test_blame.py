@@ -108,7 +108,7 @@ def test_a_real_fault_of_onnxruntime_is_not_blamed_on_the_exporter(check):
     )
     if not result.runtime.version.startswith("1.32."):
         pytest.skip("the fault is known in ONNX Runtime 1.32")
-    assert (result.verdict, result.stage) == ("mismatch", "engine")
+    assert (result.verdict, result.stage) == ("known", "engine")
 
 
 @pytest.mark.parametrize(("opset", "stage"), [(17, "engine"), (22, "export")])
