@@ -14,7 +14,7 @@ def test_bisect_finds_the_paddle_release_that_broke_leaky_relu(command, request,
     shutil.copy(request.config.rootpath / "docs/examples/leaky_relu.parity.yaml", tmp_path)
     done = command("bisect", "paddlepaddle", "3.2.2", "3.3.1", "leaky_relu.parity.yaml", CPU)
     assert done.returncode == 1, done.stderr
-    assert "mismatch at export" in done.stdout
+    assert "known at export: paddle2onnx-double-attributes" in done.stdout
     assert "The first bad release is paddlepaddle 3.3.0." in done.stdout
 
 

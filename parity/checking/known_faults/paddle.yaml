@@ -29,7 +29,7 @@
     slope, a group norm's epsilon and a pad's value become stray memory; softplus and any
     `scale_factor` are refused.
   example: paddle2onnx-double-attributes
-  versions: paddle2onnx>=2.1,<2.2
+  versions: paddlepaddle>=3.3,<3.4
   stage: export
   when:
     frameworks: paddle
