@@ -1,5 +1,6 @@
 import functools
 import itertools
+import os
 import subprocess
 import sys
 
@@ -10,6 +11,8 @@ import parity
 from parity.checking.items import Item
 from parity.environments.gpu import visible_gpus
 from parity.environments.provision import cache_folder
+
+os.environ["PARITY_CACHE_GIB"] = "0"  # a planted export must not outlive its test
 
 _CACHE = str(cache_folder())
 _SEEDS = itertools.count(1)

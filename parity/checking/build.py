@@ -208,7 +208,10 @@ class Build(Built):
         folder = self.folder / name
         folder.mkdir(exist_ok=True)
         with stage("build"):
-            return self.target.build(replace(self.request, folder=folder, profile=profile))
+            anew = profile == self.recipe.profile
+            return self.target.build(
+                replace(self.request, folder=folder, profile=profile, anew=anew)
+            )
 
     @cached_property
     def expected(self) -> Interpreter:

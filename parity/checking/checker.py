@@ -38,6 +38,7 @@ from parity.environments.pool import Environment, Pool
 from parity.environments.provision import Progress, cache_folder
 from parity.environments.scratch import Scratch
 from parity.environments.specs import EnvironmentSpec
+from parity.environments.store import Store
 from parity.errors import ParityError, SelfTestError, SetupError, UnavailableError, UnsupportedError
 from parity.names import INSIDE, FrameworkName, TargetName
 from parity.targets.base import Target
@@ -82,6 +83,9 @@ class Checker:
         self.settings = settings or Settings()
         self.versions: dict[str, Mapping[str, str]] = {}
         """The packages of each environment that was used, by role."""
+        limit = self.settings.config.cache_limit
+        anew = self.settings.profile.fresh or self.settings.keep or not self.settings.cache
+        self._store = Store(limit) if limit and not anew else None
         self._scratch = Scratch(run or uuid.uuid4().hex)
         gpus = visible_gpus()
         self._pool = Pool(
@@ -91,6 +95,7 @@ class Checker:
             cache=self._scratch.path if self.settings.profile.fresh else cache_folder(),
             wheels=self.settings.config.wheels,
             progress=progress,
+            store=self._store,
         )
         self.has_gpu = bool(gpus)
         self._targets: dict[str, Target | EmbeddedTarget] = {}
@@ -115,6 +120,8 @@ class Checker:
         """Stop the workers."""
         self._pool.close()
         self._scratch.leave()
+        if self._store:
+            self._store.close()
 
     def forget(self) -> None:
         """Free the latest model, and remove the exports that were made ``apart``."""

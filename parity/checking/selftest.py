@@ -48,7 +48,9 @@ def self_test(target: Target, folder: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         onnx.save(_model(kernel), path)
         try:
-            with closing(target.build(Request(path, path.parent, "fp32", profile))) as engine:
+            with closing(
+                target.build(Request(path, path.parent, "fp32", profile, anew=True))
+            ) as engine:
                 for x in (_INPUT, _INPUT[2:]) if target.runtime.device else ():
                     gates = Gates({"x": x}, {"y": "y"})
                     found = gates.within(engine.run(gates.feeds), {"y": _answer(x)}, right, "fp32")

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, get_args
 
-from pydantic import Field, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from parity.checking.case import Check, Environments, Routes, Variant, Versioned
-from parity.documents.model import Natural, Positive, Real, first_error
+from parity.documents.model import Natural, NonNegative, Positive, Real, first_error
 from parity.documents.yaml import Document
 from parity.environments.specs import ROLES, EnvironmentSpec
 from parity.errors import InputError
@@ -30,6 +31,17 @@ class Config(Versioned):
     """How many items may use one GPU at a time. The default is one for each 4 GiB."""
     wheels: str | None = None
     """A folder of wheels from which to make environments, without any network."""
+    cache: NonNegative | None = None
+    """How many GiB of exports and engines to keep for later runs. 0 turns that off."""
+
+    @property
+    def cache_limit(self) -> float:
+        """``cache``, or else PARITY_CACHE_GIB, or else the default."""
+        text = os.environ.get("PARITY_CACHE_GIB", "8") if self.cache is None else self.cache
+        try:
+            return float(TypeAdapter(NonNegative).validate_python(text))
+        except ValidationError:
+            raise InputError(f"PARITY_CACHE_GIB should be a number; got {text!r}") from None
 
     def with_environments(self, choices: Sequence[str]) -> Config:
         """Apply options of the form ``ROLE=PRESET``, ``ROLE=PATH`` or ``ROLE=PINS``."""
@@ -111,6 +123,8 @@ class Settings:
     """The one draw to replay, such as ``N=1,H=3,seed=0``."""
     steer: bool = True
     """Whether results may choose further draws. Two runs then need not check the same ones."""
+    cache: bool = True
+    """Whether exports and engines may come from earlier runs."""
     known_faults: bool = True
     locate: bool = False
     """Whether to look for the layer behind a mismatch, which takes further builds."""

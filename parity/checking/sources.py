@@ -100,7 +100,7 @@ class Sources:
             source = self._open_model(item)
         else:
             environment, gpu = self.framework(item.framework, item), self._native_on_gpu(item)
-            source = LiveSource(item.case, environment, self._scratch, self._pool.threads, gpu=gpu)
+            source = LiveSource(item.case, environment, self._scratch, self._pool, gpu=gpu)
         self.close()
         self._latest = key, source
         return source
@@ -135,4 +135,6 @@ class Sources:
                 raise UnsupportedError("an ONNX file's native result is computed on the CPU only")
             loaded.native.use_gpu()
         assert not isinstance(item.opset, str)
-        return ModelSource(case, loaded, versions, item.opset, self._scratch, engine)
+        return ModelSource(
+            case, loaded, versions, item.opset, self._scratch, engine, self._pool.store
+        )

@@ -20,7 +20,8 @@ from parity.checking.draws import Draw
 from parity.checking.outcome import StageError, stage
 from parity.checking.planner import Planner
 from parity.documents.text import write_text
-from parity.environments.pool import Environment
+from parity.environments.pool import Environment, Pool
+from parity.environments.store import Store, code_hash, has_external_data
 from parity.environments.worker import WorkerError
 from parity.errors import UnavailableError, UnsupportedError
 from parity.frameworks.native import Export, Native
@@ -112,7 +113,7 @@ class LiveSource:
         case: Case,
         environment: Environment,
         scratch: Path,
-        threads: int,
+        pool: Pool,
         *,
         gpu: bool = False,
     ) -> None:
@@ -121,7 +122,8 @@ class LiveSource:
         self.environment = environment
         self.versions = environment.versions
         self.scratch = scratch
-        self.threads = threads
+        self.threads = pool.threads
+        self.store = pool.store
         self._subjects: dict[str, LiveSubject] = {}
 
     def draws(self, planner: Planner) -> Sequence[Draw]:
@@ -188,7 +190,8 @@ class LiveSubject(Subject):
 
     @cached_property
     def export(self) -> Export:
-        return export_once(self.folder, lambda: self.model, self._opset)
+        kept = stored(self._source.store, self._source.environment, self.folder)
+        return export_once(self.folder, lambda: self.model, self._opset, kept)
 
     def close(self) -> None:
         """Free the native model."""
@@ -196,13 +199,27 @@ class LiveSubject(Subject):
             self._built.close()
 
 
-def export_once(folder: Path, model: Callable[[], Native], opset: int | None) -> Export:
-    """Of the processes in one run, the first to need the file exports it."""
+def stored(
+    store: Store | None, environment: Environment | None, folder: Path
+) -> tuple[Store, str] | None:
+    """Where an export is kept between runs. The folder's name is a hash of the model."""
+    if not (store and environment and environment.identity):
+        return None
+    return store, f"export-{folder.name}-{digest(environment.identity, code_hash('frameworks'))}"
+
+
+def export_once(
+    folder: Path, model: Callable[[], Native], opset: int | None, kept: tuple[Store, str] | None
+) -> Export:
+    """Of the processes in one run, the first to need the file exports it, unless it is kept."""
     folder.mkdir(parents=True, exist_ok=True)
     note = folder / "export.json"
     with FileLock(f"{folder}.lock"):
-        if not note.exists():
-            write_text(note, json.dumps(_export(folder, model(), opset)))
+        if not note.exists() and not (kept and kept[0].get(kept[1], folder)):
+            made = _export(folder, model(), opset)
+            write_text(note, json.dumps(made))
+            if kept and "error" not in made and not has_external_data(folder / "model.onnx"):
+                kept[0].put(kept[1], [folder / "model.onnx", note])  # the note says "whole"
     found = json.loads(note.read_text(encoding="utf-8"))
     if "error" in found:
         raise StageError("export", found["error"])

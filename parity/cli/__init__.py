@@ -7,6 +7,7 @@ import sys
 import typer
 
 from parity.cli import (
+    cache,
     check,
     environments,
     faults,
@@ -46,6 +47,7 @@ app.command()(reports.schema)
 app.command()(ops.ops)
 app.command()(faults.faults)
 app.command()(environments.env)
+app.command()(cache.cache)
 app.command()(environments.doctor)
 
 

@@ -13,8 +13,12 @@ from parity.environments.gpu import Gpu
 from parity.environments.libraries import library_folders
 from parity.environments.provision import Progress, provide
 from parity.environments.specs import EnvironmentSpec, complete
+from parity.environments.store import Store
 from parity.environments.worker import Worker, WorkerError
 from parity.errors import ParityError, SetupError, UnavailableError
+
+_TUNING = ("TF_", "TF2ONNX", "MXNET_", "FLAGS_", "P2O", "NVIDIA_TF32", "TRT_", "__LUNOWUD")
+"""How the variables start that change what frameworks and TensorRT do."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Environment:
 
     worker: Worker
     versions: Mapping[str, str]
+    identity: str | None = None
+    """A hash of all that its results depend on. None for a user's own, which may be edited."""
 
 
 class Pool:
@@ -37,7 +43,9 @@ class Pool:
         cache: Path,
         wheels: str | None,
         progress: Progress,
+        store: Store | None = None,
     ) -> None:
+        self.store = store
         self.gpu = gpu
         self.cache = cache
         """Where runtimes may keep what speeds up later builds."""
@@ -77,7 +85,9 @@ class Pool:
         except (WorkerError, OSError) as error:
             worker.stop()
             raise SetupError(f"the {role} environment does not import: {error}") from None
-        return Environment(worker, versions)
+        tuning = {name: value for name, value in worker.env.items() if name.startswith(_TUNING)}
+        identity = digest(versions, sorted(spec.packages), tuning, dict(spec.env))
+        return Environment(worker, versions, None if spec.interpreter else identity)
 
     def _variables(self, spec: EnvironmentSpec, python: Path, gpu: bool) -> dict[str, str]:
         env = dict(os.environ)

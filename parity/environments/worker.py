@@ -131,6 +131,11 @@ class Remote:
         self._creation = {"function": factory, "object": key, "arguments": arguments}
         self._preparations: dict[str, dict[str, Any]] = {}
 
+    @property
+    def alive(self) -> bool:
+        """Whether the running worker has the object."""
+        return self._key in self.worker._alive
+
     def ensure(self) -> None:
         """Make the object, unless the running worker has it."""
         self.worker._start()

@@ -97,7 +97,7 @@ def fuzz(
     settings = settings or Settings()
     config = settings.config
     config = config.model_copy(update={"timeout": min(config.timeout, _LONGEST_CALL)})
-    settings = replace(settings, config=config, examples=0, draw=None, locate=False, keep=None)
+    settings = replace(settings, config=config, examples=0, draw=None, locate=False, cache=False)
     stored = Corpus(Path(corpus))
     earlier, _ = stored.findings(), stored.seeds()  # a damaged corpus is refused here
     run, processes = uuid.uuid4().hex, processes or _affordable()

@@ -74,4 +74,5 @@ def add_options(parser: pytest.Parser) -> None:
     option("--parity-native", choices=("cpu", "gpu"), help="where the frameworks compute")
     option("--parity-locate", action="store_true", help="find the layer behind each mismatch")
     option("--parity-no-known-faults", action="store_true", help="let known faults fail")
+    option("--parity-no-cache", action="store_true", help="export and build everything anew")
     option("--parity-suite", action="store_true", help="with no paths, run the shipped cases")

@@ -60,6 +60,7 @@ class Run:
                 examples=option.parity_examples,
                 draw=option.parity_draw,
                 steer=not option.parity_no_steer,
+                cache=not option.parity_no_cache,
                 known_faults=not option.parity_no_known_faults,
                 locate=option.parity_locate,
                 keep=self.path(option.parity_keep),

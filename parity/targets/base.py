@@ -51,6 +51,8 @@ class Request:
     builder: Builder = field(default_factory=Builder)
     kept: Sequence[str] = ()
     """The tensors that the builder's ``keep_fp32`` nodes compute."""
+    anew: bool = False
+    """Whether an engine from an earlier build will not do."""
     wide: Sequence[str] = ()
     """The int64 outputs, which TensorRT before 10 gives as int32."""
 

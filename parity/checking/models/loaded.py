@@ -56,6 +56,7 @@ class Loaded:
     ) -> None:
         assert case.model is not None
         self.files, self.threads, self.step = files, threads, step
+        self.environment = environment
         path, others = files.files[0], []
         step(f"loading {case.model.path} as {files.title}")
         try:

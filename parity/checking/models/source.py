@@ -18,6 +18,7 @@ from parity.checking.models.shipped import ShippedEngine
 from parity.checking.models.subject import ModelSubject
 from parity.checking.outcome import StageError
 from parity.checking.planner import Planner
+from parity.environments.store import Store
 from parity.environments.worker import WorkerError
 from parity.errors import EmulationError, InputError, UnsupportedError, unknown
 from parity.frameworks.plan import described_inputs
@@ -44,6 +45,7 @@ class ModelSource:
         opset: int | None,
         scratch: Path,
         engine: ShippedEngine | None,
+        store: Store | None,
     ) -> None:
         self.versions = versions
         if engine is not None:
@@ -59,10 +61,9 @@ class ModelSource:
         causes, large = [], loaded.size > _LARGE_BYTES
         for candidate, limit in product(candidates(case, loaded.inputs, large=large), _LIMITS):
             inputs = described_inputs(candidate.resolve(), vary.example(candidate.vary))
-            folder = scratch / digest(
-                loaded.content_hash, inputs, case.outputs, {**versions}, opset
-            )
-            self._subject = ModelSubject(loaded, candidate, folder, opset, engine)
+            part = (loaded.content_hash, loaded.files.kind, case.model.signature, case.outputs)
+            folder = scratch / digest(part, inputs, {**versions}, opset)
+            self._subject = ModelSubject(loaded, candidate, folder, opset, engine, store)
             try:
                 if loaded.native is not None:
                     loaded.native.settle(inputs)

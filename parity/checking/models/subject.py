@@ -16,7 +16,8 @@ from parity.checking.models.native_onnx import declared, without_links
 from parity.checking.models.pairing import pair
 from parity.checking.models.spec import located
 from parity.checking.outcome import StageError, stage
-from parity.checking.subject import Subject, export_once
+from parity.checking.subject import Subject, export_once, stored
+from parity.environments.store import Store
 from parity.errors import InputError, UnsupportedError
 from parity.frameworks.native import Export, Native
 from parity.graph import vary
@@ -39,11 +40,13 @@ class ModelSubject(Subject):
         folder: Path,
         opset: int | None,
         engine: ShippedEngine | None,
+        store: Store | None,
     ) -> None:
         assert case.model is not None
         self.loaded, self._spec, self._opset = loaded, case.model, opset
         self.case = case
         self.engine = engine
+        self._kept = stored(store, loaded.environment, folder)
         self.folder = folder
         self.threads = loaded.threads
         self.weights_hash = loaded.content_hash
@@ -86,7 +89,7 @@ class ModelSubject(Subject):
             loaded.step(f"exporting {loaded.files.title} to ONNX")
             return self.model
 
-        export = export_once(self.folder, announced, self._opset)
+        export = export_once(self.folder, announced, self._opset, self._kept)
         return replace(export, outputs={name: export.outputs[name] for name in loaded.outputs})
 
     @cached_property

@@ -18,6 +18,7 @@ from parity.names import Precision
 from parity.targets.base import Inspection, Request, Runtime
 from parity.targets.builder import Builder
 from parity.targets.tensorrt.inspection import read_inspection
+from parity.targets.tensorrt.reuse import CALIBRATION, ENGINE, KERNELS, Reuse
 
 _MODULE = "parity.targets.tensorrt.worker"
 
@@ -57,6 +58,8 @@ class TensorRT:
         )
         self.ignores_tf32_flag = package == "tensorrt-rtx"
         self._title = f"{package} {version}"
+        store, identity = pool.store, environment.identity
+        self._reuse = Reuse(store, identity, pool.gpu) if store and identity else None
         self._timings = None
         self.times_kernels = package != "tensorrt-rtx"
         if pool.gpu and self.times_kernels:
@@ -87,7 +90,7 @@ class TensorRT:
 
     def build(self, request: Request) -> Engine:
         """Parse and build. TensorRT-RTX does so without a GPU."""
-        path, gpu = request.folder / "model.engine", self.runtime.device is not None
+        path, gpu = request.folder / ENGINE, self.runtime.device is not None
         for flag in request.builder.flags:
             if flag not in self._offers["flags"]:
                 raise InputError(f"{self._title}: {unknown('flag', flag, self._offers['flags'])}")
@@ -95,30 +98,39 @@ class TensorRT:
             self._worker.call(f"{_MODULE}:load_plugins", paths=request.builder.plugins)
         except WorkerError as error:
             raise InputError(str(error)) from None
+        arguments = {
+            "path": str(path),
+            "gpu": gpu,
+            "onnx": str(request.onnx),
+            "folder": str(request.folder),
+            "precision": request.precision,
+            "profile": dict(request.profile),
+            "typed": self.needs_types(request.precision),
+            "constrain": request.constrain,
+            "calibration": list(request.calibration),
+            "entropy": request.entropy,
+            "timings": self._timings and str(self._timings),
+            "settings": request.builder.model_dump(mode="json"),
+            "kept": list(request.kept),
+        }
+        reuse = None if request.anew else self._reuse
+        key = reuse and reuse.key(arguments)
+        if not (reuse and key and reuse.get(key, request.folder)):
+            self._build(arguments, request.family)
+            if reuse and key:
+                reuse.put(key, request.folder)
+        compiles = reuse if key and not self.times_kernels else None
+        return Engine(self._worker, path, request.folder, request.builder, request.wide, compiles)
+
+    def _build(self, arguments: dict[str, Any], family: str | None) -> None:
         with contextlib.ExitStack() as stack:
-            if gpu:
+            if arguments["gpu"]:
                 stack.enter_context(_recovering(self._worker))
             if self._timings:
                 self._timings.parent.mkdir(parents=True, exist_ok=True)
-            if self._timings and request.family:
-                stack.enter_context(FileLock(self._timings.with_name(f"{request.family}.lock")))
-            self._worker.call(
-                f"{_MODULE}:build",
-                path=str(path),
-                gpu=gpu,
-                onnx=str(request.onnx),
-                folder=str(request.folder),
-                precision=request.precision,
-                profile=dict(request.profile),
-                typed=self.needs_types(request.precision),
-                constrain=request.constrain,
-                calibration=list(request.calibration),
-                entropy=request.entropy,
-                timings=self._timings and str(self._timings),
-                settings=request.builder.model_dump(mode="json"),
-                kept=list(request.kept),
-            )
-        return Engine(self._worker, path, request.folder, request.builder, request.wide)
+            if self._timings and family:
+                stack.enter_context(FileLock(self._timings.with_name(f"{family}.lock")))
+            self._worker.call(f"{_MODULE}:build", **arguments)
 
     def load(self, path: Path, folder: Path, builder: Builder, wide: Sequence[str]) -> Engine:
         """An engine that was built elsewhere. What is learnt about it is saved in ``folder``."""
@@ -134,8 +146,15 @@ class Engine:
     """A built engine, which is loaded when it is first used."""
 
     def __init__(
-        self, worker: Worker, path: Path, folder: Path, builder: Builder, wide: Sequence[str]
+        self,
+        worker: Worker,
+        path: Path,
+        folder: Path,
+        builder: Builder,
+        wide: Sequence[str],
+        kernels: Reuse | None = None,
     ) -> None:
+        self._kernels = kernels
         self._worker = worker
         self._path = path
         self._folder = folder
@@ -145,8 +164,13 @@ class Engine:
 
     def _loaded(self) -> Remote:
         if self._remote is None:
+            if self._kernels:
+                self._kernels.get_kernels(self._path)
             self._remote = self._worker.create(
-                f"{_MODULE}:Engine", path=str(self._path), plugins=self._builder.plugins
+                f"{_MODULE}:Engine",
+                path=str(self._path),
+                plugins=self._builder.plugins,
+                kernels=self._kernels and str(self._path.with_name(KERNELS)),
             )
         return self._remote
 
@@ -166,16 +190,21 @@ class Engine:
         with _recovering(self._worker):
             report = self._loaded().call("describe")
         (self._folder / "layers.json").write_text(report, encoding="utf-8")
-        cache = self._folder / "calibration.cache"
+        cache = self._folder / CALIBRATION
         return read_inspection(report, cache.read_text("utf-8") if cache.exists() else "")
 
     def reloaded(self) -> Engine:
         """A second copy, which is read from the file."""
         self._loaded()
-        return Engine(self._worker, self._path, self._folder, self._builder, self._wide)
+        place = (self._worker, self._path, self._folder)
+        return Engine(*place, self._builder, self._wide, self._kernels)
 
     def close(self) -> None:
         """Free the engine and its buffers."""
+        if self._kernels and self._remote is not None and self._remote.alive:
+            with contextlib.suppress(WorkerError):
+                if self._remote.call("save_kernels"):
+                    self._kernels.put_kernels(self._path)
         if self._remote is not None:
             self._remote.close()
 
