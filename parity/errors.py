@@ -36,6 +36,13 @@ class EmulationError(ParityError):
     """An ONNX graph cannot be run on the CPU."""
 
 
+class MachineError(ParityError):
+    """A process was killed or timed out, or memory or a disk ran out.
+
+    It says nothing about a model, so it is never blamed on a stage, excused or remembered.
+    """
+
+
 class SetupError(ParityError):
     """An environment does not install, does not import or fails its self-test."""
 

@@ -18,6 +18,7 @@ from hypothesis.extra import numpy as arrays
 from parity.environments import wire
 from parity.environments.scratch import Scratch
 from parity.environments.worker import Worker, WorkerError
+from parity.errors import MachineError
 
 TOOLS = """\
 import ctypes, os, sys, time
@@ -93,7 +94,7 @@ def test_a_crash_gives_its_signal_and_last_output_and_the_worker_is_replaced(wor
 
 def test_a_hang_is_killed(worker):
     first, worker.timeout = worker.call("tools:pid"), 0.5
-    with pytest.raises(WorkerError, match=r"(?s)no answer in 0.5 s.*about to hang"):
+    with pytest.raises(MachineError, match=r"(?s)no answer in 0.5 s.*about to hang"):
         worker.call("tools:hang")
     with pytest.raises(ProcessLookupError):
         os.kill(first, 0)

@@ -39,8 +39,16 @@ from parity.environments.provision import Progress, cache_folder
 from parity.environments.scratch import Scratch
 from parity.environments.specs import EnvironmentSpec
 from parity.environments.store import Store
-from parity.errors import ParityError, SelfTestError, SetupError, UnavailableError, UnsupportedError
+from parity.errors import (
+    MachineError,
+    ParityError,
+    SelfTestError,
+    SetupError,
+    UnavailableError,
+    UnsupportedError,
+)
 from parity.names import INSIDE, FrameworkName, TargetName
+from parity.shortage import raise_if_short
 from parity.targets.base import Target
 from parity.targets.embedded import EmbeddedTarget
 from parity.targets.inside.target import Inside
@@ -93,6 +101,7 @@ class Checker:
             threads=max(len(os.sched_getaffinity(0)) // processes, 1),
             timeout=self.settings.config.timeout,
             cache=self._scratch.path if self.settings.profile.fresh else cache_folder(),
+            temporary=self._scratch.temporary,
             wheels=self.settings.config.wheels,
             progress=progress,
             store=self._store,
@@ -151,9 +160,8 @@ class Checker:
             fields |= {"verdict": "unsupported", "message": str(error)}
         except UnavailableError as error:
             fields |= {"verdict": "skipped", "message": str(error)}
-        except (ParityError, OSError) as error:
-            setup = isinstance(error, SetupError)
-            fields |= {"verdict": "error", "message": str(error), "setup_failed": setup}
+        except (ParityError, OSError, MemoryError) as error:
+            fields |= self._error(error)
         except Exception:
             fields |= {"verdict": "error", "message": f"a bug in parity:\n{traceback.format_exc()}"}
         return Result(
@@ -167,6 +175,19 @@ class Checker:
             seconds=round(time.monotonic() - started, 3),
             **fields,
         )
+
+    def _error(self, error: Exception) -> dict[str, Any]:
+        if not isinstance(error, ParityError):
+            try:
+                raise_if_short(f"{type(error).__name__}: {error}", self._scratch.path)
+            except MachineError as shortage:
+                error = shortage
+        return {
+            "verdict": "error",
+            "message": str(error),
+            "setup_failed": isinstance(error, SetupError),
+            "machine_failed": isinstance(error, MachineError),
+        }
 
     def _runs_as_it_is(self, item: Item, bundle: Bundle | None) -> bool:
         """ONNX Runtime checks an export that is typed or quantised already, at that precision."""

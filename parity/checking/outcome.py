@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from parity.arrays import Tensors
-from parity.environments.worker import WorkerError
+from parity.environments.worker import TimeLimitError, WorkerError
 from parity.errors import EmulationError, ParityError
 from parity.names import Precision, Stage, Verdict
 from parity.numerics.compare import Comparison, Departure
@@ -73,9 +73,17 @@ def mismatch(stage: Stage, what: str, comparison: Comparison, *, compared: bool)
 
 
 class StageError(ParityError):
-    """A stage raised, crashed or timed out."""
+    """A stage raised or crashed."""
 
     def __init__(self, stage: Stage | None, message: str) -> None:
+        super().__init__(message)
+        self.stage = stage
+
+
+class HangError(TimeLimitError):
+    """A stage timed out. Unlike a StageError, it is neither excused nor traced to earlier links."""
+
+    def __init__(self, stage: Stage, message: str) -> None:
         super().__init__(message)
         self.stage = stage
 
@@ -87,3 +95,7 @@ def stage(name: Stage) -> Iterator[None]:
         yield
     except (WorkerError, EmulationError) as error:
         raise StageError(name, str(error)) from None
+    except HangError:
+        raise
+    except TimeLimitError as error:
+        raise HangError(name, str(error)) from None

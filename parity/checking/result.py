@@ -55,6 +55,8 @@ class Result(Model):
     """Whether the case allows this fallback."""
     setup_failed: bool = False
     """Whether the error is that an environment does not install, import or pass its self-test."""
+    machine_failed: bool = False
+    """Whether the error is that a process was killed, or that time, memory or a disk ran out."""
     runtime: Runtime | None = None
     evidence: Evidence | None = None
     tolerance: Tolerance | None = None

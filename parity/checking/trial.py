@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from parity.checking.known import KnownFault, shipped_faults
 from parity.checking.links import Links
 from parity.checking.locating.findings import Location
 from parity.checking.locating.search import locate
-from parity.checking.outcome import Outcome, StageError
+from parity.checking.outcome import HangError, Outcome, StageError
 from parity.checking.planner import Planner
 from parity.checking.result import Failure
 from parity.checking.route import Route
@@ -27,6 +28,7 @@ from parity.checking.settings import Settings
 from parity.checking.subject import Source, Subject
 from parity.environments.pool import Pool
 from parity.environments.provision import Progress
+from parity.errors import MachineError
 from parity.names import INSIDE
 from parity.numerics.metrics import Metrics
 from parity.numerics.tolerances import tolerance
@@ -149,7 +151,10 @@ class Trial:
 
         chain = self._route.chain(key, subject, draw, feeds, wanted, anchored=first, step=step)
         self._step(f"{item.route}: {'checking' if self._runs else 'building for'} {draw}")
-        outcome = chain.walk() if self._runs else chain.build_only()
+        try:
+            outcome = chain.walk() if self._runs else chain.build_only()
+        except HangError as error:
+            return _Seen(draw, key, Outcome("error", error.stage, str(error)))
         if first and "native" in vars(chain):
             self._native_device = subject.device()
         if outcome.verdict == "pass" and not shrinking:
@@ -251,7 +256,8 @@ class Trial:
 
         # A crash or a hang is too dear to repeat.
         if self._settings.draw is None and failing.outcome.verdict == "mismatch":
-            shrink(failing.draw, self._case.vary, fails)
+            with suppress(MachineError):  # the mismatch stands, at the smallest draw so far
+                shrink(failing.draw, self._case.vary, fails)
         return smallest
 
     def _verdict(self, seen: list[_Seen]) -> dict[str, Any]:

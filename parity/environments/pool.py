@@ -32,7 +32,7 @@ class Environment:
 
 
 class Pool:
-    """Starts workers on demand. An environment that fails to come up is not tried again."""
+    """Starts workers on demand. A broken environment is not tried again, unlike a killed one."""
 
     def __init__(
         self,
@@ -41,6 +41,7 @@ class Pool:
         threads: int,
         timeout: float,
         cache: Path,
+        temporary: Path,
         wheels: str | None,
         progress: Progress,
         store: Store | None = None,
@@ -50,6 +51,7 @@ class Pool:
         self.cache = cache
         """Where runtimes may keep what speeds up later builds."""
         self.threads = threads
+        self._temporary = temporary
         self._timeout = timeout
         self._wheels = wheels
         self._progress = progress
@@ -96,6 +98,7 @@ class Pool:
             env.pop("PYTHONHOME", None)
         for name in ("OMP", "OPENBLAS", "MKL"):
             env[f"{name}_NUM_THREADS"] = str(self.threads)
+        env["TMPDIR"] = str(self._temporary)
         env.setdefault("CUDA_MODULE_LOADING", "LAZY")
         env["CUDA_VISIBLE_DEVICES"] = self.gpu.uuid if self.gpu and gpu else ""
         if libraries := library_folders(python.parent.parent, self.cache):

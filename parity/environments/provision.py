@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -16,11 +17,15 @@ from platformdirs import user_cache_path
 
 from parity.arrays import digest
 from parity.environments.specs import EnvironmentSpec
+from parity.environments.tether import Tethered, fate, was_killed
 from parity.errors import SetupError, UnavailableError
+from parity.shortage import machine_fault, raise_if_short
 
 Progress = Callable[[str], None]
 
 _READY = "parity-ready"
+
+_NO_NETWORK = re.compile("network was disabled|[Nn]etwork connectivity is disabled|error sending")
 
 
 def cache_folder() -> Path:
@@ -56,7 +61,11 @@ def provide(spec: EnvironmentSpec, progress: Progress, wheels: str | None = None
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not is_ready(spec):
-                _make(spec, folder, progress, wheels)
+                try:
+                    _make(spec, folder, progress, wheels)
+                except BaseException:
+                    shutil.rmtree(folder, ignore_errors=True)
+                    raise
     return interpreter(spec)
 
 
@@ -78,8 +87,13 @@ def _make(spec: EnvironmentSpec, folder: Path, progress: Progress, wheels: str |
     install: list[str | Path] = ["pip", "install", "--compile-bytecode", f"--python={folder}"]
     install += _offline(wheels)
     if failure := _uv([*install, "--", *spec.packages], report):
-        shutil.rmtree(folder, ignore_errors=True)
-        raise SetupError(f"{' '.join(spec.packages)} does not install:\n{failure}")
+        cause = f"{' '.join(spec.packages)} does not install"
+        if not wheels and _NO_NETWORK.search(" ".join(failure.split())):
+            cause += (
+                ", since the package index cannot be reached. Run `parity env` once with a "
+                "network, or give it `--wheels`"
+            )
+        raise SetupError(f"{cause}:\n{failure}")
     (folder / _READY).write_text(spec.model_dump_json())
     report(f"ready after {time.monotonic() - started:.0f} s")
 
@@ -132,23 +146,31 @@ def _uv(arguments: list[str | Path], report: Progress) -> str | None:
     """Run uv, passing its milestones on. Returns the end of its output if it fails."""
     from uv import find_uv_bin
 
-    lines = []
-    with subprocess.Popen(
+    child = Tethered(  # an orphan would go on writing where the next run makes the environment
         [find_uv_bin(), "--color=never", *arguments],
         cwd=_neutral_folder(),
-        stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
-    ) as process:
-        for line in process.stdout or ():
-            lines.append(line.rstrip())
-            if line.startswith(("Resolved", "Downloading", "Installed")):
-                report(line.strip())
-    if process.returncode == 0:
+    )
+    lines = []
+    with child.process as process:
+        try:
+            for line in process.stdout or ():
+                lines.append(line.rstrip())
+                if line.startswith(("Resolved", "Downloading", "Installed")):
+                    report(line.strip())
+            status = process.wait()
+        finally:
+            child.stop()
+    if status == 0:
         return None
-    return "\n".join(lines[-15:]) or f"uv exited with status {process.returncode}"
+    output = "\n".join(lines[-15:])
+    if was_killed(status):
+        raise machine_fault(f"uv {fate(status)}", output)
+    raise_if_short(output, _neutral_folder())
+    return output or f"uv {fate(status)}"
 
 
 def find_python(version: str) -> Path | None:

@@ -1,22 +1,53 @@
-"""The folder that one run's processes share on a host, and their turns on its GPUs."""
+"""The folder that one run's processes share on a host, and their turns on its GPUs.
+
+Membership is a lock, which the kernel gives up for a process that is killed. So a folder that
+nobody has locked is left over, and whoever finds one removes it.
+"""
 
 from __future__ import annotations
 
+import atexit
+import fcntl
 import itertools
+import os
 import shutil
 import tempfile
 import time
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from parity.environments.provision import cache_folder
-
 
 def _folder(run: str) -> Path:
-    return Path(tempfile.gettempdir(), f"parity-{run}")
+    return Path(tempfile.gettempdir(), f"parity-run-{run}")
+
+
+def _lock(path: Path, how: int) -> int | None:
+    """A descriptor that holds the lock. None if it is taken, or the folder has been removed."""
+    with suppress(FileNotFoundError, BlockingIOError):
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        try:
+            fcntl.flock(descriptor, how)
+            if os.path.samestat(os.fstat(descriptor), path.stat()):
+                return os.dup(descriptor)
+        finally:
+            os.close(descriptor)
+    return None
+
+
+def _remove_if_unused(folder: Path) -> None:
+    with suppress(OSError):
+        if folder.is_symlink() or folder.stat().st_uid != os.geteuid():
+            return
+        if (held := _lock(folder / "members", fcntl.LOCK_EX | fcntl.LOCK_NB)) is not None:
+            try:  # under another name, so that nobody joins half a folder
+                shutil.rmtree(folder.rename(_folder(uuid.uuid4().hex)), ignore_errors=True)
+            finally:
+                os.close(held)
 
 
 def remove_scratch(run: str) -> None:
@@ -24,32 +55,48 @@ def remove_scratch(run: str) -> None:
     shutil.rmtree(_folder(run), ignore_errors=True)
 
 
-def _door() -> FileLock:
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    return FileLock(cache_folder() / "scratch.lock")
+def lasting_folder() -> Path:
+    """A new folder, which lasts as long as this process."""
+    return Path(tempfile.mkdtemp(dir=_own().path))
+
+
+@cache
+def _own() -> Scratch:
+    scratch = Scratch(uuid.uuid4().hex)
+    atexit.register(scratch.leave)
+    return scratch
 
 
 class Scratch:
     """One process's membership. The last to leave removes the folder, on whichever host."""
 
     def __init__(self, run: str) -> None:
-        self._run = run
         self.path = _folder(run)
-        with _door():
+        for other in self.path.parent.glob(_folder("*").name):
+            if other != self.path:
+                _remove_if_unused(other)
+        member = None
+        while member is None:
             self.path.mkdir(mode=0o700, exist_ok=True)
-            self.seat = next(n for n in itertools.count() if not self._marker(n).exists())
-            """This process's number among those of its host, from 0."""
-            self._marker(self.seat).touch()
+            member = _lock(self.path / "members", fcntl.LOCK_SH)
+        self.seat = 0
+        """This process's number among those of its host, from 0."""
+        while (seat := self._take(self.seat)) is None:
+            self.seat += 1
+        self._held = [member, seat]
+        self.temporary = self.path / "tmp"
+        """Where workers keep their temporary files."""
+        self.temporary.mkdir(exist_ok=True)
 
-    def _marker(self, seat: int) -> Path:
-        return self.path / f"seat-{seat}"
+    def _take(self, seat: int) -> int | None:
+        self.path.stat()  # if it has been removed by hand, no seat will ever be free
+        return _lock(self.path / f"seat-{seat}", fcntl.LOCK_EX | fcntl.LOCK_NB)
 
     def leave(self) -> None:
         """Give up the seat."""
-        with _door():
-            self._marker(self.seat).unlink(missing_ok=True)
-            if not any(self.path.glob("seat-*")):
-                remove_scratch(self._run)
+        while self._held:
+            os.close(self._held.pop())
+        _remove_if_unused(self.path)
 
     @contextmanager
     def turn(self, resource: str, places: int) -> Iterator[None]:

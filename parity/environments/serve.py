@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import faulthandler
 import gc
 import importlib
 import importlib.util
+import os
 import select
 import signal
 import socket
@@ -15,7 +17,6 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-_PR_SET_PDEATHSIG = 1
 _IDLE_SECONDS = 1.0
 
 
@@ -54,14 +55,18 @@ def _release_memory() -> None:
 def main() -> None:
     """Answer requests on the socket whose descriptor is the first argument, until it closes."""
     faulthandler.enable()
-    if sys.platform == "linux":  # die with the harness, even when stuck in native code
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    for number in (signal.SIGINT, signal.SIGXFSZ):  # so that the harness sees what happened
+        signal.signal(number, signal.SIG_DFL)
     _import_parity()
     from parity.environments import wire
+    from parity.environments.tether import die_with_parent
     from parity.errors import ParityError, RefusalError, UnsupportedError
 
+    die_with_parent()  # in case the group's guard is killed too
     connection = socket.socket(fileno=int(sys.argv[1]))
     connection.setblocking(True)
+    connection.set_inheritable(False)  # a child that held it open would hide this process's death
+    os.register_at_fork(after_in_child=connection.close)
     objects: dict[int, Any] = {}
     while True:
         try:
@@ -75,7 +80,8 @@ def main() -> None:
         except ParityError as error:
             reply = {"refusal" if isinstance(error, RefusalError) else "error": str(error)}
         except (Exception, SystemExit) as error:
-            traceback.print_exc(limit=-3)
+            with contextlib.suppress(OSError):  # the log's disk may be full
+                traceback.print_exc(limit=-3)
             reply = {"error": f"{type(error).__name__}: {error}"}
         wire.send(connection, reply)
         del request, reply

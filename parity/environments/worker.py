@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-import signal
+import re
 import socket
 import subprocess
 import tempfile
@@ -14,13 +14,29 @@ from pathlib import Path
 from typing import IO, Any
 
 from parity.environments import wire
-from parity.errors import ParityError, UnsupportedError
+from parity.environments.tether import Tethered, fate, was_killed
+from parity.errors import MachineError, ParityError, UnsupportedError
+from parity.shortage import machine_fault, raise_if_short
 
 _TAIL_BYTES = 4000
 
+# After these CUDA errors every later call in the process fails.
+_POISONED = re.compile(
+    "CUDA_ERROR_(ILLEGAL_|MISALIGNED_ADDRESS|LAUNCH_FAILED)"
+    "|an illegal (memory access|instruction) was|unspecified launch failure"
+)
+
 
 class WorkerError(ParityError):
-    """A call into a worker raised, crashed or timed out."""
+    """A call into a worker raised or crashed. A kill, time-out or shortage is a MachineError."""
+
+
+class CrashError(WorkerError):
+    """A call brought its worker down."""
+
+
+class TimeLimitError(MachineError):
+    """A call took too long. It may have hung, or the machine may be too busy."""
 
 
 class Worker:
@@ -31,7 +47,7 @@ class Worker:
         self.timeout = timeout
         self.python = python
         self.env = env
-        self._running: tuple[subprocess.Popen[bytes], socket.socket, IO[bytes]] | None = None
+        self._running: tuple[Tethered, socket.socket, IO[bytes]] | None = None
         self._keys = itertools.count()
         self._alive: set[int] = set()
         self._dropped: list[int] = []
@@ -43,6 +59,7 @@ class Worker:
 
     def call(self, function: str, /, **arguments: Any) -> Any:
         """Call ``module:name`` in the worker and return its result."""
+        self._start()
         return self._request({"function": function, "arguments": arguments})
 
     def create(self, factory: str, /, **arguments: Any) -> Remote:
@@ -54,62 +71,63 @@ class Worker:
     def flush(self) -> None:
         """Have the worker free the closed objects now, since its next request may be far off."""
         if self._dropped and self.running:
-            with contextlib.suppress(WorkerError):
+            with contextlib.suppress(WorkerError, MachineError):
                 self.call("os:getpid")
 
     def stop(self) -> None:
         """End the process and whatever it started."""
         if self._running is None:
             return
-        process, connection, log = self._running
+        child, connection, log = self._running
         self._running = None
         self._alive.clear()
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+        child.stop()
         connection.close()
         log.close()
 
-    def _start(self) -> tuple[subprocess.Popen[bytes], socket.socket, IO[bytes]]:
-        if self._running and self._running[0].poll() is not None:
+    def _start(self) -> None:
+        if self._running and self._running[0].process.poll() is not None:
             self.stop()  # it died between calls, which is no fault of the next one
-        if self._running is None:
-            ours, theirs = socket.socketpair()
-            log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-            with theirs:
-                process = subprocess.Popen(
-                    [
-                        self.python,
-                        "-u",
-                        Path(__file__).with_name("serve.py"),
-                        f"{theirs.fileno()}",
-                    ],
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    env=self.env,
-                    pass_fds=[theirs.fileno()],
-                    start_new_session=True,
+        if self._running is not None:
+            return
+        script = Path(__file__).with_name("serve.py")
+        with contextlib.ExitStack() as undo:
+            try:
+                log = undo.enter_context(tempfile.TemporaryFile(buffering=0))
+                ours, theirs = map(undo.enter_context, socket.socketpair())
+                command: list[str | Path] = [self.python, "-u", script, f"{theirs.fileno()}"]
+                child = Tethered(
+                    command, stdout=log, stderr=log, env=self.env, pass_fds=[theirs.fileno()]
                 )
-            self._running = process, ours, log
-        return self._running
+            except OSError as error:
+                raise_if_short(f"the {self.name} worker cannot start: {error}")
+                raise
+            theirs.close()
+            undo.pop_all()
+        self._running = child, ours, log
 
     def _request(self, request: dict[str, Any]) -> Any:
-        process, connection, log = self._start()
+        """Ask the process that was started last, which alone has the objects."""
+        assert self._running is not None
+        child, connection, log = self._running
         log.truncate(log.seek(0))
         connection.settimeout(self.timeout)
         dropped, self._dropped = self._dropped, []
+        during = f"during {request.get('method') or request['function'].partition(':')[2]!r}"
         try:
-            wire.send(connection, {**request, "dropped": dropped})
-            reply = wire.receive(connection)
-        except (EOFError, OSError) as error:
-            if isinstance(error, TimeoutError):
-                fate = f"gave no answer in {self.timeout:g} s and was killed"
-            else:
-                fate = _fate(process)
-            message = _with_output(f"the {self.name} worker {fate}", log)
-            self.stop()
-            raise WorkerError(message) from None
+            try:
+                wire.send(connection, {**request, "dropped": dropped})
+                reply = wire.receive(connection)
+            except TimeoutError:
+                cause = f"the {self.name} worker gave no answer in {self.timeout:g} s {during}"
+                cause += " and was killed; it hangs, or the machine is too busy for this `timeout`"
+                raise TimeLimitError(_with_output(cause, log)) from None
+            except (EOFError, OSError):
+                raise self._death(child.process, during, log) from None
+            complaint = reply.get("error") or reply.get("refusal") or ""
+            self._raise_if_short(complaint and f"the {self.name} worker, {during}: {complaint}")
+            if _POISONED.search(complaint):
+                raise CrashError(_with_output(complaint, log))
         except BaseException:
             self.stop()  # a reply left unread would be taken for the next call's
             raise
@@ -120,6 +138,20 @@ class Worker:
         if "error" in reply:
             raise WorkerError(_with_output(reply["error"], log))
         return reply["result"]
+
+    def _death(self, process: subprocess.Popen[bytes], during: str, log: IO[bytes]) -> ParityError:
+        try:
+            status = process.wait(10)
+        except subprocess.TimeoutExpired:
+            return machine_fault(f"the {self.name} worker closed its connection {during}")
+        cause = f"the {self.name} worker {fate(status)} {during}"
+        if was_killed(status):
+            return machine_fault(cause, _with_output("", log).strip())
+        self._raise_if_short(message := _with_output(cause, log))
+        return CrashError(message)
+
+    def _raise_if_short(self, complaint: str) -> None:
+        raise_if_short(complaint, Path(self.env.get("TMPDIR") or tempfile.gettempdir()))
 
 
 class Remote:
@@ -141,9 +173,9 @@ class Remote:
         self.worker._start()
         if self._key not in self.worker._alive:
             self.worker._request(self._creation)
-            self.worker._alive.add(self._key)
             for method, arguments in self._preparations.items():
-                self.call(method, **arguments)
+                self._call(method, arguments)
+            self.worker._alive.add(self._key)
 
     def prepare(self, method: str, /, **arguments: Any) -> None:
         """Call a method now, and again whenever the object has to be made anew."""
@@ -153,6 +185,9 @@ class Remote:
     def call(self, method: str, /, **arguments: Any) -> Any:
         """Call one of the object's methods."""
         self.ensure()
+        return self._call(method, arguments)
+
+    def _call(self, method: str, arguments: dict[str, Any]) -> Any:
         return self.worker._request({"object": self._key, "method": method, "arguments": arguments})
 
     def close(self) -> None:
@@ -160,18 +195,6 @@ class Remote:
         if self._key in self.worker._alive:
             self.worker._alive.remove(self._key)
             self.worker._dropped.append(self._key)
-
-
-def _fate(process: subprocess.Popen[bytes]) -> str:
-    try:
-        status = process.wait(10)
-    except subprocess.TimeoutExpired:
-        return "closed its connection"
-    if status >= 0:
-        return f"exited with status {status}"
-    names = {member.value: member.name for member in signal.Signals}
-    hint = " (out of memory?)" if -status == signal.SIGKILL else ""
-    return f"was killed by {names.get(-status, f'signal {-status}')}{hint}"
 
 
 def _with_output(message: str, log: IO[bytes]) -> str:

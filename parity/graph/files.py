@@ -9,6 +9,7 @@ import numpy as np
 
 from parity.arrays import Tensors
 from parity.errors import InputError, UnavailableError
+from parity.shortage import raise_if_short
 
 
 def read_tensors(path: Path) -> Tensors:
@@ -50,4 +51,5 @@ def download(repo: str, file: str, revision: str | None) -> Path:
         return Path(hf_hub_download(repo, file, revision=revision))
     except Exception as error:  # the hub raises its own, its HTTP client's and the system's
         cause = str(error).strip().partition("\n")[0]
+        raise_if_short(f"cannot get {file}: {cause}")
         raise UnavailableError(f"cannot get {file} from Hugging Face's {repo}: {cause}") from None

@@ -95,10 +95,14 @@ def diff(old: Record, new: Record) -> Diff:
 
 def _reach(result: Result | None) -> int:
     """2 if it was tried on a device, 1 if it could only be built, and otherwise 0."""
-    if result is None or result.setup_failed or result.verdict in ("unsupported", "skipped"):
+    if result is None or _prevented(result) or result.verdict in ("unsupported", "skipped"):
         return 0
     no_device = result.runtime is not None and result.runtime.device is None
     return 1 if no_device else 2
+
+
+def _prevented(result: Result) -> bool:
+    return result.setup_failed or result.machine_failed
 
 
 def _wrong(result: Result) -> bool:
@@ -114,7 +118,7 @@ def _cause(result: Result) -> str:
 def _change(old: Result | None, new: Result | None) -> tuple[Kind, str] | None:
     if new is None:
         return ("lost coverage", "missing from the new run") if _reach(old) else None
-    if new.setup_failed:
+    if _prevented(new):
         cause = "nothing could run, which is no numerical fault: " + new.message.partition("\n")[0]
         return ("lost coverage" if _reach(old) else "still failing"), cause
     if old is None or not _reach(old):

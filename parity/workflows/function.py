@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
 from parity.checking.checker import Checker
 from parity.checking.models.shapes import ONLY_INPUT
 from parity.checking.settings import Settings, load_config
+from parity.environments.scratch import lasting_folder
 from parity.workflows.check import Checked, check_case
 from parity.workflows.options import PathLike, ShapeLike, data_fields, model_case, shape_fields
 
@@ -35,6 +34,7 @@ def check(
     ``shape`` and ``inputs`` are by input name, or for a model with one input the value alone.
     An input is an array or the path of data or images. ``fields`` are any others of a case, such as
     ``calibration`` or ``builder``. Raises InputError if the model does not load or run.
+    Arrays are saved in files, to which the result's ``case`` points until this process ends.
     """
 
     def by_name(value: Any) -> Mapping[str, Any]:
@@ -44,10 +44,10 @@ def check(
     stated = {key: os.fspath(path) for key, path in files.items() if path is not None}
     chosen = {key: v for key, v in {"signature": signature, "rename": rename}.items() if v}
     own = nullcontext(checker) if checker else Checker(Settings(load_config(), locate=True))
-    with own as running, tempfile.TemporaryDirectory() as scratch:
+    with own as running:
         case = model_case(
             shape_fields(by_name(shape), {}),
-            data_fields([*by_name(inputs).items()], {}, Path(scratch)),
+            data_fields([*by_name(inputs).items()], {}, lasting_folder()),
             model={**stated, **chosen},
             precisions=precision,
             targets=target,

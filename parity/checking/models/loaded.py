@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-import tempfile
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ from parity.checking.models.completion import Declared
 from parity.checking.models.formats import ModelFiles, content_hash
 from parity.checking.models.native_onnx import declared, external_files, without_links
 from parity.environments.pool import Environment
+from parity.environments.scratch import lasting_folder
 from parity.environments.worker import WorkerError
 from parity.errors import EmulationError, InputError, unknown
 from parity.frameworks.native import Saved
@@ -91,9 +91,9 @@ class Loaded:
 
     def scratch(self) -> Path:
         """A new folder, which lasts as long as this object."""
-        folder = tempfile.mkdtemp(prefix="parity-")
+        folder = lasting_folder()
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        return Path(folder)
+        return folder
 
     def run(self, feeds: Tensors) -> Tensors:
         """The native result. That of an ONNX file is ONNX Runtime's, one node at a time."""

@@ -18,7 +18,8 @@ from parity.checking.models.spec import located
 from parity.checking.outcome import StageError, stage
 from parity.checking.subject import Subject, export_once, stored
 from parity.environments.store import Store
-from parity.errors import InputError, UnsupportedError
+from parity.environments.worker import CrashError, WorkerError
+from parity.errors import EmulationError, InputError, UnsupportedError
 from parity.frameworks.native import Export, Native
 from parity.graph import vary
 from parity.graph.resolve import TO_NCHW
@@ -63,11 +64,10 @@ class ModelSubject(Subject):
 
     def native(self, draw: Draw, feeds: Tensors) -> Tensors:
         try:
-            with stage("native"):
-                results = self.loaded.run(feeds)
-        except StageError as error:
-            if draw.binding == vary.example(self.case.vary):
-                raise
+            results = self.loaded.run(feeds)
+        except (WorkerError, EmulationError) as error:
+            if isinstance(error, CrashError) or draw.binding == vary.example(self.case.vary):
+                raise StageError("native", str(error)) from None
             cause = str(error).partition("\n")[0]
             raise UnsupportedError(f"the model itself refuses {draw}: {cause}") from None
         return {name: widen(value) for name, value in results.items()}

@@ -21,6 +21,7 @@ from parity.errors import EmulationError
 from parity.numerics.formats import BF16, FP8, FP16
 from parity.numerics.onnx.kinds import MOVEMENT, QUANTISERS
 from parity.numerics.onnx.network import Network, attribute, reads
+from parity.shortage import raise_if_short
 
 Operands = list[Any]
 Compute = Callable[[Operands], Operands]
@@ -87,6 +88,7 @@ class Interpreter:
             results = self._session(node, names, operands).run(None, named)
         except Exception as error:  # ONNX Runtime's errors share no base but this
             name = node.name or node.output[0]
+            raise_if_short(f"{type(error).__name__} in emulating {node.op_type}: {error}")
             raise EmulationError(f"cannot run {node.op_type} {name!r}: {error}") from None
         return [widen(r) if isinstance(r, np.ndarray) else r for r in results]
 
