@@ -40,8 +40,10 @@ def export_fault(
     first = None if isinstance(witness, WorkerError) else against_native(witness)
     if first and first.agrees:
         return None
-    if first is None and (broken := _violation(pool, export, feeds)):
-        cause = f"the export breaks its opset: {broken}\nONNX Runtime refuses it: {witness}"
+    shapeless = first is None or (first.departure and first.departure.kind == "shape")
+    if shapeless and (broken := _violation(pool, export, feeds)):
+        seen = "gives it another shape" if first else f"refuses it: {witness}"
+        cause = f"the export breaks its opset: {broken}\nONNX Runtime {seen}"
         return Outcome("error", "export", cause, compared=compared)
     try:
         results = _arbiter(pool).call(f"{_ARBITER}:evaluate", path=str(export.path), feeds=feeds)

@@ -137,6 +137,7 @@ def traits(specimen: Specimen, *, fine: bool = True) -> frozenset[str]:
                 found.add(f"{call.op} {key}")
     found |= {feed.dtype for feed in specimen.feeds.values()} - {"float32"}
     found |= {specimen.precision} - {"fp32"}
+    found |= {"several outputs"} if specimen.outputs[1:] else set()
     if fine:
         found |= {specimen.values} - {"signed"}
         found |= {"1-D" for tensor in specimen.tensors.values() if len(tensor.shape) == 1}

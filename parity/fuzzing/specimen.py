@@ -71,12 +71,16 @@ class Specimen(Model):
         """Equal for equal specimens."""
         return digest(self.model_dump(mode="json"))
 
+    @property
+    def outputs(self) -> list[str]:
+        """The nodes that are compared."""
+        read = {name for call in self.calls for name in call.inputs}
+        return [c.name for c in self.calls if c.name not in read or c.name in self.also]
+
     @cached_property
     def case(self) -> Case:
         """The case, without its route. Raises ValueError if it is no valid one."""
-        read = {name for call in self.calls for name in call.inputs}
-        outputs = [c.name for c in self.calls if c.name not in read or c.name in self.also]
-        graph, previous = [], next(iter(self.feeds))
+        outputs, graph, previous = self.outputs, [], next(iter(self.feeds))
         for index, call in enumerate(self.calls):
             later = (other.inputs for other in self.calls[index + 1 :])
             implied = [inputs for at, inputs in enumerate(later) if at or len(inputs) > 1]
@@ -168,6 +172,7 @@ class Specimen(Model):
             feed.dtype != "float32" and feed.dtype,
             self.layout != "NCHW" and self.layout,
             self.values != "signed" and self.values,
+            len(self.outputs) > 1 and f"{len(self.outputs)} outputs",
             self.opened and "dynamic",
             self.opset and f"opset {self.opset}",
             self.precision != "fp32" and self.precision,

@@ -59,11 +59,12 @@ class Triage:
     def replay(self, finding: Finding) -> Finding | None:
         """Check a stored finding again. None if this run cannot tell whether it stands."""
         result = self.check(finding.specimen)
-        if result.failed and symptom_of(result) == finding.symptom:
+        noise = result.failed and inconclusive(finding.specimen, result)
+        if result.failed and not noise and symptom_of(result) == finding.symptom:
             finding = self._changed(finding, result=result, stands=True)
             return finding if finding.finished else self.finish(finding)
         reached = result.verdict == "built" and finding.symptom.stage != "engine"
-        if reached or result.verdict in ("pass", "known"):
+        if reached or noise or result.verdict in ("pass", "known"):
             return self._changed(finding, stands=False)
         return None
 

@@ -2,17 +2,18 @@
   project: MXNet
   kind: wrong
   reason: >-
-    The MKLDNN backend fuses a FullyConnected with an activation although its own result is needed
-    too. The other reader then gets the activated values, or loses its own activation.
+    The MKLDNN backend fuses a FullyConnected or a convolution with an activation although its own
+    result is needed too. The other reader then gets the activated values, or loses its own
+    activation.
   example: mxnet-fused-dense-read-twice
   versions: mxnet>=1.9,<2
   stage: native
   when:
     frameworks: mxnet
     node:
-      op: dense
+      op: [dense, conv2d, depthwise_conv2d]
       shared: true
-      before: [relu, relu6, sigmoid, tanh, softplus, gelu, square, exp, abs]
+      before: [relu, relu6, leaky_relu, sigmoid, tanh, softplus, gelu, square, exp, abs]
   bound: {wrong: values}
 
 - id: mxnet-softplus-tail
@@ -164,3 +165,38 @@
   stage: export
   when: {frameworks: mxnet, node: {op: slice, lacks: {step: 1}}}
   bound: {message: 'does not support negative steps'}
+
+- id: mxnet-two-copies-of-an-input
+  project: MXNet
+  kind: error
+  reason: >-
+    A symbol that copies its input twice in a row cannot be bound: a check on the number of
+    arguments fails.
+  example: mxnet-two-copies-of-an-input
+  versions: mxnet>=1.9,<2
+  stage: native
+  when: {frameworks: mxnet, node: {op: identity, before: identity}}
+  bound: {message: 'arg_names.size.. == in_args_map.size'}
+
+- id: mxnet-export-constant-name-twice
+  project: MXNet
+  kind: error
+  reason: >-
+    A softmax that feeds a transposed operand of a batched product is exported with two constants of
+    one name.
+  example: mxnet-export-constant-name-twice
+  versions: mxnet>=1.9,<2
+  stage: export
+  when: {frameworks: mxnet, node: {op: softmax, before: matmul}}
+  bound: {message: initializer name is not unique}
+
+- id: mxnet-export-many-parts
+  project: MXNet
+  kind: error
+  reason: >-
+    Reading part 100 of a split into 128 raises an IndexError.
+  example: mxnet-export-many-parts
+  versions: mxnet>=1.9,<2
+  stage: export
+  when: {frameworks: mxnet, node: {op: split, lacks: {index: 0}}}
+  bound: {message: 'IndexError: list index out of range'}

@@ -180,8 +180,51 @@
 - id: paddle2onnx-sum-before-opset-13
   project: Paddle2ONNX
   kind: lack
-  reason: A sum is refused before opset 13, by aborting the process.
+  reason: A sum or an abs is refused before opset 13, by aborting the process.
   versions: paddle2onnx>=2.1,<2.2
   stage: export
-  when: {frameworks: paddle, opset: "<13", node: reduce_sum}
+  when: {frameworks: paddle, opset: "<13", node: [reduce_sum, abs]}
   bound: {message: 'set the opset_version to 13'}
+
+- id: paddle2onnx-dilated-same-transposed-convolution
+  project: Paddle2ONNX
+  kind: wrong
+  reason: >-
+    Under SAME, Paddle drops the dilation of a transposed convolution, and the export keeps it.
+  example: paddle2onnx-dilated-same-transposed-convolution
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when:
+    frameworks: paddle
+    node: {op: conv2d_transpose, has: {padding: same}, lacks: {dilation: 1}}
+  bound: {wrong: [values, shape]}
+
+- id: paddle2onnx-adaptive-max-pool-static-only
+  project: Paddle2ONNX
+  kind: lack
+  reason: >-
+    An adaptive max pool is refused on a dynamic shape, by aborting the process.
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when: {frameworks: paddle, dynamic: true, node: [adaptive_max_pool, global_max_pool]}
+  bound: {message: Adaptive only support static input shape}
+
+- id: paddle2onnx-merges-twin-outputs
+  project: Paddle2ONNX
+  kind: error
+  reason: >-
+    Where a slice of everything is an output beside its operand, the export has only one of the two.
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when: {frameworks: paddle, node: {op: slice}}
+  bound: {message: 'the export has .* of the model.s .* outputs'}
+
+- id: paddle-static-tile-has-no-int8
+  project: PaddlePaddle
+  kind: lack
+  reason: >-
+    `tile` runs on int8 eagerly, but cannot be traced for export.
+  versions: paddlepaddle>=3.3,<3.4
+  stage: export
+  when: {frameworks: paddle, node: {op: tile, dtype: int8}}
+  bound: {message: 'tile must be .* but received .*int8'}

@@ -69,7 +69,9 @@
   stage: [export, build, engine]
   when: {frameworks: tensorflow, node: resize}
   bound:
-    message: 'by the opset.s formulas|reshape changes volume|cannot be reshaped to the requested'
+    message: >-
+      by the opset.s formulas|reshape changes volume|cannot be reshaped to the requested|Dimension
+      could not be inferred
 
 - id: tf2onnx-transposed-convolution-negative-pads
   project: tf2onnx
@@ -99,3 +101,39 @@
   stage: export
   when: {frameworks: tensorflow, node: {op: resize, has: {mode: cubic, coordinates: half_pixel}}}
   bound: {max_abs: 0.01}
+
+- id: tf2onnx-second-bias
+  project: tf2onnx
+  kind: error
+  reason: >-
+    A bias that is added to a convolution with a bias is folded in as a fourth input of Conv, which
+    is invalid.
+  example: tf2onnx-second-bias
+  versions: tf2onnx>=1.17,<1.18
+  stage: export
+  when:
+    frameworks: tensorflow
+    node: {op: [conv2d, depthwise_conv2d, conv2d_transpose, bias_add], before: bias_add}
+  bound: {message: 'has input size 4 not in range'}
+
+- id: tf2onnx-slices-share-axes
+  project: tf2onnx
+  kind: error
+  reason: >-
+    Of two slices in one graph, one that steps backwards is exported with an axis listed twice.
+  example: tf2onnx-slices-share-axes
+  versions: tf2onnx>=1.17,<1.18
+  stage: export
+  when: {frameworks: tensorflow, node: slice}
+  bound: {message: 'Axis .* is referred to more than once'}
+
+- id: tf2onnx-squeeze-of-unknown-rank
+  project: tf2onnx
+  kind: error
+  reason: >-
+    A squeeze without axes on a dynamic shape gives an output of unknown rank, which ONNX's checker
+    refuses.
+  versions: tf2onnx>=1.17,<1.18
+  stage: export
+  when: {frameworks: tensorflow, dynamic: true, node: {op: squeeze, has: {axes: null}}}
+  bound: {message: "Field 'shape' of 'type' is required"}

@@ -54,10 +54,13 @@
 - id: rtx-fp8-depthwise-crash
   project: TensorRT-RTX
   kind: error
-  reason: TensorRT-RTX builds an FP8 depthwise convolution, and crashes on Hopper when it is run.
+  reason: An FP8 depthwise or grouped convolution builds, and crashes on Hopper when it is run.
   versions: tensorrt-rtx>=1.6,<1.7
   stage: engine
-  when: {targets: tensorrt, precisions: fp8, node: depthwise_conv2d}
+  when:
+    targets: tensorrt
+    precisions: fp8
+    node: [depthwise_conv2d, {op: conv2d, lacks: {groups: 1}}]
   bound: {message: killed by SIGSEGV}
 
 - id: tensorrt8-squeeze-axes-not-folded
@@ -135,16 +138,88 @@
   when: {targets: tensorrt, frameworks: tensorflow, node: {op: pad, has: {mode: symmetric}}}
   bound: {message: 'operator: Compress .checkCompress.: UNSUPPORTED_NODE'}
 
-- id: rtx-shape-padded-with-ones
+- id: tensorrt-shape-padded-with-ones
   project: TensorRT-RTX
   kind: lack
   reason: >-
     A shape tensor can be padded only with zeros. mx.onnx pads one with ones, to reverse an axis or
     to transpose the operand of a `dot`.
-  versions: tensorrt-rtx>=1.6,<1.7
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
   stage: build
   when:
     targets: tensorrt
     frameworks: mxnet
     node: [reverse, {op: matmul, has: {transpose_a: true}}, {op: matmul, has: {transpose_b: true}}]
-  bound: {message: 'Only support constant zero padding for slicing a shape tensor'}
+  bound: {message: '_shape_8_dim'}
+
+- id: tensorrt-ranking-needs-two-axes
+  project: TensorRT-RTX
+  kind: error
+  reason: >-
+    The parser refuses Softmax, LogSoftmax, ArgMax and ArgMin on a tensor with one axis.
+  example: tensorrt-ranking-needs-two-axes
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: build
+  when: {targets: tensorrt, node: {op: [softmax, log_softmax, argmax, argmin, top_k], rank: 1}}
+  bound: {message: at least 2 dimensions are required}
+
+- id: rtx-strided-dilated-transposed-convolution
+  project: TensorRT-RTX
+  kind: lack
+  reason: >-
+    The builder has no transposed convolution that is both strided and dilated.
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: build
+  when: {targets: tensorrt, node: {op: conv2d_transpose, lacks: {stride: 1, dilation: 1}}}
+  bound: {message: Strided & Dilated Deconv are currently not supported}
+
+- id: rtx-int8-constant
+  project: TensorRT-RTX
+  kind: lack
+  reason: >-
+    The builder takes an int8 constant only before a DequantizeLinear, and paddle2onnx copies an
+    int8 tensor by adding one.
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: build
+  when: {targets: tensorrt, frameworks: paddle, node: {op: identity, dtype: int8}}
+  bound: {message: 'Quantized constant .* is only allowed before DQ'}
+
+- id: rtx-bf16-lp-normalization
+  project: TensorRT-RTX
+  kind: lack
+  reason: >-
+    The parser takes no BF16 input for LpNormalization.
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: build
+  when: {targets: tensorrt, precisions: bf16, node: l2_normalize}
+  bound: {message: Only float inputs/outputs supported in LpNormalization}
+
+- id: tensorrt-squeeze-needs-static-shape
+  project: TensorRT
+  kind: lack
+  reason: >-
+    The parser refuses a Squeeze without axes on a dynamic shape.
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  stage: build
+  when: {targets: tensorrt, dynamic: true, node: {op: squeeze, has: {axes: null}}}
+  bound: {message: Cannot infer squeeze dimensions from a dynamic shape}
+
+- id: tensorrt8-integer-exponent
+  project: TensorRT
+  kind: lack
+  reason: >-
+    The parser refuses a Pow with a float base and an integer exponent, by which mx.onnx squares.
+  versions: tensorrt>=8.5,<8.6
+  stage: build
+  when: {targets: tensorrt, frameworks: mxnet, node: square}
+  bound: {message: Elementwise layer does not support the given inputs}
+
+- id: tensorrt8-mean-over-negative-axes
+  project: TensorRT
+  kind: error
+  reason: >-
+    The parser fails an internal check on mx.onnx's mean over a negative axis.
+  versions: tensorrt>=8.5,<8.6
+  stage: build
+  when: {targets: tensorrt, frameworks: mxnet, node: reduce_mean}
+  bound: {message: 'symbolicExecute.*Internal Error .node_of_mean'}
