@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated, Any, TypeVar
 
@@ -13,6 +14,7 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    WrapValidator,
     model_validator,
 )
 
@@ -20,6 +22,8 @@ from parity import names
 from parity.errors import InputError, unknown
 
 _T = TypeVar("_T")
+
+_MAX_NAME_BYTES = 255
 
 
 class Model(BaseModel):
@@ -82,14 +86,43 @@ def _not_blank(text: str) -> str:
     return text.strip()
 
 
+def _path(text: str) -> str:
+    name = os.fsdecode(text.replace("\\", "/").encode(errors="surrogateescape"))  # in any locale
+    if "\0" in name or max(map(len, os.fsencode(name).split(b"/"))) > _MAX_NAME_BYTES:
+        raise InputError(f"{text!r:.80} cannot be the name of a file")
+    if name.startswith("~") and os.path.expanduser(name) == name:
+        raise InputError(f"{text!r:.80} starts at a home folder that does not exist")
+    return name
+
+
+def _distinct(given: Any, validate: Callable[[Any], Any]) -> Any:
+    result = validate(given)
+    if len(result) < len(given):
+        seen: dict[Any, Any] = {}
+        for key, value in given.items():
+            (meant,) = validate({key: value})
+            if seen.setdefault(meant, key) != key:
+                raise InputError(
+                    f"duplicate key: {key!r} means the same as {seen[meant]!r}", (key,)
+                )
+    return result
+
+
+DISTINCT = WrapValidator(_distinct)
+"""For a mapping whose keys have several spellings: refuses two that mean the same."""
+
 Int = Annotated[int, BeforeValidator(_no_bool)]
 Positive = Annotated[Int, Field(gt=0)]
 Natural = Annotated[Int, Field(ge=0)]
 Real = Annotated[float, BeforeValidator(_no_bool), Field(allow_inf_nan=False)]
 NonNegative = Annotated[Real, Field(ge=0)]
 Text = Annotated[str, AfterValidator(_not_blank)]
+PathText = Annotated[Text, AfterValidator(_path)]
+"""A path, with slashes or with the backslashes of Windows."""
 Many = Annotated[tuple[_T, ...], BeforeValidator(_listed)]
 """A list, or its only member written alone."""
+Some = Annotated[Many[_T], Field(min_length=1)]
+"""The same, where an empty list would be a mistake."""
 
 FrameworkField = Annotated[names.FrameworkName, one_of("framework", names.ORIGINS)]
 TargetField = Annotated[names.TargetName, one_of("target", names.TARGETS)]

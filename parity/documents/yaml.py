@@ -8,23 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from parity.documents.model import first_error
+from parity.documents.scalars import Scalar, scalar
 from parity.documents.text import read_text
+from parity.documents.tree import MAX_DEPTH, Node, ParseError, parse
 from parity.errors import InputError, KeyPath
 
 MAX_BYTES = 256 * 1024
-MAX_DEPTH = 32
 MAX_VALUES = 100_000
 
 _TAG = "tag:yaml.org,2002:"
-_HINTS = {
-    "\t": "; indent with spaces, not tabs",
-    "\xa0": "; replace the non-breaking space near here with a plain one",
-}
+_TAGS = {"str": str, "int": int, "float": float, "bool": bool, "null": type(None)}
 
 
 class Document:
@@ -33,21 +28,11 @@ class Document:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lines: dict[KeyPath, int] = {(): 1}
-        self._yaml = YAML(typ="safe", pure=True)
         self._values = 0
-        text = read_text(path, limit=MAX_BYTES)
         try:
-            root = self._yaml.compose(text)
-        except MarkedYAMLError as error:
-            line = (error.problem_mark or error.context_mark).line + 1
-            cause = ", ".join(filter(None, (error.context, error.problem)))
-            nearby = "".join(text.split("\n")[max(line - 2, 0) : line + 1])
-            cause += "".join(hint for mark, hint in _HINTS.items() if mark in nearby)
-            raise InputError(f"{path}:{line}: not valid YAML: {cause}") from None
-        except YAMLError as error:
-            raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from None
-        except RecursionError:
-            raise InputError(f"{path}: nested deeper than {MAX_DEPTH} levels") from None
+            root = parse(read_text(path, limit=MAX_BYTES))
+        except ParseError as error:
+            raise InputError(f"{path}:{error.line}: {error}") from None
         with self.located():
             self.data: Any = None if root is None else self._plain(root, ())
 
@@ -60,6 +45,9 @@ class Document:
             raise self._locate(first_error(error)) from None
         except InputError as error:
             raise self._locate(error) from None
+        except OSError as error:  # such as a folder that may not be entered
+            cause = f"cannot read {error.filename}: {error.strerror}"
+            raise self._locate(InputError(cause)) from None
 
     def _locate(self, error: InputError) -> InputError:
         found: KeyPath = ()
@@ -71,43 +59,57 @@ class Document:
         return InputError(f"{self.path}:{self._lines[found]}: {prefix}{error}")
 
     def _plain(self, node: Node, at: KeyPath) -> Any:
-        self._lines.setdefault(at, node.start_mark.line + 1)
+        self._lines.setdefault(at, node.line)
         self._values += 1
         if len(at) > MAX_DEPTH:
             raise InputError(f"nested deeper than {MAX_DEPTH} levels, or contains itself", at)
         if self._values > MAX_VALUES:
             raise InputError(f"expands to more than {MAX_VALUES:,} values", at)
-        if isinstance(node, SequenceNode):
-            return [self._plain(item, (*at, index)) for index, item in enumerate(node.value)]
-        if isinstance(node, MappingNode):
+        if node.tag and (node.kind in ("list", "mapping") or _tagged(node) is None):
+            raise InputError(f"the tag {node.tag:.80} is not allowed", at)
+        if node.kind == "list":
+            return [self._plain(item, (*at, index)) for index, item in enumerate(node.members)]
+        if node.kind == "mapping":
             return self._mapping(node, at)
-        kind = str(node.tag).removeprefix(_TAG)
-        if kind in ("str", "timestamp", "value"):
-            return node.value
-        if kind not in ("int", "float", "bool", "null"):
-            raise InputError(f"the tag {node.tag} is not allowed", at)
         try:
-            return self._yaml.constructor.construct_object(node)
-        except (ValueError, KeyError):
-            raise InputError(f"{node.value!r:.40} is not a valid {kind}", at) from None
+            return _value(node)
+        except InputError as error:
+            raise InputError(str(error), at) from None
 
-    def _mapping(self, node: MappingNode, at: KeyPath) -> dict[str, Any]:
+    def _mapping(self, node: Node, at: KeyPath) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
-        for key_node, value in node.value:
-            key = key_node.value
-            if not isinstance(key, str):
+        for key_node, value in zip(node.members[::2], node.members[1::2], strict=True):
+            key = key_node.text
+            if key_node.kind in ("list", "mapping"):
                 raise InputError("a key should be a plain name", at)
             first = self._lines.get((*at, key))
-            self._lines[(*at, key)] = key_node.start_mark.line + 1
+            self._lines[(*at, key)] = key_node.line
             if key in own:
                 raise InputError(f"duplicate key {key!r}, first on line {first}", (*at, key))
             content = self._plain(value, (*at, key))
-            if str(key_node.tag) != f"{_TAG}merge":
+            if (key_node.kind, key) != ("plain", "<<"):
                 own[key] = content
                 continue
             for base in content if isinstance(content, list) else [content]:
                 if not isinstance(base, dict):
                     raise InputError("only mappings can be merged with <<", (*at, key))
-                merged = base | merged
+                for name, inherited in base.items():
+                    merged.setdefault(name, inherited)
         return merged | own
+
+
+def _tagged(node: Node) -> type | None:
+    return _TAGS.get(str(node.tag).removeprefix(_TAG))
+
+
+def _value(node: Node) -> Scalar:
+    if node.tag is None:
+        return node.text if node.kind == "quoted" else scalar(node.text)
+    kind = _tagged(node)
+    value = node.text if kind is str else scalar(node.text)
+    if kind is float and type(value) is int:
+        return float(value)
+    if type(value) is not kind:
+        raise InputError(f"{node.text!r:.40} is not a valid {node.tag.removeprefix(_TAG)}")
+    return value
