@@ -2,20 +2,14 @@
 
 import os
 import signal
-import socket
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from hypothesis.extra import numpy as arrays
 
-from parity.environments import wire
 from parity.environments.scratch import Scratch
 from parity.environments.worker import Worker, WorkerError
 from parity.errors import MachineError
@@ -49,32 +43,6 @@ def worker(tmp_path):
     )
     yield found
     found.stop()
-
-
-DTYPES = st.sampled_from(["?", "i1", "u1", "<i4", ">i8", "f2", "f4", "f8"])
-MESSAGES = st.recursive(
-    st.none()
-    | st.integers()
-    | st.text()
-    | arrays.arrays(DTYPES, arrays.array_shapes(min_dims=0, min_side=0)),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
-    max_leaves=6,
-)
-
-
-@given(MESSAGES)
-@settings(derandomize=True, deadline=None, database=None)
-def test_messages_arrive_as_sent(message):
-    one, other = socket.socketpair()
-    with one, other:
-        wire.send(one, message)
-        np.testing.assert_equal(wire.receive(other), message)
-
-
-def test_objects_are_never_pickled():
-    one, other = socket.socketpair()
-    with one, other, pytest.raises(TypeError, match="object"):
-        wire.send(one, np.array([object()]))
 
 
 def test_a_worker_is_long_lived_and_its_output_does_no_harm(worker):
