@@ -1,7 +1,8 @@
 """Bundles: what a framework computed and exported, to replay where it is not installed.
 
 A bundle is a folder with a manifest, ``bundle.parity.json``, and files that are named after their
-content's hash. The manifest holds no paths, so nothing in it can point out of the folder.
+content's hash. The paths in the manifest's case only tell where its data came from: a replay reads
+nothing outside the folder, and a case that would make it do so is refused.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
+from packaging.requirements import Requirement
 from pydantic import Field, StringConstraints, ValidationError
 
 import parity
@@ -35,7 +37,8 @@ from parity.documents.text import write_text
 from parity.errors import InputError, UnavailableError, UnsupportedError
 from parity.frameworks.native import Export
 from parity.graph.files import read_tensors
-from parity.names import FrameworkName, Stage
+from parity.names import ONNX_TARGETS, FrameworkName, Stage
+from parity.numerics.onnx.network import Network
 
 MANIFEST = "bundle.parity.json"
 
@@ -107,6 +110,33 @@ def _given(value: _T | _Refusal) -> _T:
     raise StageError(value.stage, value.message)
 
 
+def _refuse_outside(case: Case) -> None:
+    """Refuse what a replay would have to load or run from outside the bundle."""
+    named = {"builder.plugins": bool(case.builder.plugins)}
+    for name, variant in case.variants.items():
+        named[f"variants.{name}.builder.plugins"] = bool(variant.builder.plugins)
+        for role, spec in variant.environments.items():
+            own = spec.interpreter or spec.env or any(Requirement(p).url for p in spec.packages)
+            named[f"variants.{name}.environments.{role}"] = role in ONNX_TARGETS and bool(own)
+    for key in filter(named.get, named):
+        raise InputError(
+            f"{key} leads out of the bundle; give it as a variant in the parity.yaml of the replay"
+        )
+    if case.model and not case.frameworks:
+        raise InputError("its case does not name the model's framework")
+
+
+def _holds_links(message: Any) -> bool:
+    """Whether an ONNX message keeps the data of any tensor in another file."""
+    parts = (
+        part
+        for field, value in message.ListFields()
+        if field.message_type
+        for part in ([value] if hasattr(value, "ListFields") else value)
+    )
+    return bool(getattr(message, "external_data", None)) or any(map(_holds_links, parts))
+
+
 class _Writer:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -158,6 +188,7 @@ def write_bundle(
     """Record every draw. An earlier bundle in ``folder`` is replaced once the new one is whole."""
     if folder.exists() and not (folder / MANIFEST).exists():
         raise InputError(f"{folder} exists and is no bundle, so it is left alone")
+    _refuse_outside(case)
     draft = folder.with_name(f".{folder.name}.draft")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
@@ -194,6 +225,9 @@ class Bundle:
         self.framework: FrameworkName = self.manifest.framework
         try:
             self.case = Case.model_validate(self.manifest.case).within(self.framework)
+            _refuse_outside(self.case)
+            for link in filter(Path.is_symlink, self.folder.rglob("*")):
+                raise InputError(f"{link} is missing, or is a link")
             for text, example in self.manifest.draws.items():
                 self.case.resolve(Draw.parse(text, self.case.vary).binding)
                 if example.build not in self.manifest.builds:
@@ -277,4 +311,6 @@ class _RecordedSubject(Subject):
     def export(self) -> Export:
         found = _given(self._build.export)
         path = self._bundle.file(found.onnx, ".onnx")
+        if _holds_links(Network.load(path, weights=False).model):
+            raise InputError(f"the bundle is damaged: {path} names other files")
         return Export(path, found.inputs, found.outputs, found.turned, found.dtypes)
