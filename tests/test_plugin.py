@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import signal
 import socket
@@ -41,7 +42,7 @@ def test_item_names_and_selection(project):
     assert collected(project, "--parity-framework=paddle") == []
 
 
-def test_collection_imports_no_framework_and_an_unrelated_run_nothing(project):
+def test_collection_imports_no_framework(project):
     project.makeconftest(
         """
         import sys
@@ -50,12 +51,33 @@ def test_collection_imports_no_framework_and_an_unrelated_run_nothing(project):
             print("imported:", *sorted(heavy & set(sys.modules)))
         """
     )
-    project.makepyfile(test_other="def test_other(): assert 1 + 1 == 2")
     assert "imported: numpy" in project.runpytest_subprocess("--collect-only").outlines
-    (project.path / "small.parity.yaml").unlink()
-    unrelated = project.runpytest_subprocess("test_other.py")
-    assert "imported:" in unrelated.outlines
-    unrelated.stdout.no_fnmatch_line("*= parity =*")
+
+
+def test_an_unrelated_run_is_the_same_as_without_the_plugin(pytester, monkeypatch):
+    monkeypatch.setenv("PARITY_CACHE", str(pytester.path / "cache"))
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    pytester.makeconftest(
+        """
+        import sys
+        def pytest_unconfigure():
+            print(*sys.modules, file=sys.stderr)
+        """
+    )
+    pytester.makepyfile(test_other="def test_good(): assert 1\ndef test_bad(): assert 0")
+    pytester.makefile(".yaml", parity="[not even read")
+
+    def run(*options):
+        words = [sys.executable, "-m", "pytest", "-rA", *options]
+        done = subprocess.run(words, capture_output=True, text=True)
+        lines = re.sub(r"plugins: .*|=+ (.*) in [\d.]+s =+", r"\1", done.stdout)
+        return (done.returncode, lines, sorted(pytester.path.rglob("*"))), set(done.stderr.split())
+
+    (without, usual), (with_it, modules) = run("-p", "no:parity"), run()
+    assert with_it == without
+    assert "1 failed, 1 passed" in with_it[1]
+    added = {name for name in modules - usual if name.split(".")[0] not in sys.stdlib_module_names}
+    assert added == {"parity", "parity.plugin", "parity.plugin.options", "parity.plugin.recorder"}
 
 
 def test_workers_results_are_merged_into_one_strict_record(project):
@@ -111,9 +133,10 @@ def test_require_fails_a_run_that_selects_nothing(project):
     assert project.runpytest_subprocess("-k", "nothing", "--parity-require=onnxruntime").ret == 1
 
 
-def test_a_bad_case_is_refused_at_collection_and_the_others_run(project):
+@pytest.mark.parametrize("processes", ["0", "2"])
+def test_a_bad_case_is_refused_at_collection_and_the_others_run(project, processes):
     (project.path / "bad.parity.yaml").write_text(SMALL_CASE.replace("relu", "rlu"))
-    done = project.runpytest_subprocess(*CPU, "--parity-json=run.json")
+    done = project.runpytest_subprocess(*CPU, "--parity-json=run.json", "-n", processes)
     done.assert_outcomes(passed=1, errors=1)
     done.stdout.fnmatch_lines(["*bad.parity.yaml:9: *unknown op 'rlu'; did you mean 'relu'?"])
     assert parity.load_record(project.path / "run.json").failed

@@ -9,7 +9,7 @@ from spatial_loops import LOOPS
 from spatial_samples import SAMPLES, UNSUPPORTED
 
 import parity
-from parity.checking.known import NodePattern
+from parity.checking.conditions import NodePattern
 from parity.errors import InputError, UnsupportedError
 from parity.frameworks.native import Native
 from parity.frameworks.plan import make_plan

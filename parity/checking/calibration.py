@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from parity.arrays import Array, Tensors
-from parity.documents.model import Positive, Real, one_of
+from parity.documents.model import PathText, Positive, Real, one_of
 from parity.errors import InputError, UnsupportedError, unknown
 from parity.graph.files import read_tensors
 from parity.graph.images import Preprocess, image_paths
@@ -18,6 +18,7 @@ from parity.graph.resolve import Graph
 from parity.names import Method
 
 SEEDED_BATCHES = 8
+_MAX_BATCHES = 10_000
 
 
 class Calibration(Preprocess):
@@ -27,8 +28,8 @@ class Calibration(Preprocess):
     samples are seeded. Images are prepared like the input's own, apart from what is set here.
     """
 
-    data: str | None = None
-    batches: Positive | None = None
+    data: PathText | None = None
+    batches: Annotated[Positive, Field(le=_MAX_BATCHES)] | None = None
     method: Annotated[Method, one_of("method", get_args(Method))] = "max"
     percentile: Annotated[Real, Field(gt=0, le=100)] = 99.99
 

@@ -18,10 +18,12 @@ from pydantic import (
 
 from parity.arrays import digest
 from parity.checking.calibration import Calibration
+from parity.checking.choices import valid_graphs
 from parity.checking.known import KnownFault
 from parity.checking.models.spec import ModelSpec
 from parity.checking.sweeps import Sweep, check_size
 from parity.documents.model import (
+    DISTINCT,
     DeviceField,
     FrameworkField,
     Int,
@@ -39,10 +41,11 @@ from parity.environments.specs import ROLES, EnvironmentSpec
 from parity.errors import InputError, unknown
 from parity.graph import vary
 from parity.graph.flatten import FlatGraph, attribute_variables, flatten, refuse_unknown_sizes
+from parity.graph.images import check_image
 from parity.graph.resolve import Graph, resolve
 from parity.graph.schema import GraphSpec
 from parity.graph.vary import Binding
-from parity.graph.weights import given_weights
+from parity.graph.weights import check_weights
 from parity.names import INSIDE, PRECISIONS, TARGETS, Method, choose
 from parity.numerics.discrete import OutputRule
 from parity.numerics.tolerances import Overrides
@@ -50,10 +53,11 @@ from parity.targets.builder import Builder
 from parity.targets.coverage import Expectation
 
 FORMAT = 1
+MAX_EXAMPLES = 10_000
 
 Check = Literal["repeat", "rows", "alone", "reload", "rebuild", "static"]
 Checks = Many[Annotated[Check, one_of("check", get_args(Check))]]
-Environments = Mapping[Annotated[str, one_of("role", ROLES)], EnvironmentSpec]
+Environments = Annotated[Mapping[Annotated[str, one_of("role", ROLES)], EnvironmentSpec], DISTINCT]
 VariantName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.]*$")]
 
 
@@ -106,6 +110,9 @@ def _precision_and_variant(text: str) -> str:
     return target + choose("precision", precision, PRECISIONS) + dash + variant
 
 
+_Route = Annotated[str, AfterValidator(_precision_and_variant)]
+
+
 def _opset(value: Any) -> Any:
     value = int(value) if isinstance(value, str) and value.strip().isdecimal() else value
     if not (value is None or isinstance(value, str) or (type(value) is int and value > 0)):
@@ -126,12 +133,14 @@ class Case(GraphSpec, Versioned):
     builder: Builder = Builder()
     profiles: Many[Annotated[str, one_of("profile", ("quick", "nightly"))]] = ()
     """The profiles under which it runs; all if there are none."""
-    examples: Natural | None = None
-    coverage: Mapping[Annotated[str, one_of("target", INSIDE)], Expectation] = {}
+    examples: Annotated[Natural, Field(le=MAX_EXAMPLES)] | None = None
+    coverage: Annotated[
+        Mapping[Annotated[str, one_of("target", INSIDE)], Expectation], DISTINCT
+    ] = {}
     """What each framework's engines have to hold."""
     compare: Mapping[str, OutputRule] = {}
     calibration: Calibration = Calibration()
-    allow_fallback: Mapping[Annotated[str, AfterValidator(_precision_and_variant)], Text] = {}
+    allow_fallback: Annotated[Mapping[_Route, Text], DISTINCT] = {}
     """Why a fallback is no failure, by such as ``int8``, ``int8-calibrator`` or ``tftrt-fp16``."""
 
     @model_validator(mode="after")
@@ -208,9 +217,7 @@ class Case(GraphSpec, Versioned):
         if graph is None:
             self._verify_model()
             return
-        given_weights(graph, fetch=False)
-        for corner in vary.corners(self.vary) if self.vary and not self.sweep else ():
-            given_weights(self.resolve(corner), fetch=False)
+        check_weights([graph, *valid_graphs(self.flat, sweeps=self.sweep is not None)])
         for name, rule in self.compare.items():
             if name not in graph.outputs:
                 raise InputError(unknown("output", name, graph.outputs), ("compare", name))
@@ -218,12 +225,18 @@ class Case(GraphSpec, Versioned):
                 rule.check_fits(floats=graph.tensors[name].dtype == "float32")
             except InputError as error:
                 raise InputError(str(error), ("compare", name, *error.at)) from None
-        self.verify_data()
+        if self.calibration.data or any(entry.file for entry in self.inputs.values()):
+            self.verify_data()
 
     def _verify_settings(self) -> None:
-        """Every choice of an opset or of a strategy, also those that no corner holds."""
+        """The sweep, the faults' variables, and every choice of an opset or of a strategy."""
         if self.sweep:
             check_size(self.vary)
+        for index, fault in enumerate(self.known_faults):
+            for name in fault.when.vary:
+                if name not in self.vary:
+                    at = ("known_faults", index, "when", "vary", name)
+                    raise InputError(unknown("variable", name, self.vary), at)
         if isinstance(self.opset, str):
             if self.model:
                 raise InputError("cannot vary for a saved model; use variants", ("opset",))
@@ -232,7 +245,9 @@ class Case(GraphSpec, Versioned):
             if not all(type(end) is int and end > 0 for end in self._choices(self.opset)):
                 raise InputError("an opset should be a positive integer", ("vary", self.opset))
         for name, entry in self.inputs.items():
-            for choice in self._choices(entry.values) if entry.values else ():
+            for choice in dict.fromkeys(
+                map(str, self._choices(entry.values)) if entry.values else ()
+            ):
                 try:
                     entry.bound({str(entry.values): choice})
                 except InputError as error:
@@ -244,10 +259,11 @@ class Case(GraphSpec, Versioned):
 
     def _verify_files(self) -> None:
         for name, entry in self.inputs.items():
-            for path in entry.image.path if entry.image else ():
-                if not (self.folder / path).is_file():
-                    at = ("inputs", name, "image")
-                    raise InputError(f"there is no image {self.folder / path}", at)
+            for path in dict.fromkeys(entry.image.path if entry.image else ()):
+                try:
+                    check_image(self.folder / path)
+                except InputError as error:
+                    raise InputError(str(error), ("inputs", name, "image")) from None
             if entry.file and not (self.folder / entry.file).is_file():
                 at = ("inputs", name, "file")
                 raise InputError(f"there is no file {self.folder / entry.file}", at)

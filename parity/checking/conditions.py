@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, TypeAdapter, ValidationError, model_validator
 
 from parity.checking.geometry import GEOMETRY
 from parity.documents.model import (
     FrameworkField,
-    Many,
     Model,
     Positive,
     PrecisionField,
+    Some,
     TargetField,
+    Text,
+    first_error,
     one_of,
 )
 from parity.errors import InputError, unknown
@@ -36,7 +40,17 @@ def _range(text: str) -> str:
     return text
 
 
-_Range = Annotated[str, AfterValidator(_range)]
+def _exactly(value: Any) -> Any:
+    number = isinstance(value, str | int | float) and re.fullmatch(r"[\d.]+", str(value))
+    return f"=={value}" if number else value
+
+
+_Range = Annotated[Text, BeforeValidator(_exactly), AfterValidator(_range)]
+
+
+@cache
+def _attribute(op: str, key: str) -> TypeAdapter[Any]:
+    return TypeAdapter(OPS[op].model_fields[key].rebuild_annotation())
 
 
 @dataclass(frozen=True)
@@ -59,12 +73,12 @@ class Situation:
 class NodePattern(Model):
     """A node of one of these ops, with the attribute values in ``has`` and none in ``lacks``."""
 
-    op: Many[str]
+    op: Some[Annotated[str, AfterValidator(str.lower)]]
     has: Mapping[str, Any] = {}
     lacks: Mapping[str, Any] = {}
-    dtype: Many[Annotated[str, one_of("dtype", ANY_DTYPE)]] = ()
+    dtype: Some[Annotated[str, one_of("dtype", ANY_DTYPE)]] = ()
     """Of any of its inputs."""
-    rank: Many[Positive] = ()
+    rank: Some[Positive] = ()
     """Of its first input."""
     geometry: Annotated[str, one_of("geometry", tuple(GEOMETRY))] | None = None
     shared: bool | None = None
@@ -81,9 +95,21 @@ class NodePattern(Model):
         for op in self.op:
             if op not in OPS:
                 raise InputError(unknown("op", op, OPS), ("op",))
-            for key in {*self.has, *self.lacks} - set(OPS[op].model_fields):
-                raise InputError(unknown(f"{op} attribute", key, OPS[op].model_fields))
+            self._check_values(op, "has", self.has)
+            self._check_values(op, "lacks", self.lacks)
         return self
+
+    @staticmethod
+    def _check_values(op: str, side: str, values: Mapping[str, Any]) -> None:
+        """Every node lacks an impossible value, so a slip would widen what is excused."""
+        fields = OPS[op].model_fields
+        for key, value in values.items():
+            if key not in fields:
+                raise InputError(unknown(f"{op} attribute", key, fields), (side, key))
+            try:
+                _attribute(op, key).validate_python(value)
+            except ValidationError as error:
+                raise InputError(str(first_error(error)), (side, key)) from None
 
     def matches(self, op: Op) -> bool:
         """Whether the op and its attributes fit."""
@@ -119,10 +145,10 @@ class NodePattern(Model):
 class Condition(Model):
     """When a fault shows. Everything that is given must hold."""
 
-    frameworks: Many[FrameworkField] = ()
-    targets: Many[TargetField] = ()
-    precisions: Many[PrecisionField] = ()
-    variants: Many[str] = ()
+    frameworks: Some[FrameworkField] = ()
+    targets: Some[TargetField] = ()
+    precisions: Some[PrecisionField] = ()
+    variants: Some[str] = ()
     capability: _Range | None = None
     """The GPU's compute capability, such as ``>=9.0``."""
     opset: _Range | None = None
@@ -130,9 +156,9 @@ class Condition(Model):
     """Whether a framework runs some node outside its engines."""
     dynamic: bool | None = None
     """Whether the model leaves some size open."""
-    values: Many[Annotated[str, one_of("strategy", tuple(strategies("float32")))]] = ()
+    values: Some[Annotated[str, one_of("strategy", tuple(strategies("float32")))]] = ()
     """The strategy of any of the inputs."""
-    node: Many[NodePattern] = ()
+    node: Some[NodePattern] = ()
     """Some node fits one of these."""
     vary: Mapping[str, Vary] = {}
 

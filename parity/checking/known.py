@@ -42,7 +42,7 @@ def _version_range(text: str) -> str:
 def _pattern(text: str) -> str:
     try:
         re.compile(text)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise InputError(f"not a regular expression: {error}") from None
     return text
 

@@ -11,7 +11,7 @@ from typing import Annotated, get_args
 from pydantic import Field, TypeAdapter, ValidationError
 
 from parity.checking.case import Check, Environments, Routes, Variant, Versioned
-from parity.documents.model import Natural, NonNegative, Positive, Real, first_error
+from parity.documents.model import Natural, NonNegative, PathText, Positive, Real, first_error
 from parity.documents.yaml import Document
 from parity.environments.specs import ROLES, EnvironmentSpec
 from parity.errors import InputError
@@ -24,12 +24,12 @@ class Config(Versioned):
     """The content of ``parity.yaml``."""
 
     environments: Environments = {}
-    timeout: Annotated[Real, Field(gt=0)] = 900.0
+    timeout: Annotated[Real, Field(gt=0, le=10**6)] = 900.0
     """Seconds that one call into a worker may take."""
     builds: Natural | None = None
     per_gpu: Positive | None = None
     """How many items may use one GPU at a time. The default is one for each 4 GiB."""
-    wheels: str | None = None
+    wheels: PathText | None = None
     """A folder of wheels from which to make environments, without any network."""
     cache: NonNegative | None = None
     """How many GiB of exports and engines to keep for later runs. 0 turns that off."""
@@ -65,8 +65,7 @@ class Config(Versioned):
 def load_config(path: Path | None = None, *, start: Path | None = None) -> Config:
     """Read ``path``, or else the nearest ``parity.yaml`` in or above ``start``."""
     start = (start or Path.cwd()).absolute()
-    nearby = (folder / name for folder in (start, *start.parents) for name in CONFIG_NAMES)
-    path = path or next((candidate for candidate in nearby if candidate.is_file()), None)
+    path = path or _nearest(start)
     if path is None:
         return Config()
     document = Document(path)
@@ -78,6 +77,16 @@ def load_config(path: Path | None = None, *, start: Path | None = None) -> Confi
     return config.model_copy(
         update={"environments": environments, "variants": variants, "wheels": wheels}
     )
+
+
+def _nearest(start: Path) -> Path | None:
+    for folder in (start, *start.parents):
+        found = [folder / name for name in CONFIG_NAMES if (folder / name).is_file()]
+        if found[1:]:
+            raise InputError(f"{folder} holds both {' and '.join(CONFIG_NAMES)}; keep one")
+        if found:
+            return found[0]
+    return None
 
 
 def anchored(variant: Variant, folder: Path) -> Variant:

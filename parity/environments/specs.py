@@ -13,7 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
-from parity.documents.model import Many, Model
+from parity.documents.model import Many, Model, PathText
 from parity.documents.yaml import Document
 from parity.environments.gpu import Gpu
 from parity.errors import InputError, unknown
@@ -46,7 +46,7 @@ class EnvironmentSpec(Model):
     preset: str | None = None
     python: Annotated[str, BeforeValidator(_minor_version)] | None = None
     packages: Many[Annotated[str, AfterValidator(_requirement)]] = ()
-    interpreter: str | None = None
+    interpreter: PathText | None = None
     env: Mapping[str, Annotated[str, BeforeValidator(str)]] = {}
 
     @classmethod

@@ -11,6 +11,9 @@ from parity.arrays import Tensors
 from parity.errors import InputError, UnavailableError
 from parity.shortage import raise_if_short
 
+_FREELY_UNPACKED = 256 * 1024 * 1024
+_MAX_RATIO = 100
+
 
 def read_tensors(path: Path) -> Tensors:
     """Every tensor in the file, by name; an npy file's takes the file's. Pickles are refused."""
@@ -27,6 +30,7 @@ def read_tensors(path: Path) -> Tensors:
             with path.open("rb") as file:
                 tensors = {path.stem: np.lib.format.read_array(file, allow_pickle=False)}
         elif zipfile.is_zipfile(path):
+            _refuse_swelling(path)
             with np.load(path, allow_pickle=False) as archive:
                 tensors = {name: archive[name] for name in archive.files}
         else:
@@ -41,6 +45,16 @@ def read_tensors(path: Path) -> Tensors:
         if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
             raise InputError(f"{name!r} in {path} is not an array of numbers")
     return {name: v.astype(v.dtype.newbyteorder("="), copy=False) for name, v in tensors.items()}
+
+
+def _refuse_swelling(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    if size > max(_FREELY_UNPACKED, _MAX_RATIO * path.stat().st_size):
+        raise InputError(
+            f"{path} unpacks to {size:,} bytes, above the limit of {_MAX_RATIO} times its size; "
+            "write it with numpy.savez, which does not compress"
+        )
 
 
 def download(repo: str, file: str, revision: str | None) -> Path:

@@ -13,6 +13,7 @@ from parity.graph.vary import Binding, mentioned, substitute
 
 MAX_NODES = 2000
 MAX_NESTING = 16
+MAX_VALUES = 100_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class FlatGraph:
     spec: GraphSpec = field(compare=False)
     nodes: tuple[FlatNode, ...]
     outputs: tuple[str, ...]
+    values: int = 0
+    """How many values its attributes, arguments and inline weights hold at the most."""
 
 
 def flatten(spec: GraphSpec) -> FlatGraph:
@@ -51,7 +54,7 @@ def flatten(spec: GraphSpec) -> FlatGraph:
             raise InputError(unknown("node", name, computed), ("outputs", index))
         if name in outputs[:index]:
             raise InputError(f"{name!r} is listed twice", ("outputs", index))
-    graph = FlatGraph(spec, tuple(expansion.nodes), outputs)
+    graph = FlatGraph(spec, tuple(expansion.nodes), outputs, expansion.values)
     _refuse_unused(graph)
     return graph
 
@@ -85,11 +88,19 @@ def attribute_variables(graph: FlatGraph) -> set[str]:
     return used & set(graph.spec.vary)
 
 
+def _count(value: Any) -> int:
+    return 1 + (sum(map(_count, value)) if isinstance(value, list | tuple) else 0)
+
+
 class _Expansion:
     def __init__(self, spec: GraphSpec) -> None:
         self._spec = spec
         self._taken = set(spec.inputs)
         self.nodes: list[FlatNode] = []
+        self.values = 0
+        self._widths = {
+            name: max(map(_count, variable.choices or [0])) for name, variable in spec.vary.items()
+        }
 
     def run(
         self,
@@ -112,6 +123,7 @@ class _Expansion:
             inputs = self._inputs(node, nodes[index:], scope, at) or (previous,)
             attributes = {key: substitute(v, params) for key, v in node.attributes.items()}
             for turn in range(node.repeat):
+                self._spend([*attributes.values(), *(w.values for w in node.weights.values())], at)
                 final = turn == node.repeat - 1
                 stem = prefix + local + (f".{turn}" if node.repeat > 1 else "")
                 name = prefix + local if final else stem
@@ -123,6 +135,18 @@ class _Expansion:
                 inputs = (tensor, *inputs[1:])
             previous = scope[local] = inputs[0]
         return previous
+
+    def _spend(self, value: Any, at: KeyPath, depth: int = 0) -> None:
+        """Count as it goes, since arguments that are passed on in lists multiply at each level."""
+        if depth > MAX_NESTING:
+            raise InputError(f"lists are nested deeper than {MAX_NESTING} levels", at)
+        if isinstance(value, list | tuple):
+            for member in value:
+                self._spend(member, at, depth + 1)
+        self.values += self._widths.get(value, 1) if isinstance(value, str) else 1
+        if self.values > MAX_VALUES:
+            cause = f"the attributes and weights expand to more than {MAX_VALUES:,} values"
+            raise InputError(cause, at)
 
     @staticmethod
     def _inputs(
@@ -161,6 +185,7 @@ class _Expansion:
             raise InputError(f"the name {name!r} is already in use", at)
         if len(self.nodes) == MAX_NODES:
             raise InputError(f"the graph expands to more than {MAX_NODES} nodes", at)
+        self._spend(inputs, at)
         self._taken.add(name)
         self.nodes.append(FlatNode(op, name, stem, inputs, attributes, node.weights, at))
 
@@ -185,6 +210,7 @@ class _Expansion:
             if key not in block.params:
                 raise InputError(unknown(f"{kind} parameter", key, block.params), (*at, key))
         params = {**block.params, **arguments}
+        self._spend([*block.params, *inputs], at)
         for key, value in params.items():
             if value is None:
                 raise InputError(f"the block {kind!r} needs the parameter {key!r}", at)

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from pathlib import Path, PureWindowsPath
+import unicodedata
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
 from parity.arrays import Array, Shape
-from parity.documents.model import Many, Model, Real, one_of
+from parity.documents.model import Int, Many, Model, Real, one_of
 from parity.documents.text import read_text
 from parity.errors import InputError
 
@@ -31,6 +34,9 @@ IMAGE_SUFFIXES = (
     ".webp",
 )
 _MAX_LIST_BYTES = 16 * 1024 * 1024
+_MAX_LISTED = 100_000
+_MAX_PIXELS = 2**27
+_ACCENTS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
 _FITS = ("stretch", "crop", "letterbox")
 _FILTERS = ("nearest", "bilinear", "bicubic")
 
@@ -40,7 +46,7 @@ class Preprocess(Model):
 
     resize: Annotated[Literal["stretch", "crop", "letterbox"], one_of("resize", _FITS)] = "stretch"
     crop: Annotated[Real, Field(gt=0, le=1)] = 1.0
-    fill: Annotated[int, Field(ge=0, le=255)] = 128
+    fill: Annotated[Int, Field(ge=0, le=255)] = 128
     filter: Annotated[Literal["nearest", "bilinear", "bicubic"], one_of("filter", _FILTERS)] = (
         "bilinear"
     )
@@ -71,18 +77,13 @@ class Preprocess(Model):
     def _pixels(self, path: Path, channels: int, size: tuple[int, int]) -> Array:
         from PIL import Image, ImageOps
 
-        try:
-            with Image.open(path) as file:
-                image = ImageOps.exif_transpose(file)
-                if image.mode == "F":
-                    raise ValueError("its pixels are floating point, with no known range")
-                if image.mode.startswith("I"):  # converting would clip 16 bits at 255
-                    image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-                image = image.convert("RGB" if channels == 3 else "L")
-            image = self._fitted(image, size)
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise InputError(f"cannot read the image {path}: {cause}") from None
+        with _opened(path) as file:
+            image = ImageOps.exif_transpose(file)
+            if image.mode == "F":
+                raise ValueError("its pixels are floating point, with no known range")
+            if image.mode.startswith("I"):  # converting would clip 16 bits at 255
+                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            image = self._fitted(image.convert("RGB" if channels == 3 else "L"), size)
         pixels = np.asarray(image).reshape(size[1], size[0], channels)
         return pixels[..., ::-1] if self.channels == "bgr" else pixels
 
@@ -96,6 +97,31 @@ class Preprocess(Model):
         if self.resize == "letterbox":
             return ImageOps.pad(image, size, method, color=(self.fill,) * len(image.getbands()))
         return image.resize(size, method)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image]:
+    from PIL import Image
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # the limit is below
+            file = Image.open(path)
+        with file:
+            if file.width * file.height > _MAX_PIXELS:
+                raise ValueError(f"it is above the limit of {_MAX_PIXELS:,} pixels")
+            yield file
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot read the image {path}: {cause}") from None
+
+
+def check_image(path: Path) -> None:
+    """Refuse a file that is no image or is too large, without decoding it."""
+    if not path.is_file():
+        raise InputError(f"there is no image {path}")
+    with _opened(path):
+        pass
 
 
 def image_paths(source: Path) -> list[Path]:
@@ -116,15 +142,24 @@ def image_paths(source: Path) -> list[Path]:
 
 def _listed(source: Path) -> list[Path]:
     """One path on each line, from the list's own folder. Blank lines and # lines are skipped."""
+    lines = read_text(source, limit=_MAX_LIST_BYTES).rstrip().split("\n", _MAX_LISTED)
+    if len(lines) > _MAX_LISTED:
+        raise InputError(f"{source}:{len(lines)}: longer than the limit of {_MAX_LISTED:,} lines")
     paths = []
-    for number, line in enumerate(read_text(source, limit=_MAX_LIST_BYTES).split("\n"), 1):
+    for number, line in enumerate(lines, 1):
         text = line.strip().strip('"')
         if not text or text.startswith("#"):
             continue
-        name = os.fsdecode(text.encode())  # file names are UTF-8, also in an ASCII locale
-        spellings = (source.parent / name, source.parent / PureWindowsPath(name).as_posix())
-        found = next((path for path in spellings if os.path.isfile(path)), None)
+        places = (source.parent / name for name in _spellings(text))
+        found = next(filter(os.path.isfile, places), None)
         if found is None:
             raise InputError(f"{source}:{number}: there is no image {text!r:.200}")
         paths.append(found)
     return paths
+
+
+def _spellings(text: str) -> Iterator[str]:
+    """As written, as from Windows, and with accents joined or apart, as macOS has them."""
+    for written in (text, text.replace("\\", "/")):
+        for name in (written, *(unicodedata.normalize(form, written) for form in _ACCENTS)):
+            yield os.fsdecode(name.encode())  # file names are UTF-8, also in an ASCII locale

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from parity.arrays import Array, Shape
-from parity.documents.model import Many, Model, Real, Text, one_of
+from parity.documents.model import Model, PathText, Real, Some, Text, one_of
 from parity.errors import InputError, unknown
 from parity.graph.files import read_tensors
 from parity.graph.images import Preprocess
@@ -27,7 +27,7 @@ _LARGEST = 1e37
 
 def _size(value: Any) -> Any:
     if isinstance(value, str):
-        if not value.strip().isdigit():
+        if not value.strip().isdecimal():
             return value
         value = int(value)
     if type(value) is not int or value < 1:
@@ -48,7 +48,7 @@ def _picked(samples: int, shape: Shape, seed: int) -> Array:
 class Picture(Preprocess):
     """Image files that fill the rows of an input."""
 
-    path: Annotated[Many[str], Field(min_length=1)]
+    path: Some[PathText]
 
     @classmethod
     def expand(cls, data: Any) -> Any:
@@ -69,7 +69,7 @@ class Input(Model):
     whole: bool = False
     """Whether drawn floats are rounded down to whole numbers, as masks and positions are."""
     image: Picture | None = None
-    file: Text | None = None
+    file: PathText | None = None
     """An npy file, or an npz file that holds this input under its name, or nothing else."""
 
     @property

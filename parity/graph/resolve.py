@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from parity.arrays import Tensors
+from parity.arrays import Shape, Tensors
 from parity.documents.model import first_error
 from parity.errors import InputError, KeyPath, unknown
 from parity.graph.flatten import FlatGraph, FlatNode
@@ -18,6 +18,7 @@ from parity.graph.schema import GraphSpec
 from parity.graph.vary import Binding, describe, substitute
 
 MAX_ELEMENTS = 2**28
+MAX_TOGETHER = 2**30
 
 TO_NCHW = (0, 3, 1, 2)
 TO_NHWC = (0, 2, 3, 1)
@@ -61,7 +62,7 @@ def resolve(flat: FlatGraph, binding: Binding) -> Graph:
     """Apply every shape rule. Raises InputError if the binding makes a shape impossible."""
     tensors: dict[str, Spec] = {}
     steps, inputs = [], {}
-    where = f" (with {describe(binding)})" if binding else ""
+    held = 0
     at: KeyPath = ()
     try:
         for name, entry in flat.spec.inputs.items():
@@ -73,11 +74,16 @@ def resolve(flat: FlatGraph, binding: Binding) -> Graph:
             if entry.image:
                 entry.image.check(shape, flat.spec.layout)
             tensors[name] = _bounded(Spec(shape, entry.dtype))
+            held = _together(held, [shape])
         for node in flat.nodes:
             at = node.at
             step, tensors[node.name] = _step(node, tensors, binding, flat.spec)
             steps.append(step)
+            held = _together(held, [weight.shape for weight in step.weights.values()])
+        at = ("outputs",)
+        _together(held, [tensors[name].shape for name in flat.outputs])
     except InputError as error:
+        where = f" (with {describe(binding):.200})" if binding else ""
         raise InputError(f"{error}{where}", at + error.at) from None
     return Graph(flat.spec, tuple(steps), tensors, flat.outputs, inputs)
 
@@ -98,6 +104,8 @@ def _step(
             if len(spec.shape) > op.max_rank:
                 raise InputError(f"takes at most {op.max_rank} axes, not {len(spec.shape)}")
         result = _bounded(op.infer(operands))
+        if op.work(operands, result) > MAX_TOGETHER:
+            raise InputError(f"works on more than the limit of {MAX_TOGETHER:,} values on the way")
         weights = op.weights(operands)
         for weight in weights.values():
             _bounded(Spec(weight.shape))
@@ -120,6 +128,14 @@ def _op(node: FlatNode, binding: Binding) -> Op:
 
 def _permuted(spec: Spec, order: tuple[int, ...]) -> Spec:
     return Spec(tuple(spec.shape[axis] for axis in order), spec.dtype)
+
+
+def _together(held: int, shapes: Sequence[Shape]) -> int:
+    held += sum(map(math.prod, shapes))
+    if held > MAX_TOGETHER:
+        cause = f"inputs, weights and outputs are above the limit of {MAX_TOGETHER:,} values in all"
+        raise InputError(cause)
+    return held
 
 
 def _bounded(spec: Spec) -> Spec:

@@ -7,15 +7,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
-from parity.documents.model import Int, Many, Model, Positive, one_of
+from parity.documents.model import Int, Many, Model, PathText, Positive, one_of
 from parity.errors import InputError, unknown
 from parity.graph.inputs import GRAPH_DTYPES, Input
 from parity.graph.ops import Op
 from parity.graph.vary import Vary
 
 _MAX_RANK = 5
+_MAX_VARIABLES = 32
 
 
 def _name(text: str) -> str:
@@ -36,7 +37,7 @@ class Weight(Model):
     """
 
     values: Any = None
-    file: str | None = None
+    file: PathText | None = None
     key: str | None = None
     axes: str | None = None
 
@@ -58,7 +59,7 @@ class Weight(Model):
 class WeightFile(Model):
     """A file that holds the graph's weights, each under ``<node name>.<weight name>``."""
 
-    file: str
+    file: PathText
     huggingface: str | None = None
     revision: str | None = None
     rename: Mapping[str, str] = {}
@@ -140,6 +141,13 @@ class GraphSpec(Model):
     """Where relative paths start."""
     dialect: str | None = Field(default=None, exclude=True)
     """The framework whose definitions of the ops apply, where frameworks differ."""
+
+    @field_validator("vary")
+    @classmethod
+    def _few(cls, variables: Mapping[str, Vary]) -> Mapping[str, Vary]:
+        if len(variables) > _MAX_VARIABLES:
+            raise InputError(f"has {len(variables):,} variables; the limit is {_MAX_VARIABLES}")
+        return variables
 
     def check_written(self) -> None:
         """Refuse what a saved model may leave out or have, but a graph of ops may not."""

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import model_validator
 
 from parity.documents.model import Int, Model, Positive
+from parity.documents.scalars import scalar
 from parity.errors import InputError
 
 Binding = Mapping[str, Any]
@@ -18,7 +19,8 @@ Binding = Mapping[str, Any]
 def _unquoted(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_unquoted(item) for item in value]
-    return int(value) if isinstance(value, str) and value.strip().isdecimal() else value
+    meant = scalar(value.strip()) if isinstance(value, str) else None
+    return value if meant is None or isinstance(meant, str) else meant
 
 
 class Vary(Model):
@@ -43,6 +45,8 @@ class Vary(Model):
         ends = (self.min is not None) + (self.max is not None)
         if ends != (2 if self.choices is None else 0):
             raise InputError("give both min and max, or a list of choices")
+        if self.choices is not None and self.step != 1:
+            raise InputError("goes with min and max, and not with choices", ("step",))
         for key, end in (("min", self.min), ("max", self.max)):
             if end is not None and abs(end) >= 2**31:
                 raise InputError(f"{key} is {end}; the limit is ±{2**31 - 1}", (key,))
@@ -88,9 +92,10 @@ def corners(vary: Mapping[str, Vary]) -> list[Binding]:
     picks = [[end] * len(vary) for end in (0, 1)]
     for end, odd in itertools.product((0, 1), range(len(vary))):
         picks.append([1 - end if index == odd else end for index in range(len(vary))])
+    ends = {name: variable.ends for name, variable in vary.items()}
     found: list[Binding] = []
     for pick in picks:
-        corner = {name: v.ends[end] for (name, v), end in zip(vary.items(), pick, strict=True)}
+        corner = {name: ends[name][end] for name, end in zip(vary, pick, strict=True)}
         if corner not in found:
             found.append(corner)
     return found

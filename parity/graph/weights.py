@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -20,7 +21,7 @@ Weights = dict[str, Tensors]
 
 def load_weights(graph: Graph) -> Weights:
     """Every weight as float32. Those that the case does not give are seeded."""
-    weights = given_weights(graph, fetch=True)
+    weights = _given_weights(graph, read_tensors, fetch=True)
     for step in graph.steps:
         given = weights[step.node.name]
         if len(given) < len(step.weights):
@@ -29,21 +30,29 @@ def load_weights(graph: Graph) -> Weights:
     return weights
 
 
-def given_weights(graph: Graph, *, fetch: bool) -> Weights:
+def check_weights(graphs: Sequence[Graph]) -> None:
+    """Refuse given weights that do not fit these forms of one graph. Nothing is downloaded."""
+    stored = cache(read_tensors)
+    shapes = {tuple(tuple(s.weights.items()) for s in graph.steps): graph for graph in graphs}
+    for graph in shapes.values():
+        _given_weights(graph, stored, fetch=False)
+
+
+def _given_weights(graph: Graph, stored: Callable[[Path], Tensors], *, fetch: bool) -> Weights:
     """The weights that the case gives, checked. Downloads are left out unless ``fetch``."""
     source = graph.spec.weights
 
     @cache
     def read(file: str | None) -> Tensors | None:
         if file is not None:
-            return read_tensors(graph.spec.folder / file)
+            return stored(graph.spec.folder / file)
         if source is None:
             raise InputError("a key needs a file, here or under the case's weights")
         if source.huggingface is None:
             return read(source.file)
         if not fetch:
             return None
-        return read_tensors(download(source.huggingface, source.file, source.revision))
+        return stored(download(source.huggingface, source.file, source.revision))
 
     given = {step.node.name: _given(graph, step, read) for step in graph.steps}
     entries = (s.node.weights.get(name) for s in graph.steps for name in given[s.node.name])

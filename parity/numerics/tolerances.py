@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from parity.arrays import Array
-from parity.documents.model import Model, NonNegative, PrecisionField, Real, Text
+from parity.documents.model import DISTINCT, Model, NonNegative, PrecisionField, Real, Text
 from parity.documents.yaml import Document
 from parity.errors import InputError
 from parity.names import QUANTISED, Precision, choose
@@ -136,4 +136,4 @@ def _applicable(overrides: Mapping[Precision, Override]) -> Mapping[Precision, O
     return overrides
 
 
-Overrides = Annotated[Mapping[PrecisionField, Override], AfterValidator(_applicable)]
+Overrides = Annotated[Mapping[PrecisionField, Override], DISTINCT, AfterValidator(_applicable)]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from parity.documents.model import Many, Model, Natural, Positive, Text
+from parity.documents.model import Many, Model, Natural, PathText, Positive, Text
 from parity.errors import InputError
 
 _PRECISION_FLAGS = {"TF32", "FP16", "BF16", "INT8", "FP8", "INT4", "FP4"}
@@ -28,7 +28,7 @@ class Builder(Model):
     optimization_level: Annotated[Natural, Field(le=5)] | None = None
     flags: Many[Annotated[Text, AfterValidator(_flag)]] = ()
     """Members of ``tensorrt.BuilderFlag``."""
-    plugins: Many[Text] = ()
+    plugins: Many[PathText] = ()
     """Shared libraries to load before parsing a model or reading an engine."""
     keep_fp32: Many[Text] = ()
     """ONNX nodes that stay in float32 at every precision."""

@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from parity.checking.models.formats import ModelFiles, recognise
-from parity.documents.model import Model, Text
+from parity.documents.model import Model, PathText, Text
 from parity.errors import InputError
 
 
 class ModelSpec(Model):
     """A saved model, and what the user has already made of it."""
 
-    path: Text
-    onnx: Text | None = None
+    path: PathText
+    onnx: PathText | None = None
     """An export to check instead of a new one."""
-    engine: Text | None = None
+    engine: PathText | None = None
     """A TensorRT engine to check instead of building one."""
     signature: Text | None = None
     """Which of a SavedModel's signatures to call."""

@@ -85,6 +85,10 @@ class Op(Model):
         """The output's shape and dtype. Raises InputError for inputs that the op cannot take."""
         return inputs[0]
 
+    def work(self, inputs: Sequence[Spec], result: Spec) -> int:
+        """How many values the reference works on, where that can exceed inputs and result."""
+        return 0
+
     def weights(self, inputs: Sequence[Spec]) -> dict[str, WeightSpec]:
         """The weights that the op needs."""
         return {}

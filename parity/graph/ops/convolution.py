@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -169,6 +170,11 @@ class Conv2dTranspose(_Convolution):
                 side = ("height", "width")[axis]
                 raise InputError(f"output_size needs a {side} from {least} to {least + stride - 1}")
         return Spec((batch, self.filters, *self._size(size)))
+
+    def work(self, inputs: Sequence[Spec], result: Spec) -> int:
+        batch, _, *size = inputs[0].shape
+        taps = math.prod((*pair(self.kernel), *size))
+        return batch * self.filters * max(math.prod(self._spread(size)), taps)
 
     def weights(self, inputs: Sequence[Spec]) -> dict[str, WeightSpec]:
         shape = (inputs[0].shape[1], self.filters // self.groups, *pair(self.kernel))

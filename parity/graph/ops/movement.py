@@ -28,7 +28,7 @@ class Reshape(_Reshaping):
     op: ClassVar = "reshape"
     max_rank: ClassVar = 8
 
-    shape: Annotated[Many[Annotated[Int, Field(ge=-1)]], Field(min_length=1)]
+    shape: Annotated[Many[Annotated[Int, Field(ge=-1)]], Field(min_length=1, max_length=8)]
 
     def infer(self, inputs: Sequence[Spec]) -> Spec:
         old = inputs[0].shape

@@ -10,7 +10,7 @@ import numpy as np
 from parity.arrays import Array, Tensors
 from parity.errors import InputError
 from parity.graph.ops.base import Op, Spec, need_rank
-from parity.graph.ops.windows import Pads, Pair, Windowed, pair
+from parity.graph.ops.windows import Pads, Pair, Windowed, crossed, pair
 
 _LOWEST = float(np.finfo(np.float32).min)
 
@@ -119,6 +119,9 @@ class _AdaptivePool(Op):
 
     def infer(self, inputs: Sequence[Spec]) -> Spec:
         return Spec((*need_rank(inputs[0], 4)[:2], *pair(self.size)))
+
+    def work(self, inputs: Sequence[Spec], result: Spec) -> int:
+        return crossed(inputs[0], result)
 
 
 class AdaptiveAvgPool(_AdaptivePool):

@@ -14,7 +14,7 @@ from parity.graph.ops import interpolation
 from parity.graph.ops.base import Op, Spec, need_rank
 from parity.graph.ops.dialects import Dialectal
 from parity.graph.ops.pooling import adapt
-from parity.graph.ops.windows import Pair, ScalePair, pair
+from parity.graph.ops.windows import Pair, ScalePair, crossed, pair
 
 _Mode = Literal["nearest", "linear", "cubic", "area"]
 _Coordinates = Literal["half_pixel", "align_corners", "asymmetric"]
@@ -75,6 +75,9 @@ class Resize(Dialectal):
     def infer(self, inputs: Sequence[Spec]) -> Spec:
         batch, channels, *size = need_rank(inputs[0], 4)
         return Spec((batch, channels, *self._size(size)))
+
+    def work(self, inputs: Sequence[Spec], result: Spec) -> int:
+        return crossed(inputs[0], result)
 
     def _step(self, axis: int, old: int, new: int) -> np.float32:
         """The distance in the input between neighbours in the result."""

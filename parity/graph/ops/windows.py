@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
@@ -12,6 +13,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter
 from parity.arrays import Array
 from parity.documents.model import Natural, Positive, Real
 from parity.errors import InputError
+from parity.graph.ops.base import Spec
 from parity.graph.ops.dialects import Dialectal
 from parity.names import choose
 
@@ -48,6 +50,11 @@ ScalePair = Annotated[PositiveReal | tuple[PositiveReal, PositiveReal], BeforeVa
 Padding = Annotated[
     Literal["same", "valid"] | int | tuple[int, int] | Pads, PlainValidator(_padding)
 ]
+
+
+def crossed(old: Spec, new: Spec) -> int:
+    """The size of an image between the two, whose height has changed and whose width has not."""
+    return math.prod(new.shape[:3]) * old.shape[3]
 
 
 def pair(value: _Number | tuple[_Number, _Number]) -> tuple[_Number, _Number]:
@@ -101,6 +108,12 @@ class Windowed(Dialectal):
         if high < eh or wide < ew:
             raise InputError(f"a {eh}x{ew} window does not fit the padded input of {high}x{wide}")
         return (high - eh) // sh + 1, (wide - ew) // sw + 1
+
+    def work(self, inputs: Sequence[Spec], result: Spec) -> int:
+        batch, channels, high, wide = inputs[0].shape
+        top, bottom, left, right = self.reach((high, wide))
+        taps = math.prod((*pair(self.kernel), *result.shape[2:]))
+        return batch * channels * max((high + top + bottom) * (wide + left + right), taps)
 
     def windows(self, x: Array, fill: float = 0.0) -> Array:
         """A view with axes batch, channel, row, column, kernel row, kernel column."""
