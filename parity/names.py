@@ -72,6 +72,11 @@ def choose(kind: str, text: object, valid: Sequence[_Name]) -> _Name:
     raise InputError(unknown(kind, text, valid))
 
 
+def spellings(valid: Sequence[str]) -> list[str]:
+    """The names and their aliases."""
+    return [*valid, *(alias for alias, name in _ALIASES.items() if name in valid)]
+
+
 def route_name(framework: str, target: str, precision: str, variant: str) -> str:
     """Such as ``paddle-tensorrt-fp16``."""
     return "-".join(filter(None, (framework, target, precision, variant)))

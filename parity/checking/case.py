@@ -65,8 +65,11 @@ class Routes(Model):
     """A choice of frameworks, targets and precisions. What is left out is not narrowed."""
 
     frameworks: Annotated[Many[FrameworkField], Field(min_length=1)] | None = None
+    """Only these frameworks."""
     targets: Annotated[Many[TargetField], Field(min_length=1)] | None = None
+    """Only these targets."""
     precisions: Annotated[Many[PrecisionField], Field(min_length=1)] | None = None
+    """Only these precisions."""
 
 
 class Variant(Routes):
@@ -88,10 +91,15 @@ class Versioned(Routes):
     """What a case and a project's settings have in common."""
 
     format: Int = FORMAT
+    """The version of this format."""
     variants: Mapping[VariantName, Variant] = {}
+    """Further items with other settings, by name."""
     tolerances: Overrides = {}
+    """Changes to the table, by precision."""
     known_faults: tuple[KnownFault, ...] = ()
+    """The upstream bugs that are expected."""
     checks: Checks | None = None
+    """Checks of an engine against itself."""
     native: DeviceField | None = None
     """Where the framework computes its own result. The default is the CPU."""
 
@@ -124,6 +132,7 @@ class Case(GraphSpec, Versioned):
     """One graph to check. docs/cases.md describes every field."""
 
     description: str = ""
+    """One line for reports."""
     model: ModelSpec | None = None
     """A saved model, in the place of ``graph``."""
     opset: Annotated[int | str | None, BeforeValidator(_opset)] = None
@@ -131,15 +140,19 @@ class Case(GraphSpec, Versioned):
     sweep: Annotated[Sweep, one_of("sweep", get_args(Sweep))] | None = None
     """Which combinations of the variables' choices always run."""
     builder: Builder = Builder()
+    """How engines are built."""
     profiles: Many[Annotated[str, one_of("profile", ("quick", "nightly"))]] = ()
     """The profiles under which it runs; all if there are none."""
     examples: Annotated[Natural, Field(le=MAX_EXAMPLES)] | None = None
+    """Draws beyond the example and the corners."""
     coverage: Annotated[
         Mapping[Annotated[str, one_of("target", INSIDE)], Expectation], DISTINCT
     ] = {}
     """What each framework's engines have to hold."""
     compare: Mapping[str, OutputRule] = {}
+    """Rules for single outputs."""
     calibration: Calibration = Calibration()
+    """The data and the method for int8 and fp8."""
     allow_fallback: Annotated[Mapping[_Route, Text], DISTINCT] = {}
     """Why a fallback is no failure, by such as ``int8``, ``int8-calibrator`` or ``tftrt-fp16``."""
 

@@ -73,8 +73,11 @@ def merge(
     raise typer.Exit(int(merged.failed))
 
 
-def schema() -> None:
-    """Print the JSON Schema of run records."""
+def schema(kind: Annotated[str, typer.Argument(help="record or case.")] = "record") -> None:
+    """Print the JSON Schema of run records, or of case files."""
+    from parity.names import choose
+    from parity.reports.case_schema import case_schema
     from parity.reports.record import record_schema
 
-    print(record_schema(), end="")
+    schemas = {"record": record_schema, "case": case_schema}
+    print(schemas[choose("schema", kind, [*schemas])](), end="")

@@ -76,7 +76,8 @@ def _no_bool(value: Any) -> Any:
     return value
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
+    """The value, in a list unless it is one."""
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -119,7 +120,7 @@ NonNegative = Annotated[Real, Field(ge=0)]
 Text = Annotated[str, AfterValidator(_not_blank)]
 PathText = Annotated[Text, AfterValidator(_path)]
 """A path, with slashes or with the backslashes of Windows."""
-Many = Annotated[tuple[_T, ...], BeforeValidator(_listed)]
+Many = Annotated[tuple[_T, ...], BeforeValidator(listed)]
 """A list, or its only member written alone."""
 Some = Annotated[Many[_T], Field(min_length=1)]
 """The same, where an empty list would be a mistake."""

@@ -61,11 +61,14 @@ class Input(Model):
     shape: Annotated[
         tuple[Annotated[int | str, BeforeValidator(_size)], ...], Field(max_length=8)
     ] = ()
+    """Each size is a positive integer or a variable."""
     dtype: Annotated[DType, one_of("dtype", get_args(DType))] = "float32"
     values: Text | None = None
     """A strategy from ``parity.graph.values``, or a variable that names one."""
     scale: Annotated[Real, Field(gt=0)] | None = None
+    """A factor on the strategy's values."""
     uniform: tuple[Real, Real] | None = None
+    """``[low, high]``: uniform values from low up to, but without, high."""
     whole: bool = False
     """Whether drawn floats are rounded down to whole numbers, as masks and positions are."""
     image: Picture | None = None

@@ -79,8 +79,11 @@ class Node(Model):
     block: str | None = None
     name: Name | None = None
     inputs: Many[str] | None = None
+    """Inputs or earlier nodes. The default is the previous node."""
     repeat: Positive = 1
+    """How often it is applied, each time with new weights."""
     weights: Mapping[str, Weight] = {}
+    """The weights that are not to be seeded, by name."""
 
     @classmethod
     def expand(cls, data: Any) -> Any:
@@ -130,13 +133,21 @@ class GraphSpec(Model):
     """The part of a case that says what is computed."""
 
     layout: Annotated[Literal["NCHW", "NHWC"], one_of("layout", ("NCHW", "NHWC"))] = "NCHW"
+    """Of every 4-D tensor."""
     vary: Mapping[Name, Vary] = {}
+    """Variables for sizes and attributes, by name."""
     inputs: Annotated[Mapping[str, Input], Field(min_length=1)] = {}
+    """The inputs, by name."""
     blocks: Mapping[Name, Block] = {}
+    """Reusable runs of nodes, by name."""
     graph: Annotated[tuple[Node, ...], Field(min_length=1)] = ()
+    """The nodes, in order."""
     outputs: Annotated[Many[str], Field(min_length=1)] | None = None
+    """The nodes that are compared. The default is the last."""
     weights: WeightFile | None = None
+    """A file of weights. Without one they are seeded."""
     seed: Int = 0
+    """The seed of the weights."""
     folder: Path = Field(default=Path(), exclude=True)
     """Where relative paths start."""
     dialect: str | None = Field(default=None, exclude=True)

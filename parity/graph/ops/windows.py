@@ -68,8 +68,11 @@ class Windowed(Dialectal):
     layout: ClassVar = "channels"
 
     kernel: Pair
+    """One number or [height, width]."""
     stride: Pair = (1, 1)
+    """One number or [height, width]."""
     padding: Padding = (0, 0, 0, 0)
+    """same, valid, one number, [height, width] or [top, bottom, left, right]."""
 
     def spacing(self) -> tuple[int, int]:
         """The distance between neighbouring taps."""

@@ -1,0 +1,59 @@
+"""The JSON Schema of case files, for editors."""
+
+from __future__ import annotations
+
+import json
+
+from parity.checking.calibration import Calibration
+from parity.checking.case import Case
+from parity.checking.conditions import NodePattern
+from parity.checking.models.spec import ModelSpec
+from parity.documents.json_schema import Generator, Schema, any_case, one_word_of, summary
+from parity.environments.specs import EnvironmentSpec
+from parity.graph.inputs import Picture
+from parity.graph.ops import OPS, Op
+from parity.graph.schema import Node, Weight, WeightFile
+from parity.graph.values import strategies
+from parity.graph.vary import Vary
+from parity.numerics.tolerances import Override
+
+
+def case_schema() -> str:
+    """Draft 7, which editors support best."""
+    generator = Generator(
+        {
+            Calibration: "data",
+            EnvironmentSpec: {"type": "string"},
+            ModelSpec: "path",
+            NodePattern: "op",
+            Override: one_word_of(["exact"]),
+            Picture: "path",
+            Vary: "choices",
+            Weight: {"type": "array"},
+            WeightFile: "file",
+        }
+    )
+    case, definitions = generator.mapping(Case), generator.definitions
+    case["properties"]["description"]["type"] = ["string", "number", "boolean", "null"]
+    definitions["Input"]["properties"]["values"]["examples"] = list(strategies("float32"))
+    node = definitions["Node"]
+    node["properties"]["op"] = {"description": "What the node computes."} | one_word_of(sorted(OPS))
+    node["oneOf"] = [{"required": ["op"]}, {"required": ["block"]}]
+    node["allOf"] = [_attributes(generator, op) for _, op in sorted(OPS.items())]
+    schema = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "A parity case",
+        **case,
+        "if": {"required": ["model"]},
+        "else": {"required": ["inputs", "graph"]},
+        "definitions": dict(sorted(definitions.items())),
+    }
+    return json.dumps(schema, indent=1) + "\n"
+
+
+def _attributes(generator: Generator, op: type[Op]) -> Schema:
+    own = generator.mapping(op, varied=True)
+    own["properties"] |= {key: {} for key in Node.model_fields}
+    own["properties"]["op"] = {"description": summary(op.__doc__)}
+    named = {"properties": {"op": {"pattern": any_case([op.op])}}, "required": ["op"]}
+    return {"if": named, "then": own}
