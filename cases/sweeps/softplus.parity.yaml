@@ -8,4 +8,6 @@ inputs:
 graph:
   - {op: softplus}
 precisions: [fp32, fp16]
+allow_fallback:
+  fp16: TensorRT-RTX runs a softplus that stands alone in FP32.
 examples: 0

@@ -5,4 +5,6 @@ inputs:
 graph:
   - {op: mish}
 precisions: [fp32, fp16]
+allow_fallback:
+  fp16: TensorRT-RTX runs a mish that stands alone in FP32.
 examples: 1

@@ -96,6 +96,8 @@ class Fault(Model):
     """It stands in any of these releases."""
     stage: Annotated[Many[StageField], Field(min_length=1)]
     when: Condition = Condition()
+    sometimes: bool = False
+    """Whether the condition is wider than the fault, so that a pass does not show it mended."""
     bound: Bound | None = None
 
 

@@ -52,6 +52,13 @@ class _Seen:
     def failed(self) -> bool:
         return self.outcome.failed and not self.faults
 
+    @property
+    def telling(self) -> bool:
+        """Whether its error says which precision ran, as that of a faulty kernel does not."""
+        after_export = self.outcome.stage in ("convert", "engine")
+        faulty = after_export and any(not fault.bound.precision for fault in self.faults)
+        return self.outcome.compared and not faulty
+
 
 class Trial:
     """The state of one item while it is checked."""
@@ -210,7 +217,7 @@ class Trial:
         """The weakest evidence of any build, and the failure that it amounts to, if any."""
         asked, weakest = self._item.precision, None
         for key, build in self.builds.items():
-            own = [entry for entry in seen if entry.key == key and entry.outcome.compared]
+            own = [entry for entry in seen if entry.key == key and entry.telling]
             if not own:
                 continue
             sizes = [e.outcome.noise_ratio for e in own if e.outcome.noise_ratio is not None]
@@ -271,6 +278,7 @@ class Trial:
             fault.id
             for entry in passed
             for fault in entry.expected
+            if not fault.sometimes
             if entry.outcome.compared or fault.stage == ("build",)
         )
         dormant = [name for name in dict.fromkeys(reached) if name not in shown]

@@ -188,6 +188,7 @@
   versions: mxnet>=1.9,<2
   stage: export
   when: {frameworks: mxnet, node: {op: softmax, before: matmul}}
+  sometimes: true
   bound: {message: initializer name is not unique}
 
 - id: mxnet-export-many-parts
@@ -199,4 +200,5 @@
   versions: mxnet>=1.9,<2
   stage: export
   when: {frameworks: mxnet, node: {op: split, lacks: {index: 0}}}
+  sometimes: true
   bound: {message: 'IndexError: list index out of range'}

@@ -206,7 +206,7 @@
     An adaptive max pool is refused on a dynamic shape, by aborting the process.
   versions: paddle2onnx>=2.1,<2.2
   stage: export
-  when: {frameworks: paddle, dynamic: true, node: [adaptive_max_pool, global_max_pool]}
+  when: {frameworks: paddle, dynamic: true, node: adaptive_max_pool}
   bound: {message: Adaptive only support static input shape}
 
 - id: paddle2onnx-merges-twin-outputs
@@ -217,6 +217,7 @@
   versions: paddle2onnx>=2.1,<2.2
   stage: export
   when: {frameworks: paddle, node: {op: slice}}
+  sometimes: true
   bound: {message: 'the export has .* of the model.s .* outputs'}
 
 - id: paddle-static-tile-has-no-int8

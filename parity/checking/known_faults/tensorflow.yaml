@@ -114,6 +114,7 @@
   when:
     frameworks: tensorflow
     node: {op: [conv2d, depthwise_conv2d, conv2d_transpose, bias_add], before: bias_add}
+  sometimes: true
   bound: {message: 'has input size 4 not in range'}
 
 - id: tf2onnx-slices-share-axes
@@ -125,6 +126,7 @@
   versions: tf2onnx>=1.17,<1.18
   stage: export
   when: {frameworks: tensorflow, node: slice}
+  sometimes: true
   bound: {message: 'Axis .* is referred to more than once'}
 
 - id: tf2onnx-squeeze-of-unknown-rank

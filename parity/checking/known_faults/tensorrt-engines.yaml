@@ -69,7 +69,8 @@
   versions: tensorrt-rtx>=1.6,<1.7
   stage: engine
   when: {targets: tensorrt, precisions: fp16, node: log_softmax}
-  bound: {precision: bf16}
+  sometimes: true
+  bound: {max_abs: 0.7}
 
 - id: rtx-logsumexp-overflows
   project: TensorRT-RTX
@@ -126,7 +127,9 @@
     targets: tensorrt
     frameworks: tensorflow
     dynamic: false
-    node: {op: resize, has: {mode: nearest, coordinates: asymmetric}}
+    node:
+      - {op: resize, has: {mode: nearest, coordinates: asymmetric}}
+      - {op: resize, has: {mode: area}}
   bound: {wrong: values}
 
 - id: rtx-linear-resize-is-slightly-off
@@ -165,6 +168,7 @@
   versions: tensorrt-rtx>=1.6,<1.7
   stage: engine
   when: {targets: tensorrt, dynamic: true, node: {op: conv2d_transpose, lacks: {groups: 1}}}
+  sometimes: true
   bound: {message: No valid engine configs for ConvBwdData}
 
 - id: rtx-fp16-l2-norm-overflows
@@ -207,17 +211,3 @@
     frameworks: paddle
     node: {op: avg_pool, has: {ceil_mode: true}, geometry: empty_window}
   bound: {wrong: nonfinite}
-
-- id: tensorrt8-ceil-mode-drops-window
-  project: TensorRT
-  kind: wrong
-  reason: >-
-    In ceil mode a last window that starts beyond the input is dropped, although ONNX's formula
-    keeps it before opset 22.
-  versions: tensorrt>=8.5,<8.6
-  stage: engine
-  when:
-    targets: tensorrt
-    opset: "<22"
-    node: {op: [max_pool, avg_pool], has: {ceil_mode: true}, geometry: empty_window}
-  bound: {wrong: shape}

@@ -222,4 +222,5 @@
   versions: tensorrt>=8.5,<8.6
   stage: build
   when: {targets: tensorrt, frameworks: mxnet, node: reduce_mean}
+  sometimes: true
   bound: {message: 'symbolicExecute.*Internal Error .node_of_mean'}
