@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from parity.plugin.capacity import affordable
 from parity.plugin.options import add_options, joined, suite_folder
-from parity.plugin.recorder import Recorder
+from parity.plugin.recorder import Recorder, asked_for
 
 if TYPE_CHECKING:
     from parity.plugin.fixture import ModelCheck
@@ -40,6 +42,12 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if len(arguments) == len(given.args):
         return None
     return pytest.main(arguments, list(given.plugins or ()))
+
+
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers(config: pytest.Config) -> Generator[None, int, int]:
+    workers = yield
+    return affordable(workers) if asked_for(config) else workers
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Collection, Generator, Sequence
 from functools import cached_property, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,14 +15,13 @@ import pytest
 if TYPE_CHECKING:
     from parity.checking.result import Result
     from parity.plugin.run import Run
+    from parity.reports.journal import Journal
     from parity.reports.record import Record
 
 PAYLOAD = pytest.StashKey[list[tuple[str, str]]]()
 """An item's results, each with its machine, as JSON, which is how they reach the controller."""
 
 REFUSED = "parity refuses "
-
-_SAVE_SECONDS = 5.0
 
 _ITEM = re.compile(r"::(tensorflow|mxnet|paddle|onnx)-[a-z-]+-(fp|tf|bf|int)\d+(-[\w.]+)?$")
 
@@ -35,6 +33,15 @@ def current_run(config: pytest.Config) -> Run:
     return recorder.run
 
 
+def asked_for(config: pytest.Config) -> bool:
+    """Whether any ``--parity-*`` option is given."""
+    return any(
+        value not in (None, False, "quick")
+        for name, value in vars(config.option).items()
+        if name.startswith("parity_")
+    )
+
+
 class Recorder:
     """Workers attach results to their reports; the controller merges, judges and prints them."""
 
@@ -43,7 +50,8 @@ class Recorder:
         self._controls = not hasattr(config, "workerinput")
         self._identity = getattr(config, "workerinput", {}).get("parity") or os.urandom(16).hex()
         self._started = time.monotonic()
-        self._saved = 0.0
+        self._finished = 0
+        self._lost_worker = False
         self._results: list[Result] = []
         self._machines: set[str] = set()
         self._problems: dict[str, None] = {}
@@ -56,23 +64,28 @@ class Recorder:
 
         return Run(self._config, self._identity)
 
-    @property
-    def _asked_for(self) -> bool:
-        options = vars(self._config.option)
-        return any(
-            value not in (None, False, "quick")
-            for name, value in options.items()
-            if name.startswith("parity_")
-        )
+    @cached_property
+    def _journal(self) -> Journal | None:
+        option = self._config.option
+        if not (option.parity_json and self._controls) or option.collectonly:
+            return None
+        from parity.reports.journal import Journal
+
+        return Journal(self.run.path(option.parity_json) or Path())
 
     def pytest_sessionstart(self) -> None:
-        if self._asked_for:
+        if asked_for(self._config):
             _ = self.run  # refuse bad options before anything runs
-            self._save_partial()  # so that an older record cannot pass for this run's
+            self._keep()
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, error: object) -> None:
+        self._lost_worker |= error is not None
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["parity"] = self._identity
+        node.workerinput["parity_controller"] = os.getpid()
         if self._config.option.parity_retry:
             node.workerinput["parity_retry"] = self.run.retry.model_dump_json()
 
@@ -92,24 +105,35 @@ class Recorder:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if not self._controls:
             return
+        self._finished += report.when not in (
+            "setup",
+            "call",
+        )  # a teardown, or a crash
         if payload := vars(report).get("parity"):
             from parity.checking.result import Result
 
-            self._results += [Result.model_validate_json(result) for result, _ in payload]
-            self._machines.update(machine for _, machine in payload)
-            if time.monotonic() - self._saved > _SAVE_SECONDS or len(self._results) == 1:
-                self._save_partial()
+            results = [Result.model_validate_json(result) for result, _ in payload]
+            machines = {machine for _, machine in payload}
+            self._results += results
+            self._machines |= machines
+            self._keep(results, machines)
         elif report.failed and _ITEM.search(report.nodeid):
             cause = report.longreprtext.strip().rpartition("\n")[2]
-            self._problems[f"{report.nodeid} left no result: {cause}"] = None
+            self._problems[problem := f"{report.nodeid} left no result: {cause}"] = None
+            self._keep(problems=[problem])
 
-    def _save_partial(self) -> None:
-        """Keep the record on disk current, in case the run is killed."""
-        path = self.run.path(self._config.option.parity_json)
-        if path and self._controls and not self._config.option.collectonly:
-            with contextlib.suppress(OSError):  # reported when the final record is written
-                self._record(partial=True).save(path)
-        self._saved = time.monotonic()
+    def _keep(
+        self,
+        results: Sequence[Result] = (),
+        machines: Collection[str] = (),
+        problems: Collection[str] = (),
+    ) -> None:
+        """Put what is new on disk, in case the run is killed."""
+        if self._journal:
+            self._journal.add(
+                lambda: self._record(results, machines, problems),
+                lambda: self._record(self._results, self._machines, self._problems),
+            )
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         option = self._config.option
@@ -120,7 +144,10 @@ class Recorder:
             if not any(result.examples for result in self._results if result.target == target):
                 self._problems[f"{target} was required, but executed no comparison"] = None
         stopped = session.shouldstop or session.shouldfail or session.exitstatus in (2, 3, 4)
-        self.record = self._record(partial=bool(stopped))
+        if self._lost_worker and self._finished < (session.testscollected or 1):
+            self._problems["xdist lost its workers before every item had run"] = None
+            stopped = True
+        self.record = self._record(self._results, self._machines, self._problems, bool(stopped))
         self._write(self.record)
         if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and option.parity_shard:
             session.exitstatus = pytest.ExitCode.OK  # a small suite leaves some shards empty
@@ -131,8 +158,9 @@ class Recorder:
         from parity.documents.text import write_text
         from parity.reports.html import page
 
+        journal = self._journal
         writers: dict[str | None, Callable[[Path], None]] = {
-            self._config.option.parity_json: record.save,
+            self._config.option.parity_json: lambda _: journal.save(record) if journal else None,
             self._config.option.parity_html: lambda path: write_text(path, page(record)),
         }
         for text, write in writers.items():
@@ -142,19 +170,25 @@ class Recorder:
             except OSError as error:
                 self._problems[f"cannot write {text}: {error.strerror}"] = None
 
-    def _record(self, *, partial: bool) -> Record:
+    def _record(
+        self,
+        results: Sequence[Result],
+        machines: Collection[str],
+        problems: Collection[str],
+        partial: bool = True,
+    ) -> Record:
         from parity.reports.record import Machine, Record
 
-        machines = [Machine.model_validate_json(text) for text in sorted(self._machines)]
+        parsed = [Machine.model_validate_json(text) for text in sorted(machines)]
         return Record.of(
-            self._results,
-            reduce(Machine.merged, machines or [Machine.here({})]),
+            results,
+            reduce(Machine.merged, parsed or [Machine.here({})]),
             seconds=round(time.monotonic() - self._started, 1),
             profile=self.run.profile,
             seed=self.run.settings.seed,
             shard=self.run.settings.shard,
             partial=partial,
-            problems=tuple(self._problems),
+            problems=tuple(problems),
         )
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:

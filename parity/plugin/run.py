@@ -15,6 +15,7 @@ import pytest
 from parity.checking.case import Routes
 from parity.checking.retry import Retry
 from parity.checking.settings import PROFILES, Settings, load_config
+from parity.environments.tether import die_with_parent
 from parity.errors import InputError
 from parity.names import FED_BY, ORIGINS, PRECISIONS, TARGETS, choose
 from parity.plugin.options import suite_folder
@@ -37,6 +38,8 @@ class Run:
         self._config = config
         self._identity = identity
         option = config.option
+        if getattr(config, "workerinput", {}).get("parity_controller") == os.getppid():
+            die_with_parent()  # xdist would let this worker go on without its controller
         try:
             self.profile = choose("profile", option.parity_profile, [*PROFILES])
             self.required = self._names("target", option.parity_require, TARGETS) or ()

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import platform
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timezone
+from functools import reduce
 from pathlib import Path
 from typing import Literal
+
+from pydantic import ValidationError
 
 import parity
 from parity.checking.result import Result
@@ -80,6 +84,11 @@ class Record(Model):
         """Whether the run fails: by a result, by a problem, or by being partial."""
         return self.partial or bool(self.problems) or any(r.failed for r in self.results)
 
+    @property
+    def stamp(self) -> str:
+        """Tells this state of a run from its others."""
+        return f"{self.created.isoformat()} {self.seconds} {len(self.results)} {len(self.problems)}"
+
     def executed(self, target: str) -> int:
         """How many inputs this target really ran and was compared on."""
         return sum(result.examples for result in self.results if result.target == target)
@@ -96,7 +105,33 @@ class Record(Model):
 
 def load_record(path: Path | str) -> Record:
     """Read a record. Raises InputError if it is damaged, or is from a newer release."""
-    return read_versioned(Path(path), Record, "run record")
+    record = read_versioned(Path(path), Record, "run record")
+    return _continued(record, journal_of(Path(path))) if record.partial else record
+
+
+def journal_of(path: Path) -> Path:
+    """Where a run appends the results that its partial record does not hold yet."""
+    return path.with_name(f"{path.name}.journal")
+
+
+def _continued(record: Record, journal: Path) -> Record:
+    try:
+        stamp, *lines = journal.read_bytes().split(b"\n")
+    except OSError:
+        return record
+    parts = [record]
+    for line in lines if stamp == record.stamp.encode() else ():
+        with contextlib.suppress(ValidationError):  # it was cut short
+            parts.append(Record.model_validate_json(line))
+    machines = {part.environment.model_dump_json(): part.environment for part in parts}
+    return Record.of(
+        (result for part in parts for result in part.results),
+        reduce(Machine.merged, machines.values()),
+        **{name: getattr(parts[-1], name) for name in ("created", "seconds", "profile", "seed")},
+        shard=record.shard,
+        partial=True,
+        problems=tuple(dict.fromkeys(problem for part in parts for problem in part.problems)),
+    )
 
 
 def load_history(folder: Path, *, strict: bool = True) -> list[Record]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from parity.checking.retry import Retry
+from parity.environments.tether import die_with_parent
 from parity.errors import InputError
 from parity.reports.record import Record, load_record
 
@@ -29,10 +30,12 @@ def run_suite(
             retry.save(draws)
             command.append(f"--parity-retry={draws}")
         if log is None:
-            status = subprocess.run(command).returncode
+            status = subprocess.run(command, preexec_fn=die_with_parent).returncode
         else:
             with log.open("w") as output:
-                status = subprocess.run(command, stdout=output).returncode
+                status = subprocess.run(
+                    command, stdout=output, preexec_fn=die_with_parent
+                ).returncode
     finally:
         draws.unlink(missing_ok=True)
     found = load_record(record) if record.exists() else None
