@@ -7,6 +7,7 @@ import pytest
 from onnx_graphs import model, node, normal
 
 from parity.checking.selftest import self_test
+from parity.targets.tensorrt.target import Engine
 
 pytestmark = pytest.mark.gpu
 
@@ -80,3 +81,52 @@ def test_outputs_may_be_int64_and_have_shapes_that_depend_on_the_data(check_mode
     if result.runtime.package == "tensorrt-rtx":
         pytest.skip("TensorRT-RTX has no NonZero")
     assert (result.verdict, result.examples) == ("pass", 5), result.message
+
+
+def test_a_poisoned_context_fails_one_item_and_its_worker_is_replaced(
+    check, shared_checker, monkeypatch, tmp_path
+):
+    """The kernel writes to an address that is not mapped, which harms only its own context."""
+    script = '''
+from cuda.bindings import driver
+from parity.targets.tensorrt import cuda
+import numpy as np
+
+PTX = b"""
+.version 6.0
+.target sm_50
+.address_size 64
+.visible .entry stray()
+{
+    .reg .b32 %r<2>;
+    .reg .b64 %rd<2>;
+    mov.u32 %r1, 1;
+    mov.u64 %rd1, 16;
+    st.volatile.global.u32 [%rd1], %r1;
+    ret;
+}
+"""
+cuda.device()
+image = np.frombuffer(PTX + bytes(1), np.uint8).copy()
+module = cuda._checked(driver.cuModuleLoadData(image.ctypes.data))
+kernel = cuda._checked(driver.cuModuleGetFunction(module, b"stray"))
+cuda._checked(driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, driver.CUstream(0), 0, 0))
+assert not cuda.healthy(), "the kernel did not poison the context"
+globals().clear()
+'''
+    worker, run, poisoned = shared_checker.target("tensorrt")._worker, Engine.run, []
+
+    def poisoning(self, feeds):
+        run(self, feeds)
+        worker.call("runpy:run_path", path_name=str(write(tmp_path, script)))
+        poisoned.append(worker.call("os:getpid"))
+        return run(self, feeds)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Engine, "run", poisoning)
+        result = check("mxnet-tensorrt-fp32")
+    assert len(poisoned) == 1, result.message
+    assert (result.verdict, result.stage) == ("error", "engine"), result.message
+    assert worker.call("os:getpid") != poisoned[0]
+    after = check("mxnet-tensorrt-fp32")
+    assert after.verdict == "pass", after.message

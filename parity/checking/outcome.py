@@ -95,7 +95,7 @@ def stage(name: Stage) -> Iterator[None]:
         yield
     except (WorkerError, EmulationError) as error:
         raise StageError(name, str(error)) from None
-    except HangError:
-        raise
     except TimeLimitError as error:
+        if name == "export" or isinstance(error, HangError):  # exports wait on disks and imports
+            raise
         raise HangError(name, str(error)) from None

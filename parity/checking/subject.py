@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -23,7 +24,7 @@ from parity.documents.text import write_text
 from parity.environments.pool import Environment, Pool
 from parity.environments.store import Store, code_hash, has_external_data
 from parity.environments.worker import WorkerError
-from parity.errors import UnavailableError, UnsupportedError
+from parity.errors import MachineError, UnavailableError, UnsupportedError
 from parity.frameworks.native import Export, Native
 from parity.graph.reference import reference
 from parity.graph.weights import load_weights
@@ -227,11 +228,20 @@ def export_once(
 
 
 def _export(folder: Path, model: Native, opset: int | None) -> dict[str, object]:
+    _empty(folder)  # of what a killed process left
     try:
         export = model.export(folder, opset)
         onnx.checker.check_model(export.path)  # tf2onnx does not raise on an op it lacks
+    except MachineError:
+        _empty(folder)  # it may be what has filled the disk
+        raise
     except WorkerError as error:
         return {"error": str(error)}
     except onnx.checker.ValidationError as error:
         return {"error": f"the exporter wrote invalid ONNX: {error}"}
     return {"inputs": export.inputs, "outputs": export.outputs}
+
+
+def _empty(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(exist_ok=True)
