@@ -13,7 +13,7 @@ _LEAST_BYTES = 64 << 10
 _SIGNS = {
     "disk space": "No space left on device|Disk quota exceeded|File too large",
     "memory": (
-        "MemoryError|bad_alloc|Cannot allocate memory|[Oo]ut ?[Oo]f ?[Mm]emory|OUT_OF_MEMORY"
+        "MemoryError|bad_alloc|[Cc]annot allocate memory|[Oo]ut ?[Oo]f ?[Mm]emory|OUT_OF_MEMORY"
         "|Failed to allocate|[Mm]emory allocation (of .* |still )?failed|OOM when allocating"
         "|ResourceExhausted|failed to map segment|Arena alloc failed"
     ),

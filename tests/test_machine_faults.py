@@ -14,6 +14,8 @@ from onnx_graphs import model, node
 import parity
 from parity.checking.items import Item
 from parity.environments.worker import Worker
+from parity.errors import MachineError
+from parity.shortage import raise_if_short
 
 ORT, RTX = "onnxruntime", "tensorrt"
 
@@ -137,6 +139,20 @@ def test_a_lack_of_memory_is_the_machines_fault(checker, strike, role, call):
     assert (result.verdict, result.stage, result.machine_failed) == ("error", None, True), result
     assert "out of memory" in result.message
     assert_sound(checker.check(item()))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "MXNetError: Failed to allocate CPU Memory",
+        "libpython3.10.so.1.0: failed to map segment from shared object",
+        "TensorRT's parser refuses the model: INTERNAL_ERROR: std::bad_alloc",
+        "cannot allocate memory for thread-local data: ABORT",
+    ],
+)
+def test_what_starved_imports_exports_and_builds_say_is_understood(words):
+    with pytest.raises(MachineError, match="out of memory"):
+        raise_if_short(words)
 
 
 @pytest.mark.parametrize("call", ["inventory", "run"])
