@@ -5,11 +5,13 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 
+@cache
 def suite_folder() -> Path:
     """The shipped cases: inside the package when it is installed, beside it in a checkout."""
     package = Path(__file__).resolve().parent.parent
