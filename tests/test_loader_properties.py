@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from parity import InputError, Settings, load_case, load_config
 from parity.checking.items import items_of
 from parity.documents.yaml import Document
+from parity.graph.images import image_paths
 
 CASES = Path(__file__).parents[1] / "cases"
 
@@ -262,3 +263,9 @@ def test_two_settings_files_in_one_folder_are_refused(tmp_path):
     (tmp_path / "parity.yaml").write_text("builds: 2")
     with pytest.raises(InputError, match="keep one"):
         load_config(start=tmp_path)
+
+
+def test_a_list_finds_an_image_whose_accents_are_stored_apart(tmp_path):
+    (tmp_path / "cafe\u0301.png").touch()
+    (tmp_path / "list.txt").write_text("caf\xe9.png\n", "utf-8")
+    assert image_paths(tmp_path / "list.txt") == [tmp_path / "cafe\u0301.png"]
