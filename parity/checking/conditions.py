@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any
@@ -161,6 +161,10 @@ class Condition(Model):
     node: Some[NodePattern] = ()
     """Some node fits one of these."""
     vary: Mapping[str, Vary] = {}
+
+    def may_hold(self, ops: Set[str]) -> bool:
+        """Whether it could hold for a graph of these ops."""
+        return not self.node or any(not ops.isdisjoint(pattern.op) for pattern in self.node)
 
     def holds(self, now: Situation) -> bool:
         """Whether the situation is one of these."""

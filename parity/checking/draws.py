@@ -106,14 +106,16 @@ def random_draws(
     """Up to ``count`` new draws from Hypothesis, for which the graph's shapes work out."""
     found: list[Draw] = []
     taken = fixed_draws(variables)
+    met = {repr(draw.binding) for draw in taken}
 
     def collect(binding: Binding) -> None:
-        if all(binding != draw.binding for draw in (*taken, *found)) and possible(binding):
+        if (text := repr(binding)) not in met and possible(binding):
+            met.add(text)
             found.append(Draw(binding))
 
     if variables and count:
         key = int(digest(seed, list(variables)), 16)
-        explore(_bindings(variables), collect, examples=4 * count + 8, seed=key)
+        explore(_bindings(variables), collect, examples=count + min(3 * count, 30) + 8, seed=key)
     # Hypothesis starts with its simplest values, which the corners cover. With fewer shapes than
     # draws, the shapes are used again with other values.
     shapes = found[-count:] if len(found) >= count else [*found, *taken]

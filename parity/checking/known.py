@@ -114,15 +114,20 @@ class KnownFault(Fault):
             )
         return self
 
+    def stands_in(self, versions: Mapping[str, str]) -> bool:
+        """Whether one of these packages is a release that has the fault."""
+        return any(_installed(_requirement(text), versions) for text in self.versions)
+
     def triggered(self, now: Situation) -> bool:
         """Whether the fault is expected here."""
-        return self.when.holds(now) and any(
-            _installed(Requirement(text), now.versions) for text in self.versions
-        )
+        return self.when.holds(now) and self.stands_in(now.versions)
 
     def covers(self, outcome: Outcome) -> bool:
         """Whether a failure is at this fault's stage, and within its bound."""
         return outcome.stage in self.stage and self.bound.covers(outcome)
+
+
+_requirement = cache(Requirement)
 
 
 def _installed(wanted: Requirement, versions: Mapping[str, str]) -> bool:
@@ -144,6 +149,7 @@ def listed_faults() -> tuple[Fault, ...]:
     return tuple(found)
 
 
+@cache
 def shipped_faults() -> tuple[KnownFault, ...]:
     """Those of the listed faults that have a bound."""
     return tuple(fault for fault in listed_faults() if isinstance(fault, KnownFault))

@@ -28,6 +28,7 @@ class Planner:
     def __init__(self, item: Item, settings: Settings) -> None:
         self._item, self._case = item, item.case
         self._settings = settings
+        self._keys: dict[str, str] = {}
         builds = settings.config.builds
         self.spare_builds = settings.profile.builds if builds is None else builds
         self.opened = self._open_variables()
@@ -50,8 +51,10 @@ class Planner:
 
     def key(self, binding: Binding) -> str:
         """Equal for bindings that share a build."""
-        varied = [self.opset(binding)] if isinstance(self._item.opset, str) else []
-        return digest(self.plan(binding), *varied)
+        if (text := repr(binding)) not in self._keys:
+            varied = [self.opset(binding)] if isinstance(self._item.opset, str) else []
+            self._keys[text] = digest(self.plan(binding), *varied)
+        return self._keys[text]
 
     def possible(self, binding: Binding) -> bool:
         """Whether the graph's shapes work out, also at the ends of its build's profile."""

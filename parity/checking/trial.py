@@ -85,8 +85,14 @@ class Trial:
         # A user's model that meets one of the shipped faults is wrong all the same.
         shipped = () if item.case.model else shipped_faults()
         known = (*item.case.known_faults, *settings.config.known_faults, *shipped)
-        self._known = known if settings.known_faults else ()
-        self._hashes: list[str] = []
+        self._versions = {**source.versions, **target.versions}
+        ops = {node.op.op for node in item.case.flat.nodes}
+        self._known = [
+            fault
+            for fault in (known if settings.known_faults else ())
+            if fault.when.may_hold(ops) and fault.stands_in(self._versions)
+        ]
+        self._hashes: dict[str, None] = {}
         self._natives: dict[str, list[str]] = {}
         """A hash of each native result, by the inputs' shapes."""
         self._checked: list[Check] = []
@@ -114,8 +120,8 @@ class Trial:
         fields = {
             "examples": examples,
             "draws": [str(entry.draw) for entry in seen],
-            "inputs_hash": digest(self._hashes),
-            "anchor_hash": self._hashes[0],
+            "inputs_hash": digest([*self._hashes]),
+            "anchor_hash": next(iter(self._hashes)),
             "anchor": self._anchor,
             "tolerance": tolerance(self._item.precision, *self._overrides),
             "checks": tuple(self._checked),
@@ -148,7 +154,7 @@ class Trial:
             inputs = digest(key, subject.weights_hash, feeds)
             if inputs in self._hashes:
                 return None
-            self._hashes.append(inputs)
+            self._hashes[inputs] = None
         checks = (self._case.checks, self._settings.config.checks, self._settings.profile.checks)
         wanted = next(listed for listed in checks if listed is not None) if first else ()
 
@@ -169,7 +175,7 @@ class Trial:
             self._natives.setdefault(shapes, []).append(digest(chain.native))
         coverage = self.builds[key].coverage if key in self.builds else None
         route = (item.framework, item.target, item.precision, item.variant)
-        versions = {**self._source.versions, **self._target.versions}
+        versions = self._versions
         graph, outside = self._case.resolve(draw.binding), bool(coverage and coverage.outside)
         export = self._planner.opset(draw.binding), bool(self._planner.opened)
         now = Situation(*route, versions, graph, draw.binding, self._capability, outside, *export)

@@ -58,8 +58,23 @@ class Graph:
         }
 
 
+_REMEMBERED = 32
+_recent: dict[tuple[int, str], tuple[FlatGraph, Graph]] = {}
+"""A draw's graph is asked for at every link of the chain."""
+
+
 def resolve(flat: FlatGraph, binding: Binding) -> Graph:
     """Apply every shape rule. Raises InputError if the binding makes a shape impossible."""
+    key = id(flat), repr(binding)  # an entry keeps its graph alive, so the id stays its own
+    if (found := _recent.get(key)) is None:
+        found = flat, _resolve(flat, binding)
+        if len(_recent) >= _REMEMBERED:
+            _recent.clear()
+        _recent[key] = found
+    return found[1]
+
+
+def _resolve(flat: FlatGraph, binding: Binding) -> Graph:
     tensors: dict[str, Spec] = {}
     steps, inputs = [], {}
     held = 0

@@ -1,0 +1,1 @@
+"""How fast parity is, alone and beside Polygraphy. docs/speed.md gives the method."""

@@ -1,0 +1,179 @@
+"""The same ONNX models, precisions and shapes, through parity and through Polygraphy."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmarks.speed.timing import Row, cold_cache, parity_run, timed
+from parity.checking.case import load_case
+from parity.checking.checker import Checker
+from parity.checking.items import Item
+from parity.checking.planner import Planner
+from parity.checking.settings import Settings
+from parity.environments.pool import Environment
+from parity.environments.specs import EnvironmentSpec
+from parity.graph import vary
+from parity.names import TargetName
+from parity.numerics.onnx.typed import retype
+from parity.plugin.options import suite_folder
+
+MODELS = (
+    "conv_bias_relu_pool",
+    "residual_block",
+    "ops/dense",
+    "ops/depthwise_conv",
+    "ops/transposed_conv",
+    "fusions/batch_one_and_two",
+    "fusions/gated_dense",
+    "fusions/inverted_residual",
+    "fusions/parallel_convolutions",
+    "fusions/squeeze_excite",
+)
+SHAPES = 20
+
+_BOUND = 0.05  # wide enough for fp16 and TF32, so that neither side stops at a mismatch
+_SAMPLE = 4
+_ONNX = ("polygraphy==0.53.6", "onnx==1.17.0", "onnxruntime==1.23.2", "colored")
+
+
+@dataclass(frozen=True)
+class _Model:
+    path: Path
+    half: Path
+    """The same in fp16 types, for a TensorRT that has no flag for it."""
+    inputs: Mapping[str, Sequence[int | str]]
+
+    def shapes(self, batch: int) -> dict[str, list[int]]:
+        return {
+            name: [size if isinstance(size, int) else batch for size in shape]
+            for name, shape in self.inputs.items()
+        }
+
+
+def _export(checker: Checker, name: str, folder: Path) -> _Model:
+    """A shipped case from TensorFlow, with its batch open and its other sizes at the example."""
+    case = load_case(suite_folder() / f"{name}.parity.yaml")
+    fixed = {key: [value] for key, value in vary.example(case.vary).items()}
+    case = case.changed(vary=fixed | {"N": {"min": 1, "max": SHAPES}}, sweep=None)
+    item = Item(name, case, "tensorflow", "onnxruntime", "fp32")
+    planner = Planner(item, checker.settings)
+    draw = planner.draws()[0]
+    subject, path = checker.source(item).subject(planner, draw), folder / f"{Path(name).name}.onnx"
+    shutil.copyfile(subject.export.path, path)
+    retype(subject.interpreter, "fp16").save(path.with_suffix(".fp16.onnx"))
+    open_batch = {**draw.binding, "N": "N"}
+    inputs = {
+        subject.export.inputs[key]: vary.substitute(entry.shape, open_batch)
+        for key, entry in case.inputs.items()
+    }
+    return _Model(path, path.with_suffix(".fp16.onnx"), inputs)
+
+
+def _write_cases(
+    models: Sequence[_Model], precisions: Sequence[str], folder: Path, *, plain: bool
+) -> None:
+    """With ``plain``, only what Polygraphy checks: fixed bounds, and nothing else."""
+    folder.mkdir()
+    bounds = {"rtol": _BOUND, "atol": _BOUND, "reason": "Polygraphy's side has the same."}
+    for model in models:
+        case: dict[str, Any] = {
+            "model": str(model.path),
+            "vary": {"N": list(range(1, SHAPES + 1))},
+            "sweep": "all",
+            "examples": 0,
+            "inputs": {name: {"shape": shape} for name, shape in model.inputs.items()},
+            "precisions": precisions,
+            "allow_fallback": dict.fromkeys(precisions, "Polygraphy does not ask what ran."),
+        }
+        if plain:
+            case |= {"checks": [], "tolerances": dict.fromkeys(precisions, bounds)}
+        (folder / f"{model.path.stem}.parity.yaml").write_text(json.dumps(case), "utf-8")
+
+
+def _polygraphy(checker: Checker, preset: str) -> Environment:
+    rtx = "rtx" in preset
+    spec = EnvironmentSpec(
+        preset=preset,
+        packages=(*_ONNX, *["nvidia-cuda-runtime==13.*"] * rtx),
+        env={"POLYGRAPHY_USE_TENSORRT_RTX": "1"} if rtx else {},
+    )
+    return checker.pool.get("tensorrt", spec, "parity.targets.tensorrt.worker", gpu=True)
+
+
+def beside_polygraphy(preset: str, count: int, folder: Path) -> Iterator[Row]:
+    """Without a GPU, both sides run ONNX Runtime in TensorRT's place, which only tries this out."""
+    with Checker(Settings()) as checker:
+        gpu = checker.has_gpu
+        models = [_export(checker, name, folder) for name in MODELS[:count]]
+        worker = _polygraphy(checker, preset).worker
+    target: TargetName = "tensorrt" if gpu else "onnxruntime"
+    typed = "rtx" in preset
+    precisions = ["fp32", "fp16"] if gpu else ["fp32"]
+    if typed and gpu:
+        precisions[0] = "tf32"  # which is what its fp32 is
+    jobs: list[dict[str, Any]] = [
+        {
+            "onnx": str(model.path),
+            "build": str(model.half if typed and precision == "fp16" else model.path),
+            "fp16": precision == "fp16" and not typed,
+            "shapes": [model.shapes(batch) for batch in range(1, SHAPES + 1)],
+            "bound": _BOUND,
+            "gpu": gpu,
+        }
+        for model in models
+        for precision in precisions
+    ]
+    total = len(jobs) * SHAPES
+
+    def their_env() -> dict[str, str]:
+        return {**worker.env, "CUDA_CACHE_PATH": cold_cache(folder)["CUDA_CACHE_PATH"]}
+
+    def command_line(job: Mapping[str, Any]) -> float:
+        shapes = [f"{name}:{shape}".replace(" ", "") for name, shape in job["shapes"][1].items()]
+        words: list[str | Path] = [worker.python, worker.python.with_name("polygraphy")]
+        words += ["run", job["onnx"], "--onnxrt"]
+        words += ["--trt"] * gpu + ["--fp16"] * job["fp16"] + ["--input-shapes", *shapes]
+        return timed([*words, f"--rtol={_BOUND}", f"--atol={_BOUND}"], folder, their_env())
+
+    sample = [*map(command_line, jobs[:: max(len(jobs) // _SAMPLE, 1) | 1][:_SAMPLE])]
+    one_by_one = statistics.mean(sample) * total
+    (folder / "jobs.json").write_text(json.dumps(jobs), "utf-8")
+    path = shutil.copy(Path(__file__).with_name("polygraphy_script.py"), folder)
+    script = timed([worker.python, Path(path), "jobs.json"], folder, their_env())
+
+    for plain, checks in ((True, "the same checks"), (False, "all checks")):
+        cases = folder / f"cases-{plain}"
+        _write_cases(models, precisions, cases, plain=plain)
+        arguments = [str(cases), f"--parity-target={target}", f"--parity-env=tensorrt={preset}"]
+        seconds = {}
+        for workers in ("auto", "0"):
+            seconds[workers], run = parity_run(
+                [*arguments, "-n", workers], folder, cold_cache(folder)
+            )
+            if run.executed(target) != total:
+                raise SystemExit(f"parity made {run.executed(target)} of {total} comparisons")
+        ours = f"{total} comparisons on {target}: {seconds['auto']:.1f} s"
+        yield Row(
+            f"Times faster than polygraphy run, with {checks}",
+            one_by_one / seconds["auto"],
+            f"{ours} against {one_by_one:.0f} s, from a sample of {len(sample)}",
+            at_least=20,
+        )
+        yield Row(
+            f"Times faster than the API script, with {checks}",
+            script / seconds["auto"],
+            f"{ours} against {script:.1f} s",
+            at_least=3,
+        )
+        yield Row(
+            f"One worker's time over the API script's, with {checks}",
+            seconds["0"] / script,
+            f"{seconds['0']:.1f} s against {script:.1f} s",
+            at_most=1.25 if plain else None,
+        )
