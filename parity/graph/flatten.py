@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from parity.errors import InputError, KeyPath, unknown
@@ -29,6 +30,11 @@ class FlatNode:
     attributes: Mapping[str, Any]
     weights: Mapping[str, Weight]
     at: KeyPath
+
+    @cached_property
+    def written(self) -> Op:
+        """The op, where no variable stands in its attributes. All bindings share it."""
+        return self.op.model_validate(dict(self.attributes))
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,7 @@ def _step(
 def _op(node: FlatNode, binding: Binding) -> Op:
     attributes = {key: substitute(value, binding) for key, value in node.attributes.items()}
     try:
-        return node.op.model_validate(attributes)
+        return node.written if attributes == node.attributes else node.op.model_validate(attributes)
     except ValidationError as error:
         cause, detail = first_error(error), error.errors()[0]
         if detail["type"].endswith("_parsing") and str(detail["input"]).isidentifier():
