@@ -39,6 +39,9 @@ def read_text(path: Path, *, limit: int) -> str:
 
 def write_text(path: Path, text: str) -> None:
     """Replace ``path`` in one step, so that a reader never sees half a file."""
+    if path.is_char_device() or path.is_fifo() or path.parent == Path("/dev"):
+        path.write_text(text, encoding="utf-8")  # such as /dev/stdout, which must stay what it is
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:

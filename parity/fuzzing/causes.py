@@ -49,6 +49,8 @@ class Symptom(Model):
 def inconclusive(specimen: Specimen, result: Result) -> str | None:
     """Why a failure says nothing about a framework or runtime, if so."""
     departure = result.failure.departure if result.failure else None
+    if result.machine_failed:
+        return "lost to a kill or a shortage"
     if result.verdict == "fallback":
         return "ran at another precision"
     if result.stage is None and result.failure:

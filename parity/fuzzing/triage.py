@@ -64,7 +64,7 @@ class Triage:
             finding = self._changed(finding, result=result, stands=True)
             return finding if finding.finished else self.finish(finding)
         reached = result.verdict == "built" and finding.symptom.stage != "engine"
-        if reached or noise or result.verdict in ("pass", "known"):
+        if reached or (noise and not result.machine_failed) or result.verdict in ("pass", "known"):
             return self._changed(finding, stands=False)
         return None
 
