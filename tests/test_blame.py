@@ -63,7 +63,7 @@ def test_what_the_real_parser_refuses_is_blamed_on_build(check):
         inputs={"x": {"shape": ["N", 1, 3]}},
         graph=[{"op": "squeeze"}],
     )
-    assert (result.verdict, result.stage) == ("error", "build")
+    assert (result.stage, result.known) == ("build", ("tensorrt-squeeze-needs-static-shape",))
     assert "parser refuses" in result.message
     assert "squeeze" in result.message.lower()
 

@@ -86,7 +86,7 @@ def test_outputs_may_be_int64_and_have_shapes_that_depend_on_the_data(check_mode
 def test_a_poisoned_context_fails_one_item_and_its_worker_is_replaced(
     check, shared_checker, monkeypatch, tmp_path
 ):
-    """The kernel writes to an address that is not mapped, which harms only its own context."""
+    """The kernel traps, as a failed assertion does, which harms only its own context."""
     script = '''
 from cuda.bindings import driver
 from parity.targets.tensorrt import cuda
@@ -98,11 +98,7 @@ PTX = b"""
 .address_size 64
 .visible .entry stray()
 {
-    .reg .b32 %r<2>;
-    .reg .b64 %rd<2>;
-    mov.u32 %r1, 1;
-    mov.u64 %rd1, 16;
-    st.volatile.global.u32 [%rd1], %r1;
+    trap;
     ret;
 }
 """

@@ -38,10 +38,13 @@ def violation(path: str, shapes: dict[str, list[int]]) -> str | None:
     """What the opset forbids in the graph, although the reference evaluator may run it."""
     try:
         model = onnx.shape_inference.infer_shapes(_sized(path, shapes), strict_mode=True)
+        model = onnx.shape_inference.infer_shapes(model, data_prop=True)
     except onnx.shape_inference.InferenceError as error:
         return str(error).strip()
     graph = model.graph
-    known = {entry.name: _shape(entry) for entry in (*graph.input, *graph.value_info)}
+    known = {
+        entry.name: _shape(entry) for entry in (*graph.input, *graph.value_info, *graph.output)
+    }
     known |= {entry.name: list(entry.dims) for entry in graph.initializer}
     for node in graph.node:
         if node.op_type == "PRelu":

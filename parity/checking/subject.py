@@ -24,7 +24,7 @@ from parity.documents.text import write_text
 from parity.environments.pool import Environment, Pool
 from parity.environments.store import Store, code_hash, has_external_data
 from parity.environments.worker import WorkerError
-from parity.errors import MachineError, UnavailableError, UnsupportedError
+from parity.errors import InputError, MachineError, UnavailableError, UnsupportedError
 from parity.frameworks.native import Export, Native
 from parity.graph.reference import reference
 from parity.graph.weights import load_weights
@@ -78,7 +78,11 @@ class Subject(ABC):
     def interpreter(self) -> Interpreter:
         """The exported graph, ready to run on the CPU."""
         with stage("export"):
-            network = Network.load(self.export.path)
+            path = self.export.path
+            try:
+                network = Network.load(path)
+            except InputError as error:  # such as a graph that was written without its outputs
+                raise StageError("export", str(error).replace(str(path), "the export")) from None
             missing = {*self.export.inputs.values()}.symmetric_difference(network.inputs)
             missing |= {*self.export.outputs.values()}.difference(network.outputs)
             if missing:

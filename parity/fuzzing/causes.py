@@ -67,10 +67,11 @@ def inconclusive(specimen: Specimen, result: Result) -> str | None:
 def _marginal(result: Result, departure: Departure) -> bool:
     """Among thousands of tiny outputs some exceed their noise by chance, or in the last places."""
     metrics = result.metrics.get(departure.output)
-    if metrics is None or not departure.allowed:
+    if metrics is None:
         return False
     single = result.precision == "fp32" or result.stage in ("native", "export")
-    last_places = single and min(metrics.max_abs, metrics.relative_l2) < _LAST_PLACES
+    relative = metrics.relative_l2 if departure.allowed else 1.0  # integers are allowed nothing
+    last_places = single and min(metrics.max_abs, relative) < _LAST_PLACES
     return last_places or metrics.used < _CLEAR_SHARE
 
 

@@ -195,10 +195,11 @@
   project: MXNet
   kind: error
   reason: >-
-    Reading part 100 of a split into 128 raises an IndexError.
+    Reading part 100 of a split into 128 raises an IndexError, and part 10 of 16 as an output gives
+    a model without outputs.
   example: mxnet-export-many-parts
   versions: mxnet>=1.9,<2
   stage: export
   when: {frameworks: mxnet, node: {op: split, lacks: {index: 0}}}
   sometimes: true
-  bound: {message: 'IndexError: list index out of range'}
+  bound: {message: 'IndexError: list index out of range|it has no graph'}

@@ -43,3 +43,26 @@
   stage: engine
   when: {targets: onnxruntime, frameworks: mxnet, dynamic: true, node: reverse}
   bound: {message: 'Input shape:\{[\d,]*\b0,'}
+
+- id: onnxruntime-dilated-same-convolution
+  project: ONNX Runtime
+  kind: lack
+  reason: >-
+    A convolution with SAME padding and a dilation is refused when it is run.
+  versions: onnxruntime>=1.32,<1.33
+  stage: engine
+  when:
+    targets: onnxruntime
+    dynamic: true
+    node: {op: [conv2d, depthwise_conv2d], has: {padding: same}, lacks: {dilation: 1}}
+  bound: {message: Dilation not supported for AutoPadType}
+
+- id: onnxruntime-shuffles-only-floats
+  project: ONNX Runtime
+  kind: lack
+  reason: >-
+    DepthToSpace and SpaceToDepth have no kernel for int32.
+  versions: onnxruntime>=1.32,<1.33
+  stage: build
+  when: {targets: onnxruntime, node: {op: [depth_to_space, space_to_depth], dtype: int32}}
+  bound: {message: Could not find an implementation for (DepthToSpace|SpaceToDepth)}

@@ -229,3 +229,14 @@
   stage: export
   when: {frameworks: paddle, node: {op: tile, dtype: int8}}
   bound: {message: 'tile must be .* but received .*int8'}
+
+- id: paddle2onnx-split-of-open-axis
+  project: Paddle2ONNX
+  kind: lack
+  reason: >-
+    A split along an axis of open size is refused, by aborting the process.
+  versions: paddle2onnx>=2.1,<2.2
+  stage: export
+  when: {frameworks: paddle, dynamic: true, node: split}
+  sometimes: true
+  bound: {message: target dimension is dynamic}

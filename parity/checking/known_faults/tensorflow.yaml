@@ -117,18 +117,6 @@
   sometimes: true
   bound: {message: 'has input size 4 not in range'}
 
-- id: tf2onnx-slices-share-axes
-  project: tf2onnx
-  kind: error
-  reason: >-
-    Of two slices in one graph, one that steps backwards is exported with an axis listed twice.
-  example: tf2onnx-slices-share-axes
-  versions: tf2onnx>=1.17,<1.18
-  stage: export
-  when: {frameworks: tensorflow, node: slice}
-  sometimes: true
-  bound: {message: 'Axis .* is referred to more than once'}
-
 - id: tf2onnx-squeeze-of-unknown-rank
   project: tf2onnx
   kind: error
@@ -139,3 +127,26 @@
   stage: export
   when: {frameworks: tensorflow, dynamic: true, node: {op: squeeze, has: {axes: null}}}
   bound: {message: "Field 'shape' of 'type' is required"}
+
+- id: tf2onnx-empty-ellipsis
+  project: tf2onnx
+  kind: error
+  reason: >-
+    A strided slice whose ellipsis stands for no axis is exported with an axis listed twice.
+  example: tf2onnx-empty-ellipsis
+  versions: tf2onnx>=1.17,<1.18
+  stage: export
+  when: {frameworks: tensorflow, node: slice}
+  sometimes: true
+  bound: {message: 'Axis .* is referred to more than once'}
+
+- id: tf2onnx-transpose-past-a-square
+  project: tf2onnx
+  kind: wrong
+  reason: >-
+    Where a tensor is multiplied by itself, the transposes between the layouts are moved past it
+    wrongly, and the result comes out in the other layout.
+  example: tf2onnx-transpose-past-a-square
+  versions: tf2onnx>=1.17,<1.18
+  stage: export
+  when: {frameworks: tensorflow, node: multiply}

@@ -13,7 +13,14 @@ from parity.arrays import Tensors, digest
 from parity.environments.pool import Pool
 from parity.environments.specs import EnvironmentSpec
 from parity.environments.worker import Remote, Worker, WorkerError
-from parity.errors import InputError, SetupError, UnavailableError, UnsupportedError, unknown
+from parity.errors import (
+    InputError,
+    MachineError,
+    SetupError,
+    UnavailableError,
+    UnsupportedError,
+    unknown,
+)
 from parity.names import Precision
 from parity.targets.base import Inspection, Request, Runtime
 from parity.targets.builder import Builder
@@ -202,7 +209,7 @@ class Engine:
     def close(self) -> None:
         """Free the engine and its buffers."""
         if self._kernels and self._remote is not None and self._remote.alive:
-            with contextlib.suppress(WorkerError):
+            with contextlib.suppress(WorkerError, MachineError):
                 if self._remote.call("save_kernels"):
                     self._kernels.put_kernels(self._path)
         if self._remote is not None:

@@ -19,26 +19,24 @@ import tensorflow as tf
 import tf2onnx
 
 INPUTS = {
-    "input_0": np.array([[-0.9678237]], "float32"),
-    "input_1": np.array([[-0.3490683]], "float32"),
+    "input_0": np.array(
+        [-0.9678237, 1.7906101, 1.6312127, -0.30970752, 0.76767457, -1.1398783], "float32"
+    ).reshape((3, 2)),
 }
 WEIGHTS = {}
 ALLOWED = {  # the largest error, and the root-mean-square error
-    "output_0": (0.000197, 0.000197),
-    "output_1": (0.000135, 0.000135),
+    "output_0": (0.000302, 0.000302),
 }
 
 
 SIGNATURE = [
-    tf.TensorSpec([1, 1], "float32", "input_0"),
-    tf.TensorSpec([1, 1], "float32", "input_1"),
+    tf.TensorSpec([3, 2], "float32", "input_0"),
 ]
 
 
-def model(x, other):
-    whole = x[:,]
-    backwards = other[..., ::-1, :]
-    return [whole, backwards]
+def model(x):
+    slice_0 = x[..., ::2, :]
+    return [slice_0]
 
 
 @tf.function(input_signature=SIGNATURE, autograph=False)
@@ -54,7 +52,7 @@ def run_natively():
 
 def export(path):
     tf2onnx.convert.from_function(function, SIGNATURE, opset=17, output_path=path)
-    return [f"output_{index}" for index in range(2)]
+    return [f"output_{index}" for index in range(1)]
 
 
 def difference(got, want, largest, rms):
