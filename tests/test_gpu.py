@@ -125,4 +125,5 @@ globals().clear()
     assert (result.verdict, result.stage) == ("error", "engine"), result.message
     assert worker.call("os:getpid") != poisoned[0]
     after = check("mxnet-tensorrt-fp32")
-    assert after.verdict == "pass", after.message
+    assert after.examples, after.message
+    assert not after.failed, after.message

@@ -55,9 +55,8 @@ class _Seen:
     @property
     def telling(self) -> bool:
         """Whether its error says which precision ran, as that of a faulty kernel does not."""
-        after_export = self.outcome.stage in ("convert", "engine")
-        faulty = after_export and any(not fault.bound.precision for fault in self.faults)
-        return self.outcome.compared and not faulty
+        late = (fault for fault in self.faults if {*fault.stage} <= {"convert", "engine"})
+        return self.outcome.compared and all(fault.bound.precision for fault in late)
 
 
 class Trial:

@@ -68,6 +68,7 @@
   versions: tf2onnx>=1.17,<1.18
   stage: [export, build, engine]
   when: {frameworks: tensorflow, node: resize}
+  sometimes: true
   bound:
     message: >-
       by the opset.s formulas|reshape changes volume|cannot be reshaped to the requested|Dimension

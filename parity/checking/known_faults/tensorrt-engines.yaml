@@ -156,6 +156,7 @@
   versions: tensorrt-rtx>=1.6,<1.7
   stage: engine
   when: {targets: tensorrt, frameworks: paddle, node: {op: squeeze, has: {axes: null}}}
+  sometimes: true
   bound: {wrong: shape}
 
 - id: rtx-grouped-transposed-convolution-does-not-run

@@ -224,3 +224,17 @@
   when: {targets: tensorrt, frameworks: mxnet, node: reduce_mean}
   sometimes: true
   bound: {message: 'symbolicExecute.*Internal Error .node_of_mean'}
+
+- id: rtx-ceil-mode-becomes-padding
+  project: TensorRT-RTX
+  kind: error
+  reason: >-
+    Where an average pool in ceil mode needs as many cells beyond the input as its kernel has, the
+    parser refuses them as too much padding.
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: build
+  when:
+    targets: tensorrt
+    node: {op: avg_pool, has: {ceil_mode: true, count_padding: false}, geometry: empty_window}
+  sometimes: true
+  bound: {message: padding size is larger than or equal to the filter size}
