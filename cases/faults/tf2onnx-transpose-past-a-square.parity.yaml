@@ -16,5 +16,5 @@ known_faults:  # no condition tells this graph from sound ones, so it is excused
     reason: This case is its example.
     versions: tf2onnx>=1.17,<1.18
     stage: export
-    when: {node: multiply}
+    when: {node: square}
     bound: {wrong: shape}

@@ -145,9 +145,9 @@
   project: tf2onnx
   kind: wrong
   reason: >-
-    Where a tensor is multiplied by itself, the transposes between the layouts are moved past it
-    wrongly, and the result comes out in the other layout.
+    Where a tensor is multiplied by itself and is an output too, the transposes between the layouts
+    are moved wrongly, and it comes out in the other layout.
   example: tf2onnx-transpose-past-a-square
   versions: tf2onnx>=1.17,<1.18
   stage: export
-  when: {frameworks: tensorflow, node: multiply}
+  when: {frameworks: tensorflow, node: [square, multiply]}
