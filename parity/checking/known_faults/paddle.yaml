@@ -26,15 +26,15 @@
   kind: wrong
   reason: >-
     Paddle 3.3 stores some attributes as doubles, and Paddle2ONNX reads only floats. A leaky ReLU's
-    slope, a group norm's epsilon and a pad's value become stray memory; softplus and any
-    `scale_factor` are refused.
+    slope, a group norm's epsilon and a pad's value, also inside `lrn`, become stray memory; softplus
+    and any `scale_factor` are refused.
   example: paddle2onnx-double-attributes
   versions: paddlepaddle>=3.3,<3.4
   stage: export
   when:
     frameworks: paddle
     node:
-      - {op: [leaky_relu, group_norm, softplus, upsample]}
+      - {op: [leaky_relu, group_norm, lrn, softplus, upsample]}
       - {op: pad, lacks: {value: 0}}
       - {op: resize, lacks: {scale: null}}
   bound:
