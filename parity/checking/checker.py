@@ -93,7 +93,6 @@ class Checker:
         """The packages of each environment that was used, by role."""
         limit = self.settings.config.cache_limit
         anew = self.settings.profile.fresh or self.settings.keep or not self.settings.cache
-        self._store = Store(limit) if limit and not anew else None
         self._scratch = Scratch(run or uuid.uuid4().hex)
         gpus = visible_gpus()
         self._pool = Pool(
@@ -104,7 +103,7 @@ class Checker:
             temporary=self._scratch.temporary,
             wheels=self.settings.config.wheels,
             progress=progress,
-            store=self._store,
+            store=Store(limit) if limit and not anew else None,
         )
         self.has_gpu = bool(gpus)
         self._targets: dict[str, Target | EmbeddedTarget] = {}
@@ -129,8 +128,8 @@ class Checker:
         """Stop the workers."""
         self._pool.close()
         self._scratch.leave()
-        if self._store:
-            self._store.close()
+        if self._pool.store:
+            self._pool.store.close()
 
     def forget(self) -> None:
         """Free the latest model, and remove the exports that were made ``apart``."""

@@ -78,20 +78,18 @@ def steer(
     variables: Mapping[str, Vary], count: int, *, seed: int, used: Callable[[Draw], float]
 ) -> None:
     """Call ``used`` on ``count`` draws, which Hypothesis moves toward its largest result."""
-    scores: dict[str, float] = {}
-    bindings: list[Binding] = []
+    scores: dict[str, tuple[float, Binding]] = {}
 
     def score(binding: Binding) -> float:
         if (key := vary.describe(binding)) not in scores:
             if len(scores) == count:
                 raise Enough
-            bindings.append(binding)
-            scores[key] = used(Draw(binding, _value_seed(seed, key)))
-        return scores[key]
+            scores[key] = used(Draw(binding, _value_seed(seed, key))), binding
+        return scores[key][0]
 
     explore(_bindings(variables), score, examples=count, seed=seed)
     # With fewer shapes than draws, the worst is used again with other values.
-    worst = max(bindings, key=lambda binding: scores[vary.describe(binding)])
+    _, worst = max(scores.values(), key=lambda entry: entry[0])
     for index in range(len(scores), count):
         used(Draw(worst, _value_seed(seed, -index)))
 

@@ -10,16 +10,11 @@ from typing import Annotated, Any
 import typer
 
 from parity.cli.environments import ConfigOption
+from parity.cli.options import Texts, option
 from parity.cli.suite import JsonOption
 
-_Texts = list[str] | None
 
-
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
-
-
-def _words(texts: _Texts) -> list[str]:
+def _words(texts: Texts) -> list[str]:
     return [word.strip() for text in texts or () for word in text.split(",")]
 
 
@@ -36,66 +31,66 @@ def _pairs(texts: Iterable[str], option: str) -> dict[str, str]:
 def check(
     model: Annotated[Path, typer.Argument(help="A model file, or the folder that holds it.")],
     shape: Annotated[
-        _Texts, _option("NAME=SIZES", "An input's shape, such as x=1..8,3,224,224.")
+        Texts, option("NAME=SIZES", "An input's shape, such as x=1..8,3,224,224.")
     ] = None,
     profile: Annotated[
-        _Texts, _option("NAME=MIN:OPT:MAX", "The same as three shapes, such as x=1x16:4x16:8x64.")
+        Texts, option("NAME=MIN:OPT:MAX", "The same as three shapes, such as x=1x16:4x16:8x64.")
     ] = None,
     inputs: Annotated[
-        _Texts,
-        _option("[NAME=]PATH", "Values: npy, npz, an image, or a folder or list of images."),
+        Texts,
+        option("[NAME=]PATH", "Values: npy, npz, an image, or a folder or list of images."),
     ] = None,
     image: Annotated[
-        _Texts, _option("KEY=VALUE", "How images are prepared, such as resize=letterbox.")
+        Texts, option("KEY=VALUE", "How images are prepared, such as resize=letterbox.")
     ] = None,
-    output: Annotated[_Texts, _option("NAME", "Compare only this output.")] = None,
+    output: Annotated[Texts, option("NAME", "Compare only this output.")] = None,
     precision: Annotated[
-        _Texts, _option("P", "fp32, tf32, fp16, bf16, int8 or fp8. Default: fp32 and fp16.")
+        Texts, option("P", "fp32, tf32, fp16, bf16, int8 or fp8. Default: fp32 and fp16.")
     ] = None,
     target: Annotated[
-        _Texts, _option("T", "Default: tensorrt, and without a GPU onnxruntime too.")
+        Texts, option("T", "Default: tensorrt, and without a GPU onnxruntime too.")
     ] = None,
     calibration: Annotated[
-        str | None, _option("PATH", "For int8 and fp8: npz, or a folder or list of images.")
+        str | None, option("PATH", "For int8 and fp8: npz, or a folder or list of images.")
     ] = None,
     calibrator: Annotated[
         bool, typer.Option("--calibrator", help="At int8, try TensorRT's own calibrator too.")
     ] = False,
-    onnx: Annotated[str | None, _option("FILE", "Check this export, not a new one.")] = None,
-    engine: Annotated[str | None, _option("FILE", "Check this engine, not a new one.")] = None,
+    onnx: Annotated[str | None, option("FILE", "Check this export, not a new one.")] = None,
+    engine: Annotated[str | None, option("FILE", "Check this engine, not a new one.")] = None,
     rename: Annotated[
-        _Texts, _option("OURS=THEIRS", "A tensor's name in that export or engine.")
+        Texts, option("OURS=THEIRS", "A tensor's name in that export or engine.")
     ] = None,
-    signature: Annotated[str | None, _option("NAME", "A SavedModel's signature.")] = None,
-    opset: Annotated[int | None, _option("N", "The opset to export at. Default: 17.")] = None,
-    workspace: Annotated[int | None, _option("MIB", "The builder's workspace.")] = None,
-    optimization_level: Annotated[int | None, _option("0-5", "The builder's effort.")] = None,
-    flag: Annotated[_Texts, _option("NAME", "A member of tensorrt.BuilderFlag.")] = None,
-    plugin: Annotated[_Texts, _option("FILE", "A plugin library to load.")] = None,
-    keep_fp32: Annotated[_Texts, _option("NODE", "An ONNX node to keep in float32.")] = None,
+    signature: Annotated[str | None, option("NAME", "A SavedModel's signature.")] = None,
+    opset: Annotated[int | None, option("N", "The opset to export at. Default: 17.")] = None,
+    workspace: Annotated[int | None, option("MIB", "The builder's workspace.")] = None,
+    optimization_level: Annotated[int | None, option("0-5", "The builder's effort.")] = None,
+    flag: Annotated[Texts, option("NAME", "A member of tensorrt.BuilderFlag.")] = None,
+    plugin: Annotated[Texts, option("FILE", "A plugin library to load.")] = None,
+    keep_fp32: Annotated[Texts, option("NODE", "An ONNX node to keep in float32.")] = None,
     min_nodes: Annotated[
-        int | None, _option("N", "The least nodes for an engine inside a framework.")
+        int | None, option("N", "The least nodes for an engine inside a framework.")
     ] = None,
-    exclude: Annotated[_Texts, _option("OP", "An op for the framework to keep to itself.")] = None,
+    exclude: Annotated[Texts, option("OP", "An op for the framework to keep to itself.")] = None,
     max_batch: Annotated[
-        int | None, _option("N", "Have the framework build for an implicit batch.")
+        int | None, option("N", "Have the framework build for an implicit batch.")
     ] = None,
-    native: Annotated[str | None, _option("cpu|gpu", "Where the framework runs.")] = None,
-    rtol: Annotated[float | None, _option("X", "Use a plain relative bound.")] = None,
-    atol: Annotated[float | None, _option("X", "Use a plain absolute bound.")] = None,
+    native: Annotated[str | None, option("cpu|gpu", "Where the framework runs.")] = None,
+    rtol: Annotated[float | None, option("X", "Use a plain relative bound.")] = None,
+    atol: Annotated[float | None, option("X", "Use a plain absolute bound.")] = None,
     allow_fallback: Annotated[
         bool, typer.Option("--allow-fallback", help="Accept right numbers at another precision.")
     ] = False,
-    examples: Annotated[int | None, _option("N", "Draws beyond example and corners.")] = None,
-    seed: Annotated[int, _option("N", "The seed under which to draw.")] = 0,
+    examples: Annotated[int | None, option("N", "Draws beyond example and corners.")] = None,
+    seed: Annotated[int, option("N", "The seed under which to draw.")] = 0,
     locate: Annotated[bool, typer.Option(help="Find the layer behind a mismatch.")] = True,
-    env: Annotated[_Texts, _option("ROLE=ENV", "A preset, interpreter path or pins.")] = None,
+    env: Annotated[Texts, option("ROLE=ENV", "A preset, interpreter path or pins.")] = None,
     config: ConfigOption = None,
-    keep: Annotated[Path | None, _option("DIR", "Keep exports, engines and subgraphs.")] = None,
+    keep: Annotated[Path | None, option("DIR", "Keep exports, engines and subgraphs.")] = None,
     json: JsonOption = None,
-    html: Annotated[Path | None, _option("PATH", "Write the result as one HTML page.")] = None,
+    html: Annotated[Path | None, option("PATH", "Write the result as one HTML page.")] = None,
     write_case: Annotated[
-        Path | None, _option("FILE", "Write a *.parity.yaml file that repeats this check.")
+        Path | None, option("FILE", "Write a *.parity.yaml file that repeats this check.")
     ] = None,
 ) -> None:
     """Check a saved model against TensorRT. Options that name things can be repeated."""

@@ -8,37 +8,30 @@ from typing import Annotated
 import typer
 
 from parity.cli.environments import ConfigOption
-
-_Names = list[str] | None
+from parity.cli.options import Texts, routes
 
 
 def reproduce(
     case: Annotated[Path, typer.Argument(help="A *.parity.yaml file with a graph of ops.")],
     folder: Annotated[Path, typer.Argument(help="Gets a subfolder for each distinct failure.")],
-    framework: Annotated[_Names, typer.Option(metavar="NAME", help="Only this framework.")] = None,
-    target: Annotated[_Names, typer.Option(metavar="NAME", help="Only this target.")] = None,
-    precision: Annotated[_Names, typer.Option(metavar="NAME", help="Only this precision.")] = None,
+    framework: Annotated[Texts, typer.Option(metavar="NAME", help="Only this framework.")] = None,
+    target: Annotated[Texts, typer.Option(metavar="NAME", help="Only this target.")] = None,
+    precision: Annotated[Texts, typer.Option(metavar="NAME", help="Only this precision.")] = None,
     env: Annotated[
-        _Names, typer.Option(metavar="ROLE=ENV", help="A preset, interpreter path or pins.")
+        Texts, typer.Option(metavar="ROLE=ENV", help="A preset, interpreter path or pins.")
     ] = None,
     config: ConfigOption = None,
 ) -> None:
     """Write a standalone script and a draft bug report for each failure of a case."""
-    from pydantic import ValidationError
 
-    from parity.checking.case import Routes, load_case
+    from parity.checking.case import load_case
     from parity.checking.checker import Checker
     from parity.checking.settings import Settings, load_config
-    from parity.documents.model import first_error
     from parity.errors import InputError
     from parity.reports.text import inert
     from parity.workflows.reproduce import reproduce_case, status_of
 
-    chosen = {"frameworks": framework, "targets": target, "precisions": precision}
-    try:
-        selection = Routes.model_validate({key: names for key, names in chosen.items() if names})
-    except ValidationError as error:
-        raise first_error(error) from None
+    selection = routes(framework, target, precision)
     loaded, folder = load_case(case.expanduser()), folder.expanduser()
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is not a folder")

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-import signal
 
+from parity.environments.tether import fate
 from parity.reproducing.fault import Fault
 from parity.reproducing.running import Run
 
@@ -39,12 +39,7 @@ def shows(run: Run, fault: Fault, step: str, label: str | None) -> bool:
 
 def ending(run: Run) -> str:
     """How the process ended, in the words that a worker's error has for it."""
-    if run.status is None:
-        return "gave no answer"
-    if run.status >= 0:
-        return f"exited with status {run.status}"
-    names = {member.value: member.name for member in signal.Signals}
-    return f"was killed by {names.get(-run.status, 'signal')}"
+    return "gave no answer" if run.status is None else fate(run.status)
 
 
 def _words(text: str) -> str:

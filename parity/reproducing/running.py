@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import platform
-import signal
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -14,6 +12,7 @@ from pathlib import Path
 from parity.environments.inventory import folder
 from parity.environments.pool import Environment, Pool
 from parity.environments.specs import EnvironmentSpec
+from parity.environments.tether import Tethered
 
 _MOST_BYTES = 1 << 20
 
@@ -66,22 +65,18 @@ def run_script(text: str, environment: Environment, loan: Loan | None = None) ->
         lent.mkdir()
         if loan:
             (lent / "onnxruntime").symlink_to(loan.folder)
-        process = subprocess.Popen(
+        script = Tethered(
             [worker.python, "-I", "-u", "-c", _LAUNCH, lent],
             cwd=here,
             env={**worker.env, "TMPDIR": name},
-            stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            start_new_session=True,
         )
         try:
-            status = process.wait(worker.timeout)
+            status = script.process.wait(worker.timeout)
         except subprocess.TimeoutExpired:
             status = None
         finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            script.stop()
         log.seek(max(log.seek(0, os.SEEK_END) - _MOST_BYTES, 0))
         return Run(status, log.read().decode(errors="replace").replace(f"{name}/", ""))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import glob
-import hashlib
 import json
 import re
 import zipfile
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from parity.arrays import digest
+from parity.environments.store import file_hash
 from parity.errors import InputError
 from parity.names import FrameworkName
 
@@ -70,11 +70,7 @@ class ModelFiles:
 
 def content_hash(*paths: Path) -> str:
     """A hash of what the files hold."""
-    hashes = []
-    for path in paths:
-        with path.open("rb") as file:
-            hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return digest(hashes)
+    return digest([file_hash(path) for path in paths])
 
 
 def recognise(path: Path) -> ModelFiles:
