@@ -11,10 +11,13 @@ import pytest
 
 import parity
 from parity.checking.exploring import explore
+from parity.environments.gpu import visible_gpus
 from parity.fuzzing.causes import cause_of, inconclusive, symptom_of, traits
+from parity.fuzzing.corpus import Corpus
 from parity.fuzzing.graphs import Space, specimens
 from parity.fuzzing.shrinking import shrink, simpler, smaller
 from parity.fuzzing.specimen import Specimen
+from parity.fuzzing.triage import Triage
 from parity.graph.ops import OPS
 from parity.names import FRAMEWORKS, PRECISIONS
 
@@ -89,6 +92,18 @@ def test_failures_are_grouped_by_cause(shared_checker):
         assert len({gamma, cause("erf", {}), cause("sign", {})}) == 3
     finally:
         shared_checker.settings = parity.Settings(shared_checker.settings.config)
+
+
+@pytest.mark.skipif(bool(visible_gpus()), reason="describes a machine without a GPU")
+def test_a_build_alone_does_not_clear_a_finding_of_wrong_numbers(tmp_path):
+    specimen = chain(("batch_norm", {"fix_gamma": True}))
+    with parity.Checker(parity.Settings(examples=0, known_faults=False)) as checker:
+        triage = Triage(checker, Corpus(tmp_path), lambda s: checker.check(s.item()), lambda: False)
+        finding, _ = triage.file(specimen, checker.check(specimen.item()))
+        built = finding.model_copy(update={"specimen": specimen.but(target="tensorrt")})
+        assert checker.check(built.specimen.item()).verdict == "built"
+        assert triage.replay(built) is None
+    assert [stored.stands for stored in Corpus(tmp_path).findings()] == [True]
 
 
 def test_traits_tell_settings_apart():

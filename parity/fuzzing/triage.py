@@ -18,6 +18,8 @@ from parity.fuzzing.specimen import Feed, Specimen
 from parity.reproducing.casefile import case_text
 from parity.reproducing.writing import write_reproducer
 
+_UP_TO_BUILD = ("export", "convert", "build")
+
 
 @dataclass
 class Triage:
@@ -63,7 +65,9 @@ class Triage:
         if result.failed and not noise and symptom_of(result) == finding.symptom:
             finding = self._changed(finding, result=result, stands=True)
             return finding if finding.finished else self.finish(finding)
-        reached = result.verdict == "built" and finding.symptom.stage != "engine"
+        # Building compares no numbers, so it clears only an error on the way to the engine.
+        refused = finding.result.verdict == "error" and finding.result.stage in _UP_TO_BUILD
+        reached = result.verdict == "built" and refused
         if reached or (noise and not result.machine_failed) or result.verdict in ("pass", "known"):
             return self._changed(finding, stands=False)
         return None
