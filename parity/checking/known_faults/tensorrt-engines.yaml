@@ -190,7 +190,7 @@
   reason: >-
     The exporters write these norms as single ops, whose squares overflow FP16 although the result
     fits. `parity check` names the nodes to keep in FP32.
-  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  versions: tensorrt-rtx>=1.6,<1.7
   stage: convert
   when:
     targets: tensorrt
