@@ -2,6 +2,7 @@
 
 import pytest
 
+from parity.environments.capacity import free_memory
 from parity.plugin import capacity
 
 GB = 10**9
@@ -34,7 +35,7 @@ def test_the_limit_of_an_enclosing_cgroup_counts(tmp_path):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-        seen.append(capacity.free_memory(tmp_path))
+        seen.append(free_memory(tmp_path))
     assert seen == [8000 << 10] * 3 + [5000]
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike
 from parity.arrays import Array, Tensors, digest, widen
 from parity.checking.gates import Gates, vacuous
 from parity.checking.result import Failure, Result
+from parity.environments.capacity import cores
 from parity.errors import EmulationError, InputError, ParityError, unknown
 from parity.names import PRECISIONS, QUANTISED, Precision, choose
 from parity.numerics.discrete import OutputRule
@@ -50,7 +50,7 @@ def judge(
     overrides = ({asked: tolerance},) if tolerance else ()
     gates = Gates(feeds, {name: name for name in network.outputs}, overrides, compare or {})
     try:
-        graph = Interpreter(network, threads=len(os.sched_getaffinity(0)))
+        graph = Interpreter(network, threads=cores())
         emulation = gates.emulation(graph, asked)
         want = emulation.outputs
         if not all(isinstance(v, np.ndarray) and v.dtype.kind in "biuf" for v in want.values()):

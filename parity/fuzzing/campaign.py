@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import multiprocessing
-import os
 import signal
 import time
 import uuid
@@ -18,6 +17,7 @@ from pathlib import Path
 from parity.arrays import digest
 from parity.checking.checker import Checker
 from parity.checking.settings import Settings
+from parity.environments.capacity import cores, fitting_memory, free_memory
 from parity.environments.provision import Progress
 from parity.environments.scratch import remove_scratch
 from parity.errors import InputError, ParityError, UnavailableError, UnsupportedError, unknown
@@ -100,7 +100,8 @@ def fuzz(
     settings = replace(settings, config=config, examples=0, draw=None, locate=False, cache=False)
     stored = Corpus(Path(corpus))
     earlier, _ = stored.findings(), stored.seeds()  # a damaged corpus is refused here
-    run, processes = uuid.uuid4().hex, processes or _affordable()
+    run = uuid.uuid4().hex
+    processes = processes or fitting_memory(cores(), _BYTES_EACH, free_memory())
     try:
         with Checker(settings, run=run, processes=processes) as checker:
             routes = _routes(checker, progress)
@@ -113,11 +114,6 @@ def fuzz(
     finally:
         remove_scratch(run)
     return campaign
-
-
-def _affordable() -> int:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return max(min(len(os.sched_getaffinity(0)), memory // _BYTES_EACH), 1)
 
 
 def _routes(
