@@ -5,13 +5,12 @@ Whatever comes from a user or a runtime stands in code, where nothing is markup 
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 
 from parity.reports import matrix, terminal
 from parity.reports.diff import KINDS, REGRESSIONS, Diff
 from parity.reports.record import Record
-from parity.reports.text import inert
+from parity.reports.text import fence, inert
 
 LIMIT = 60_000
 """GitHub refuses a comment of more than 65,536 characters."""
@@ -20,20 +19,16 @@ _BLOCK_LIMIT = 12_000
 _LINE_LIMIT = 400
 
 
-def _fence(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
 def _code(text: str) -> str:
     line = " ".join(inert(text).split())[:_LINE_LIMIT]
-    return f"{_fence(line, 1)} {line} {_fence(line, 1)}"
+    return f"{fence(line, 1)} {line} {fence(line, 1)}"
 
 
 def _block(lines: Sequence[str]) -> str:
     text = "\n".join(line[:_LINE_LIMIT] for line in inert("\n".join(lines)).split("\n"))
     if len(text) > _BLOCK_LIMIT:
         text = text[:_BLOCK_LIMIT].rpartition("\n")[0] + "\n... (the HTML report has the rest)"
-    return f"{_fence(text, 3)}text\n{text}\n{_fence(text, 3)}"
+    return f"{fence(text, 3)}text\n{text}\n{fence(text, 3)}"
 
 
 def _section(title: str, lines: Sequence[str], *, folded: bool) -> str:

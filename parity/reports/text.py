@@ -24,3 +24,8 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 def count(number: int, noun: str) -> str:
     """``1 item``, ``2 items``."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def fence(text: str, least: int) -> str:
+    """At least so many backticks, and enough that none in the text ends Markdown's code."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -11,7 +11,7 @@ from pathlib import Path
 import parity
 from parity.environments.provision import cache_folder
 from parity.environments.specs import project
-from parity.reports.text import inert
+from parity.reports.text import fence, inert
 from parity.reproducing.confirming import ending
 from parity.reproducing.projects import PROJECTS
 from parity.reproducing.running import Run
@@ -69,8 +69,7 @@ def report_text(
 
 
 def _fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language or 'text'}\n{inert(text)}\n{fence}"
+    return f"{fence(text, 3)}{language or 'text'}\n{inert(text)}\n{fence(text, 3)}"
 
 
 def _pins(versions: Mapping[str, str], packages: tuple[str, ...]) -> list[str]:

@@ -7,26 +7,26 @@ from typing import Any
 from mxnet import sym
 
 from parity.errors import UnsupportedError
+from parity.frameworks.arguments import changed
 from parity.frameworks.lowering import Lowering
-from parity.frameworks.mxnet.defaults import unless_default
 
 
 def _batch_norm(n: Any, x: Any) -> Any:
-    optional = unless_default(eps=(n.epsilon, 1e-3), fix_gamma=(n.fix_gamma, True))
+    optional = changed(eps=(n.epsilon, 1e-3), fix_gamma=(n.fix_gamma, True))
     return sym.BatchNorm(x, n.gamma, n.beta, n.mean, n.variance, **optional)
 
 
 def _group_norm(n: Any, x: Any) -> Any:
-    optional = unless_default(num_groups=(n.groups, 1), eps=(n.epsilon, 1e-5))
+    optional = changed(num_groups=(n.groups, 1), eps=(n.epsilon, 1e-5))
     return sym.GroupNorm(x, n.gamma, n.beta, **optional)
 
 
 def _instance_norm(n: Any, x: Any) -> Any:
-    return sym.InstanceNorm(x, n.gamma, n.beta, **unless_default(eps=(n.epsilon, 1e-3)))
+    return sym.InstanceNorm(x, n.gamma, n.beta, **changed(eps=(n.epsilon, 1e-3)))
 
 
 def _layer_norm(n: Any, x: Any) -> Any:
-    return sym.LayerNorm(x, n.gamma, n.beta, **unless_default(eps=(n.epsilon, 1e-5)))
+    return sym.LayerNorm(x, n.gamma, n.beta, **changed(eps=(n.epsilon, 1e-5)))
 
 
 def _l2_normalize(n: Any, x: Any) -> Any:
@@ -37,13 +37,13 @@ def _l2_normalize(n: Any, x: Any) -> Any:
         mode = "spatial"
     else:
         raise UnsupportedError(f"MXNet cannot normalise along axis {axis} of {n.rank}")
-    return sym.L2Normalization(x, **unless_default(eps=(n.epsilon, 1e-10), mode=(mode, "instance")))
+    return sym.L2Normalization(x, **changed(eps=(n.epsilon, 1e-10), mode=(mode, "instance")))
 
 
 def _lrn(n: Any, x: Any) -> Any:
     if n.size % 2 == 0:
         raise UnsupportedError("MXNet's LRN needs an odd size")
-    optional = unless_default(alpha=(n.alpha, 1e-4), beta=(n.beta, 0.75), knorm=(n.offset, 2))
+    optional = changed(alpha=(n.alpha, 1e-4), beta=(n.beta, 0.75), knorm=(n.offset, 2))
     return sym.LRN(x, nsize=n.size, **optional)
 
 

@@ -8,21 +8,21 @@ import numpy as np
 from mxnet import sym
 
 from parity.errors import UnsupportedError
+from parity.frameworks.arguments import changed
 from parity.frameworks.lowering import Lowering, symmetric
-from parity.frameworks.mxnet.defaults import unless_default
 
 _LOWEST = float(np.finfo(np.float32).min)
 
 
 def _extended(x: Any, pads: list[int], mode: str = "constant", value: float = 0.0) -> Any:
-    fill = unless_default(constant_value=(value, 0)) if mode == "constant" else {}
+    fill = changed(constant_value=(value, 0)) if mode == "constant" else {}
     return sym.pad(x, mode=mode, pad_width=(0, 0, 0, 0, *pads), **fill)
 
 
 def _window(n: Any) -> dict[str, Any]:
     """The window's arguments. MXNet's own ``pad`` is the same on both sides."""
     pad = tuple(n.padding[::2]) if symmetric(n.padding) else (0, 0)
-    optional = unless_default(stride=(tuple(n.stride), (1, 1)), pad=(pad, (0, 0)))
+    optional = changed(stride=(tuple(n.stride), (1, 1)), pad=(pad, (0, 0)))
     return {"kernel": tuple(n.kernel), **optional}
 
 
@@ -32,7 +32,7 @@ def _padded(n: Any, x: Any, mode: str = "constant", value: float = 0.0) -> Any:
 
 
 def _filters(n: Any, filters: int, groups: int) -> dict[str, Any]:
-    optional = unless_default(dilate=(tuple(n.dilation), (1, 1)), num_group=(groups, 1))
+    optional = changed(dilate=(tuple(n.dilation), (1, 1)), num_group=(groups, 1))
     return {"weight": n.weight, "num_filter": filters, **optional}
 
 
@@ -43,7 +43,7 @@ def _convolution(n: Any, x: Any, filters: int, groups: int) -> Any:
 
 def _conv2d_transpose(n: Any, x: Any) -> Any:
     bias = {} if n.bias is None else {"bias": n.bias, "no_bias": False}
-    window = _window(n) | unless_default(adj=(tuple(n.output_padding), (0, 0)))
+    window = _window(n) | changed(adj=(tuple(n.output_padding), (0, 0)))
     # On the CPU, a target_shape that implies any padding fails, so pad and adj state those.
     if n.output_size and not any([*n.padding, *n.output_padding]):
         window["target_shape"] = tuple(n.output_size)
@@ -89,7 +89,7 @@ def _resize(n: Any, x: Any) -> Any:
         size = {"scale_height": n.scale[0], "scale_width": n.scale[1]}
     else:
         size = {"height": n.size[0], "width": n.size[1]}
-    corners = unless_default(align_corners=(n.coordinates == "align_corners", True))
+    corners = changed(align_corners=(n.coordinates == "align_corners", True))
     return sym.contrib.BilinearResize2D(x, **size, **corners)
 
 
