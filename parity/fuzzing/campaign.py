@@ -220,7 +220,9 @@ class _Pack:
         campaign.counts += news.counts
         campaign.hits += news.hits
         campaign.known += news.known
-        for finding in news.findings:
+        standing = {finding.cause for finding in campaign.findings}
+        untold = {f.cause: f for f in news.met if f.cause not in standing}
+        for finding in (*untold.values(), *news.findings):
             campaign.found[finding.cause] = finding
             campaign.first_seen.setdefault(finding.cause, time.monotonic() - self._started)
             if finding.stands:

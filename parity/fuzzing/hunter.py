@@ -56,6 +56,9 @@ class News:
     """How often each cause showed."""
     known: Counter[str] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
+    """Those that it has made, or checked again."""
+    met: list[Finding] = field(default_factory=list)
+    """The stored ones that a drawn graph has shown."""
     checking: Specimen | None = None
 
 
@@ -149,7 +152,7 @@ class Hunter:
                 finding, new = self._triage.file(specimen, result)
                 self._failed.update(set(patterns).intersection(finding.patterns))
                 self._news.hits[finding.cause] += 1
-                self._news.findings += [finding] * new
+                (self._news.findings if new else self._news.met).append(finding)
             elif result.verdict in ("unsupported", "built"):
                 counts[result.verdict] += 1
             refused = result.verdict == "unsupported" and target == "onnxruntime"
