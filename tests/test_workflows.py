@@ -18,6 +18,13 @@ def test_bisect_finds_the_paddle_release_that_broke_leaky_relu(command, request,
     assert "The first bad release is paddlepaddle 3.3.0." in done.stdout
 
 
+def test_releases_on_which_nothing_was_compared_are_not_called_alike(command, small_case):
+    versions = ("onnxruntime", "1.32.0", "1.32.0")
+    small_case.write_text(SMALL_CASE.replace("{op: relu}", "{op: adaptive_max_pool, size: 2}"))
+    done = command("bisect", *versions, small_case)
+    assert (done.returncode, "nothing was compared" in done.stderr) == (2, True), done.stderr
+
+
 def test_upgrade_runs_only_the_affected_items_on_the_same_inputs(command, small_case, tmp_path):
     """The old release is built for NumPy 1, which the preset does not have."""
     done = command("upgrade", "onnxruntime", "1.17.3", "1.32.0", small_case, "--out", "out")

@@ -8,7 +8,7 @@ from pathlib import Path
 from parity.checking.checker import print_progress
 from parity.checking.retry import Retry
 from parity.environments.provision import Progress
-from parity.errors import SetupError
+from parity.errors import InputError, SetupError
 from parity.reports.diff import REGRESSIONS, Diff, Kind, diff
 from parity.workflows.release import Package
 
@@ -42,6 +42,8 @@ def bisect(
     between = package.between(good, bad)
     ends = upgrade(package, good, bad, folder)
     kinds = next((kinds for kinds in _SOUGHT if any(map(ends.of_kind, kinds))), None)
+    if kinds is None and ends.status == 2:
+        raise InputError(f"nothing was compared between {good} and {bad}; see the logs in {folder}")
     if kinds is None:
         return None
     names = {change.name for change in ends.changes if change.kind in kinds}
