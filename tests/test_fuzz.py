@@ -129,6 +129,14 @@ def test_a_run_finds_shrinks_and_keeps_a_real_fault(command, tmp_path):
     assert "1.9.1" in (folder / "report.md").read_text()
     assert "parity" not in (folder / "reproduce.py").read_text()
 
+    # Stored for a route that the next run leaves out, it is not checked again, but only met.
+    path = folder / "finding.json"
+    stored = path.read_text()
+    path.write_text(stored.replace('"target": "onnxruntime"', '"target": "tensorrt"'))
+    met = command(*FOCUSED, "--seconds=15", "--seed=1", "--no-known-faults")
+    assert (met.returncode, folder.name in met.stdout) == (1, True), met.stdout
+    path.write_text(stored)
+
     again = command(*FOCUSED, "--seconds=8", "--seed=2")
     assert f"no longer fails, or is a known fault now: {folder.name}" in again.stdout
     assert (folder / "reproduce.py").exists()
@@ -168,6 +176,8 @@ def test_a_damaged_corpus_is_named_and_left_alone(command, tmp_path):
     path = tmp_path / ".parity/fuzz/old/finding.json"
     path.parent.mkdir(parents=True)
     path.write_text('{"format": 1, "cau')
-    done = command(*FOCUSED)
+    (tmp_path / "run.json").write_text("an earlier run's")
+    done = command(*FOCUSED, "--json=run.json")
     assert (done.returncode, "old/finding.json:1: not a whole" in done.stderr) == (2, True)
+    assert not (tmp_path / "run.json").exists()
     assert path.read_text() == '{"format": 1, "cau'

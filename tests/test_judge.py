@@ -162,6 +162,14 @@ def test_the_record(command, tmp_path):
     assert (result["verdict"], result["precision"], result["examples"]) == ("mismatch", "fp32", 1)
 
 
+def test_no_earlier_record_outlives_a_run_that_stops(command, tmp_path):
+    assert command("fp16", "--json", "run.json")[0] == 0
+    assert command("int8", "--json", "run.json")[0] == 2
+    assert not (tmp_path / "run.json").exists()
+    assert command("fp16", "--json", "out.npz")[0] == 2
+    assert command("fp16")[0] == 0
+
+
 def test_ties_and_any_order(command):
     nodes = [node("TopK", "x k", "best y:0")]
     onnx.save(model(nodes, {"x": None}, "y:0", {"k": [2]}, integers="y:0"), "model.onnx")

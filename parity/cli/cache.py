@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from parity.cli.environments import ConfigOption
+from parity.cli.options import ConfigOption
 
 
 def cache(

@@ -9,9 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from parity.cli.environments import ConfigOption
-from parity.cli.options import Texts, option
-from parity.cli.suite import JsonOption
+from parity.cli.options import ConfigOption, EnvOption, JsonOption, Texts, discard, option
 
 
 def _words(texts: Texts) -> list[str]:
@@ -84,7 +82,7 @@ def check(
     examples: Annotated[int | None, option("N", "Draws beyond example and corners.")] = None,
     seed: Annotated[int, option("N", "The seed under which to draw.")] = 0,
     locate: Annotated[bool, typer.Option(help="Find the layer behind a mismatch.")] = True,
-    env: Annotated[Texts, option("ROLE=ENV", "A preset, interpreter path or pins.")] = None,
+    env: EnvOption = None,
     config: ConfigOption = None,
     keep: Annotated[Path | None, option("DIR", "Keep exports, engines and subgraphs.")] = None,
     json: JsonOption = None,
@@ -106,8 +104,8 @@ def check(
     from parity.workflows.check import check_case
 
     json, html, write_case, keep = (p and p.expanduser() for p in (json, html, write_case, keep))
-    for report in filter(None, (json, html)):
-        _discard(report, model)
+    discard(json, model)
+    discard(html, model)
     if write_case and not write_case.name.endswith((".parity.yaml", ".parity.yml")):
         raise InputError(f"pytest collects only files named *.parity.yaml, not {write_case.name}")
     if write_case and write_case.exists():
@@ -168,16 +166,6 @@ def check(
     if write_case:
         options.write_case(checked.case, write_case)
     raise typer.Exit(checked.status)
-
-
-def _discard(report: Path, model: Path) -> None:
-    """An earlier run's report must not pass for that of a run which stops before it writes one."""
-    from parity.errors import InputError
-
-    if report.resolve() == model.expanduser().resolve():
-        raise InputError(f"{report} is the model, so no report is written there")
-    if report.is_file() and not report.is_symlink():  # /dev/stdout is a link
-        report.unlink()
 
 
 def _split(text: str) -> tuple[str, str]:

@@ -7,9 +7,7 @@ from typing import Annotated
 
 import typer
 
-ConfigOption = Annotated[
-    Path | None, typer.Option(help="Settings file. The default is the nearest parity.yaml.")
-]
+from parity.cli.options import ConfigOption
 
 
 def env(

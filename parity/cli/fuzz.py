@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from parity.cli.options import Texts, option, routes
-from parity.cli.suite import JsonOption
+from parity.cli.options import ConfigOption, EnvOption, JsonOption, Texts, discard, option, routes
 
 
 def fuzz(
@@ -19,11 +18,11 @@ def fuzz(
     seconds: Annotated[float, typer.Option(help="The time to spend.")] = 60,
     seed: Annotated[int | None, option("K", "The seed; by default a new one.", min=0)] = None,
     corpus: Annotated[Path, typer.Option(help="The folder for findings.")] = Path(".parity/fuzz"),
-    jobs: Annotated[int | None, option("N", "Processes; by default one for each core.")] = None,
+    jobs: Annotated[int | None, option("N", "Processes; by default as many as fit.")] = None,
     nonfinite: Annotated[bool, typer.Option("--nonfinite", help="Also feed NaN and inf.")] = False,
     known_faults: Annotated[bool, typer.Option(help="Whether known faults are excused.")] = True,
-    env: Annotated[Texts, option("ROLE=ENV", "A preset, interpreter path or pins.")] = None,
-    config: Annotated[Path | None, option("PATH", "Settings; by default parity.yaml.")] = None,
+    env: EnvOption = None,
+    config: ConfigOption = None,
     json: JsonOption = None,
 ) -> None:
     """Check random graphs, and write a small reproducer for each distinct fault."""
@@ -37,6 +36,7 @@ def fuzz(
     from parity.fuzzing.summary import campaign_text
     from parity.reports.text import inert
 
+    discard(json)
     selection = routes(framework, target, precision)
     settings = Settings(
         load_config(config).with_environments(env or ()),

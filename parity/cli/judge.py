@@ -7,9 +7,7 @@ from typing import Annotated
 
 import typer
 
-from parity.cli.suite import JsonOption
-
-_Names = list[str] | None
+from parity.cli.options import JsonOption, Texts, discard
 
 
 def judge(
@@ -20,9 +18,9 @@ def judge(
     rtol: Annotated[float | None, typer.Option(help="Use a plain relative bound.")] = None,
     atol: Annotated[float | None, typer.Option(help="Use a plain absolute bound.")] = None,
     peer: Annotated[str | None, typer.Option(help="Use another project's rule.")] = None,
-    ties: Annotated[_Names, typer.Option(help="An argmax or top-k output that may tie.")] = None,
+    ties: Annotated[Texts, typer.Option(help="An argmax or top-k output that may tie.")] = None,
     any_order: Annotated[
-        _Names, typer.Option(help="An output in any order; NAME:COLUMN also names its score.")
+        Texts, typer.Option(help="An output in any order; NAME:COLUMN also names its score.")
     ] = None,
     json: JsonOption = None,
 ) -> None:
@@ -38,6 +36,7 @@ def judge(
     from parity.reports.terminal import metrics_lines
     from parity.reports.text import inert
 
+    discard(json, model, inputs, outputs)
     got = read_tensors(outputs)
     rules = {name: OutputRule(ties=True) for name in ties or ()}
     chosen = {"rtol": rtol, "atol": atol, "peer": peer}

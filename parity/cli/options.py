@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,11 +11,30 @@ if TYPE_CHECKING:
     from parity.checking.case import Routes
 
 Texts = list[str] | None
+ConfigOption = Annotated[
+    Path | None, typer.Option(help="Settings file. The default is the nearest parity.yaml.")
+]
+JsonOption = Annotated[Path | None, typer.Option("--json", help="Write a run record here.")]
 
 
 def option(metavar: str, text: str, *names: str, **more: Any) -> Any:
     """An option whose help does not show its default."""
     return typer.Option(*names, metavar=metavar, help=text, show_default=False, **more)
+
+
+EnvOption = Annotated[Texts, option("ROLE=ENV", "A preset, interpreter path or pins.")]
+
+
+def discard(report: Path | None, *inputs: Path) -> None:
+    """An earlier run's report must not pass for that of a run which stops before it writes one."""
+    from parity.errors import InputError
+
+    if report is None:
+        return
+    if any(report.resolve() == path.expanduser().resolve() for path in inputs):
+        raise InputError(f"{report} is the model or its data, so no report is written there")
+    if report.is_file() and not report.is_symlink():  # /dev/stdout is a link
+        report.unlink()
 
 
 def routes(frameworks: Texts, targets: Texts, precisions: Texts) -> Routes:

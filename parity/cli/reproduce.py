@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from parity.cli.environments import ConfigOption
-from parity.cli.options import Texts, routes
+from parity.cli.options import ConfigOption, EnvOption, Texts, routes
 
 
 def reproduce(
@@ -17,9 +16,7 @@ def reproduce(
     framework: Annotated[Texts, typer.Option(metavar="NAME", help="Only this framework.")] = None,
     target: Annotated[Texts, typer.Option(metavar="NAME", help="Only this target.")] = None,
     precision: Annotated[Texts, typer.Option(metavar="NAME", help="Only this precision.")] = None,
-    env: Annotated[
-        Texts, typer.Option(metavar="ROLE=ENV", help="A preset, interpreter path or pins.")
-    ] = None,
+    env: EnvOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Write a standalone script and a draft bug report for each failure of a case."""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
-PYTEST_ARGUMENTS = {"allow_extra_args": True, "ignore_unknown_options": True}
+from parity.cli.options import JsonOption
 
-JsonOption = Annotated[Path | None, typer.Option("--json", help="Write a run record here.")]
+PYTEST_ARGUMENTS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
 class _Failures:

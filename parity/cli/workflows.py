@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
+from parity.cli.options import JsonOption
 from parity.cli.reports import HtmlOption, MarkdownOption, show_diff
-from parity.cli.suite import JsonOption
 
 _Role = Annotated[str | None, typer.Option(help="The environment that holds another package.")]
 _Out = Annotated[Path | None, typer.Option(help="The folder for records, logs and reports.")]
