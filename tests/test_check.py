@@ -1,5 +1,7 @@
 """Verdicts on models that the frameworks themselves saved."""
 
+import shutil
+
 import numpy as np
 import onnx
 import planting
@@ -346,3 +348,30 @@ def test_stored_inputs_have_to_pair_up(check_model, tmp_path):
     assert check_model(path, inputs={"a": normal(4, 3), "b": normal(1, 3)}).status == 0
     with pytest.raises(parity.InputError, match="different numbers of batches: a 4, b 3"):
         check_model(path, inputs={"a": normal(4, 3), "b": normal(3, 3)})
+
+
+def copy_checkpoint(saved, name, folder):
+    folder.mkdir(exist_ok=True)
+    shutil.copy(saved(f"mxnet/{name}-symbol.json"), folder / "m-symbol.json")
+    shutil.copy(next(saved("mxnet/").glob(f"{name}-*.params")), folder / "m-0000.params")
+    return folder
+
+
+def test_a_shared_checker_reads_a_model_that_was_saved_again(check_model, saved, tmp_path):
+    for name, status in (("clean", 0), ("fix_gamma", 1)):
+        folder = copy_checkpoint(saved, name, tmp_path)
+        assert check_model(folder, shape="1,3,12,10").status == status
+
+
+def test_a_relative_path_starts_where_the_caller_is_now(check_model, saved, tmp_path, monkeypatch):
+    """A worker stays in the folder in which it was started."""
+    for name, status in (("clean", 0), ("fix_gamma", 1)):
+        monkeypatch.chdir(copy_checkpoint(saved, name, tmp_path / name))
+        assert check_model("m-symbol.json", shape="1,3,12,10").status == status
+
+
+def test_the_returned_case_still_has_its_arrays(shared_checker, tmp_path):
+    path, x = write(mlp(), tmp_path), normal(3, 32)
+    checked = parity.check(path, inputs=x, target="onnxruntime")
+    (again,) = shared_checker.check_case(checked.case)
+    assert (again.verdict, again.inputs_hash) == ("pass", checked.results[0].inputs_hash)

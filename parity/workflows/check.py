@@ -59,6 +59,7 @@ def check_case(checker: Checker, case: Case, name: str) -> Checked:
     )
     if case.model.onnx and all(target in FED_BY for target in targets):
         raise InputError(f"{targets[0]} reads no ONNX, so {case.model.onnx} would not be checked")
+    checker.forget()  # the files may have been written again since an earlier check read them
     source = checker.model_source(Item(name, case, origin, targets[0], "fp32"))
     checker.step(f"inputs: {source.summary}")
     precisions: Sequence[Precision] | None = case.precisions or settings.selection.precisions

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 from parity.checking.checker import Checker
@@ -51,6 +52,6 @@ def check(
             model={**stated, **chosen},
             precisions=precision,
             targets=target,
-            **fields,
+            **{"folder": Path.cwd(), **fields},  # a worker may have been started in another
         )
         return check_case(running, case, os.fspath(model))
