@@ -156,6 +156,21 @@ def test_a_small_wrong_value_does_not_hide_behind_large_ones(checker, tmp_path):
     assert "onnxruntime" in imports(written)
 
 
+def test_an_empty_window_does_not_set_the_scale_of_a_script(checker, tmp_path):
+    pool = {"op": "max_pool", "kernel": 1, "stride": 2, "ceil_mode": True}
+    item = item_of("mxnet-onnxruntime-fp32", graph=[{"op": "tanh"}, pool])
+    result = blamed(checker.check(item), "native")
+    write_reproducer(checker, item, result, tmp_path, confirm=False)
+    text, call = (tmp_path / "reproduce.py").read_text(), "y.asnumpy() for"
+
+    def status(changed):
+        planted = text.replace(call, f"(lambda y: {changed})(y.asnumpy()) for")
+        return run_script(planted, checker.framework("mxnet")).status
+
+    assert status("np.where(y < -3e38, np.float32(-np.inf), y)") == 0
+    assert status("y + np.float32(0.01)") == 1
+
+
 def test_a_known_fault_of_the_builder_is_confirmed(checker, tmp_path):
     item = item_of("mxnet-tensorrt-int8", graph=[CONV])
     result = checker.check(item)

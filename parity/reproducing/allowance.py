@@ -9,7 +9,7 @@ import numpy as np
 from parity.arrays import Array, Tensors
 from parity.checking.outcome import StageError
 from parity.errors import EmulationError, UnsupportedError
-from parity.numerics.compare import ALL_RUNS, Departure
+from parity.numerics.compare import ALL_RUNS, FLOAT_END, Departure
 from parity.numerics.metrics import peak, rms
 from parity.numerics.tolerances import tolerance
 from parity.reproducing.scene import Scene
@@ -50,13 +50,15 @@ def _allowed(scene: Scene, name: str, want: Array) -> tuple[float, float]:
         return 0.0, 0.0
     row = tolerance("fp32" if scene.upstream else scene.item.precision, *scene.chain.overrides)
     row = tolerance("fp32") if scene.upstream and row.exact else row
-    finite = want[np.isfinite(want)].astype(np.float64)
+    ends = np.isfinite(want) & (np.abs(want) > FLOAT_END)  # they set no scale
+    finite = np.where(ends, 0, want)[np.isfinite(want)].astype(np.float64)
     if scene.fault.loss:
         return math.inf, (row.loss or 0.0) * rms(finite)
     largest = float(row.ceiling.allowed(np.array(peak(finite)), rms(finite)))
     errors = _rounding_errors(scene, name) if row.noise is not None else None
     if errors is None or row.noise is None:
         return largest, largest
+    errors = [np.where(ends, 0, e) if e.shape == ends.shape else e for e in errors]
     largest = min(largest, max(row.noise * max(map(peak, errors)), row.floor * peak(finite)))
     if row.noise_rms is None:
         return largest, largest

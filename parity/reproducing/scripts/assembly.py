@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from parity.numerics.compare import FLOAT_END
+
 _STANDARD = ("base64", "contextlib", "ctypes", "os", "re", "sys", "tempfile", "traceback", "zlib")
 
 _UNPACK = """\
@@ -33,6 +35,9 @@ def difference(got, want, largest, rms):
     if got.dtype != want.dtype:
         return f"dtype: got {got.dtype}, expected {want.dtype}"
     same = (got == want) | ((got != got) & (want != want))
+    # At the end of float32's range, as for the maximum of no values, infinity is as good.
+    ends = (np.minimum(got, want) > FLOAT_END) | (np.maximum(got, want) < -FLOAT_END)
+    same |= ends & np.isfinite(want)
     with np.errstate(invalid="ignore"):
         error = np.where(same, 0, np.abs(got.astype(np.float64) - want))
     beyond = np.where(error <= largest, 0, error)
@@ -53,7 +58,7 @@ def compare(got, expected):
         if found := difference(got.get(name), expected[name], largest, rms):
             print(f"MISMATCH in {name}, {found}")
             print(f"got:\\n{got.get(name)}\\nexpected:\\n{expected[name]}")
-            sys.exit(1)"""
+            sys.exit(1)""".replace("FLOAT_END", f"{FLOAT_END:g}")
 
 
 @dataclass(frozen=True)
