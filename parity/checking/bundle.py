@@ -26,7 +26,7 @@ from parity.arrays import Tensors
 from parity.checking.calibration import SEEDED_BATCHES
 from parity.checking.case import Case
 from parity.checking.draws import Draw
-from parity.checking.models.native_onnx import external_files
+from parity.checking.models.native_onnx import links
 from parity.checking.models.subject import ModelSubject
 from parity.checking.outcome import StageError
 from parity.checking.planner import Planner
@@ -126,15 +126,8 @@ def _refuse_outside(case: Case) -> None:
         raise InputError("its case does not name the model's framework")
 
 
-def _holds_links(message: Any) -> bool:
-    """Whether an ONNX message keeps the data of any tensor in another file."""
-    parts = (
-        part
-        for field, value in message.ListFields()
-        if field.message_type
-        for part in ([value] if hasattr(value, "ListFields") else value)
-    )
-    return bool(getattr(message, "external_data", None)) or any(map(_holds_links, parts))
+def _names_files(path: Path) -> bool:
+    return next(links(Network.load(path, weights=False).model), None) is not None
 
 
 class _Writer:
@@ -156,7 +149,7 @@ class _Writer:
         def export() -> _Export:
             found = subject.export
             content = found.path.read_bytes()
-            if isinstance(subject, ModelSubject) and external_files(found.path):
+            if isinstance(subject, ModelSubject) and _names_files(found.path):
                 content = subject.interpreter.network.model.SerializeToString()
             names = {key: value for key, value in vars(found).items() if key != "path"}
             return _Export(onnx=self._store(content, ".onnx"), **names)
@@ -311,6 +304,6 @@ class _RecordedSubject(Subject):
     def export(self) -> Export:
         found = _given(self._build.export)
         path = self._bundle.file(found.onnx, ".onnx")
-        if _holds_links(Network.load(path, weights=False).model):
+        if _names_files(path):
             raise InputError(f"the bundle is damaged: {path} names other files")
         return Export(path, found.inputs, found.outputs, found.turned, found.dtypes)

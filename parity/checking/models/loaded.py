@@ -13,14 +13,13 @@ from parity.arrays import Tensors
 from parity.checking.case import Case
 from parity.checking.models.completion import Declared
 from parity.checking.models.formats import ModelFiles, content_hash
-from parity.checking.models.native_onnx import declared, external_files, without_links
+from parity.checking.models.native_onnx import declared, read_onnx
 from parity.environments.pool import Environment
 from parity.environments.scratch import lasting_folder
 from parity.environments.worker import WorkerError
 from parity.errors import EmulationError, InputError, unknown
 from parity.frameworks.native import Saved
 from parity.numerics.onnx.interpreter import Interpreter
-from parity.numerics.onnx.network import Network
 
 
 def brief(error: Exception) -> str:
@@ -61,10 +60,9 @@ class Loaded:
         step(f"loading {case.model.path} as {files.title}")
         try:
             if environment is None:
-                others = external_files(path)
-                self.graph_path = without_links(path, self.scratch)
-                self.graph = Interpreter(Network.load(self.graph_path), threads=threads)
-                network = self.graph.network
+                read = read_onnx(path, self.scratch)
+                network, self.graph_path, others = read.network, read.path, read.external
+                self.graph = Interpreter(network, threads=threads)
                 self.inputs = {name: declared(entry) for name, entry in network.inputs.items()}
                 offered = network.outputs
             else:

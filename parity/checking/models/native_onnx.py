@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import onnx
 from onnx import ValueInfoProto
@@ -24,23 +26,47 @@ def declared(entry: ValueInfoProto) -> Declared:
     return Declared(sizes if tensor.HasField("shape") else None, dtype)
 
 
-def external_files(path: Path) -> list[Path]:
-    """The files that hold the model's external data. Raises InputError if one is missing."""
-    graph = Network.load(path, weights=False).model.graph
-    places = (e.value for t in graph.initializer for e in t.external_data if e.key == "location")
-    files = [path.parent / place for place in dict.fromkeys(places)]
-    for file in files:
+def links(message: Any) -> Iterator[str]:
+    """Where the tensors of a model, or of any part of one, keep their external data."""
+    if isinstance(message, onnx.TensorProto):
+        yield from (entry.value for entry in message.external_data if entry.key == "location")
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for part in [value] if hasattr(value, "ListFields") else value:
+                yield from links(part)
+
+
+@dataclass(frozen=True)
+class OnnxFile:
+    """A user's ONNX model, with its weights."""
+
+    network: Network
+    path: Path
+    """From where a runtime can load it."""
+    external: list[Path]
+    """The files that hold its external data."""
+
+
+def read_onnx(path: Path, scratch: Callable[[], Path]) -> OnnxFile:
+    """Raises InputError if the model is damaged, or its external data is missing."""
+    network = Network.load(path, weights=False)
+    external = [path.parent / place for place in dict.fromkeys(links(network.model))]
+    for file in external:
         if not file.is_file():
             raise InputError(f"the weights of {path} are missing: there is no file {file}")
-    return files
+    if external:  # then the file itself is small
+        path = _without_symlinks(path, external, scratch)
+        network = Network.load(path)
+    return OnnxFile(network, path, external)
 
 
-def without_links(path: Path, scratch: Callable[[], Path]) -> Path:
+def _without_symlinks(path: Path, files: list[Path], scratch: Callable[[], Path]) -> Path:
     """The model, or a copy if its data is linked, as in Hugging Face's cache. ONNX refuses links.
 
     A link that leaves the folder in which the model really lies stays refused.
     """
-    files, home = external_files(path), path.resolve().parent
+    home = path.resolve().parent
     linked = any(file.is_symlink() for file in files)
     beside = all(file.parent == path.parent and file.resolve().parent == home for file in files)
     if not (linked and beside):

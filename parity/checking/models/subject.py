@@ -12,7 +12,7 @@ from parity.arrays import Tensors, widen
 from parity.checking.calibration import SEEDED_BATCHES
 from parity.checking.case import Case
 from parity.checking.draws import Draw
-from parity.checking.models.native_onnx import declared, without_links
+from parity.checking.models.native_onnx import declared, read_onnx
 from parity.checking.models.pairing import pair
 from parity.checking.models.spec import located
 from parity.checking.outcome import StageError, stage
@@ -97,8 +97,8 @@ class ModelSubject(Subject):
         if self._spec.onnx is None:
             return None
         path, stated = located(self.case.folder, self._spec.onnx), self._spec.rename
-        path = without_links(path, self.loaded.scratch)
-        network = Network.load(path)
+        read = read_onnx(path, self.loaded.scratch)
+        path, network = read.path, read.network
         inputs = pair("input", [*self.case.inputs], [*network.inputs], stated, path.name)
         outputs = pair("output", self.loaded.outputs, network.outputs, stated, path.name)
         described = {ours: declared(network.inputs[theirs]) for ours, theirs in inputs.items()}
