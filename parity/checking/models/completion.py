@@ -10,7 +10,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from parity.checking.case import Case
-from parity.checking.models.shapes import ONLY_INPUT
+from parity.checking.models.shapes import ONLY_INPUT, Shapes
 from parity.documents.model import first_error
 from parity.errors import InputError, unknown
 from parity.graph.files import read_tensors
@@ -49,6 +49,16 @@ def candidates(case: Case, declared: Mapping[str, Declared], *, large: bool) -> 
             if (inputs, filler.vary) not in seen:
                 seen.append((inputs, filler.vary))
                 yield _completed(case, inputs, filler.vary)
+
+
+def with_profiles(case: Case, profiles: Mapping[str, Sequence[Sequence[int]]]) -> Case:
+    """The case with these smallest, usual and largest shapes, and all else that it states."""
+    shapes, inputs = Shapes(vary=dict(case.vary)), dict(case.inputs)
+    for name, ends in profiles.items():
+        shapes.add_profile(name, ":".join("x".join(map(str, shape)) for shape in ends))
+        stated = inputs.get(name, Input()).model_dump(exclude_unset=True)
+        inputs[name] = _input(name, stated | {"shape": shapes.inputs[name]})
+    return case.changed(inputs=inputs, vary=shapes.vary)
 
 
 def example_flags(declared: Mapping[str, Declared]) -> str:

@@ -9,16 +9,14 @@ from parity.arrays import Tensors
 from parity.checking.build import Recipe
 from parity.checking.case import Case
 from parity.checking.direct import DirectBuild
-from parity.checking.models.completion import Declared
+from parity.checking.models.completion import Declared, with_profiles
 from parity.checking.models.loaded import Loaded, brief
 from parity.checking.models.pairing import pair
-from parity.checking.models.shapes import ONLY_INPUT, Shapes
 from parity.checking.models.spec import located
 from parity.checking.models.subject import ModelSubject
 from parity.environments.worker import WorkerError
 from parity.errors import InputError, UnavailableError, UnsupportedError
 from parity.frameworks.native import Export
-from parity.graph.inputs import Input
 from parity.targets.base import Engine, Inspection, Request, Target
 from parity.targets.builder import Builder
 from parity.targets.tensorrt.target import TensorRT
@@ -69,18 +67,8 @@ class ShippedEngine:
         """The case, with the ranges of the engine's first profile for the shapes that it omits."""
         if any("shape" in e.model_fields_set or e.file for e in case.inputs.values()):
             return case
-        shapes = Shapes()
-        for ours, theirs in self._inputs(declared).items():
-            ends = self._tensors["inputs"][theirs]["profile"]
-            shapes.add_profile(ours, ":".join("x".join(map(str, shape)) for shape in ends))
-        only = case.inputs.get(ONLY_INPUT, Input())
-        inputs = {
-            name: Input(
-                **case.inputs.get(name, only).model_dump(exclude_unset=True), shape=(*shape,)
-            )
-            for name, shape in shapes.inputs.items()
-        }
-        return case.changed(inputs=inputs, vary=shapes.vary)
+        stated, names = self._tensors["inputs"], self._inputs(declared)
+        return with_profiles(case, {ours: stated[names[ours]]["profile"] for ours in names})
 
     def open(self, loaded: Loaded, folder: Path) -> Engine:
         """The engine, under the model's names."""
