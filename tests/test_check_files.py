@@ -14,6 +14,7 @@ from onnx_graphs import mlp, model, node, normal
 from PIL import Image
 
 import parity
+from parity.checking.models.completion import Declared, candidates, with_profiles
 from parity.checking.models.formats import recognise
 from parity.checking.models.shapes import Shapes
 
@@ -246,6 +247,38 @@ def test_images_are_inputs_and_the_written_case_repeats_the_check(command, small
     )
     assert (first["examples"], first["inputs_hash"]) == (3, again["inputs_hash"])
     assert command("check", small, "--write-case=nightly/m.parity.yaml").returncode == 2
+
+
+def test_a_case_may_be_written_into_a_linked_folder(command, small, tmp_path):
+    (tmp_path / "far/away").mkdir(parents=True)
+    (tmp_path / "nightly").symlink_to("far/away")
+    (tmp_path / small).symlink_to((tmp_path / small).rename(tmp_path / "blob"))
+    done = command("check", small, "--target=onnxruntime", "--write-case=nightly/m.parity.yaml")
+    assert done.returncode == 0
+    assert parity.load_case(tmp_path / "nightly/m.parity.yaml").model.path == f"../../{small}"
+
+
+def test_an_engine_gives_shapes_and_hides_no_mistake():
+    case = parity.Case(model="m.onnx", inputs={"imgae": {"uniform": [0, 1]}})
+    declared = {"image": Declared([None, 3], "float32")}
+    with pytest.raises(parity.InputError, match="did you mean 'image'"):
+        next(candidates(with_profiles(case, {"image": [[1, 3]] * 3}), declared, large=False))
+    case = case.changed(inputs={"": {"values": "V"}}, vary={"V": ["ramp", "ties"]})
+    case = with_profiles(case, {"image": [[1, 3], [2, 3], [5, 3]]})
+    (done,) = candidates(case, declared, large=False)
+    assert (done.inputs["image"].shape, done.inputs["image"].values) == (("batch", 3), "V")
+    assert (done.vary["batch"].ends, done.vary["V"].usual) == ((1, 5), "ramp")
+
+
+def test_a_bundle_takes_in_the_external_data_of_a_constant(command, tmp_path):
+    constant = node("Constant", "", "w", value=onnx.numpy_helper.from_array(normal(3, 2), "w"))
+    proto = model([constant, node("MatMul", "x w", "y")], {"x": [2, 3]})
+    options = {"save_as_external_data": True, "size_threshold": 0, "convert_attribute": True}
+    onnx.save(proto, tmp_path / "m.onnx", location="data", **options)
+    (tmp_path / "m.parity.yaml").write_text("model: m.onnx\n")
+    assert command("bundle", "out", "m.parity.yaml").returncode == 0
+    done = command("run", "out", "--parity-target=onnxruntime")
+    assert done.returncode == 0, done.stdout
 
 
 def test_a_model_case_goes_through_a_bundle(command, saved, tmp_path):

@@ -100,6 +100,7 @@ def check(
     from parity.names import PRECISIONS
     from parity.reports.html import page
     from parity.reports.terminal import check_text
+    from parity.reproducing.casefile import case_text
     from parity.workflows import options
     from parity.workflows.check import check_case
 
@@ -164,7 +165,7 @@ def check(
     if html:
         write_text(html, page(checked.record))
     if write_case:
-        options.write_case(checked.case, write_case)
+        write_text(write_case, case_text(checked.case, write_case.parent))
     raise typer.Exit(checked.status)
 
 

@@ -21,9 +21,12 @@ from parity.graph.schema import Node
 _FIRST = ("description", "model", "layout", "vary", "inputs", "blocks", "graph", "outputs")
 
 
-def case_text(case: Case) -> str:
-    """YAML with the stated fields alone, and one line for each node."""
-    return _text(_stated(case))
+def case_text(case: Case, folder: Path | None = None) -> str:
+    """YAML with the stated fields alone, one line for each node, and paths from ``folder``."""
+    data = _stated(case)
+    if folder is not None:
+        _move_paths(data, case.folder, folder)
+    return _text(data)
 
 
 def failing_case_text(item: Item, failure: Failure, config: Config, folder: Path) -> str:
@@ -71,9 +74,11 @@ def _nodes(data: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _move_paths(data: dict[str, Any], old: Path, new: Path) -> None:
     def moved(text: str) -> str:
-        return os.path.relpath((old / text).resolve(), new.resolve())
+        path = old / Path(text).expanduser()  # a link keeps its name, which tells the format
+        return os.path.relpath(path.parent.resolve() / path.name, new.resolve())
 
     places = [(data.get("calibration", {}), "data"), (data.get("builder", {}), "plugins")]
+    places += [(data.get("model", {}), key) for key in ("path", "onnx", "engine")]
     if not data.get("weights", {}).get("huggingface"):
         places.append((data.get("weights", {}), "file"))
     places += [(own, "file") for node in _nodes(data) for own in node.get("weights", {}).values()]
@@ -103,7 +108,7 @@ def _styled(value: Any, levels: int) -> Any:
 def _text(data: dict[str, Any]) -> str:
     writer, text = YAML(), io.StringIO()
     writer.width = 1 << 30
-    writer.allow_unicode = False
+    writer.allow_unicode = "model" in data  # its paths are the user's own; reproducers stay ASCII
     writer.indent(mapping=2, sequence=4, offset=2)
     writer.dump(_styled(data, 2), text)
     return text.getvalue()

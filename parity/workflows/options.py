@@ -1,8 +1,7 @@
-"""Turning the options of ``parity check`` into a case, and writing that case to a file."""
+"""Turning the options of ``parity check`` into a case."""
 
 from __future__ import annotations
 
-import io
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,7 +13,6 @@ from pydantic import ValidationError
 from parity.checking.case import Case
 from parity.checking.models.shapes import ONLY_INPUT, Shapes
 from parity.documents.model import first_error
-from parity.documents.text import write_text
 from parity.errors import InputError
 from parity.graph.files import read_tensors
 from parity.graph.images import IMAGE_SUFFIXES, image_paths
@@ -83,27 +81,3 @@ def model_case(shapes: Shapes, data: Mapping[str, dict[str, Any]], **fields: Any
     except ValidationError as error:
         cause = first_error(error)
         raise InputError(f"{'.'.join(map(str, cause.at))}: {cause}".removeprefix(": ")) from None
-
-
-def write_case(case: Case, path: Path) -> None:
-    """Write a case that names a model, with its paths taken from the new file's folder."""
-    from ruamel.yaml import YAML
-
-    def moved(text: str) -> str:
-        return os.path.relpath(
-            (case.folder / Path(text).expanduser()).absolute(), path.absolute().parent
-        )
-
-    data = case.model_dump(mode="json", exclude_unset=True, exclude_none=True, warnings=False)
-    places = [(data["model"], key) for key in ("path", "onnx", "engine")]
-    places += [(data.get("calibration", {}), "data"), (data.get("builder", {}), "plugins")]
-    for entry in data["inputs"].values():
-        places += [(entry, "file"), (entry.get("image", {}), "path")]
-    for holder, key in places:
-        if own := holder.get(key):
-            holder[key] = moved(own) if isinstance(own, str) else [*map(moved, own)]
-    writer, text = YAML(typ="safe", pure=True), io.StringIO()
-    writer.default_flow_style, writer.width = None, 100
-    writer.representer.sort_base_mapping_type_on_output = False
-    writer.dump({"model": data.pop("model"), **data}, text)
-    write_text(path, text.getvalue())
