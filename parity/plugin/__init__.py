@@ -50,6 +50,14 @@ def pytest_xdist_auto_num_workers(config: pytest.Config) -> Generator[None, int,
     return affordable(workers) if asked_for(config) else workers
 
 
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_make_scheduler(config: pytest.Config, log: Any) -> Generator[None, Any, Any]:
+    from parity.plugin.scheduling import LoadScheduling
+
+    chosen = yield
+    return LoadScheduling(config, log) if type(chosen) is LoadScheduling.__base__ else chosen
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Recorder(config), "parity-recorder")
 

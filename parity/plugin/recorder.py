@@ -23,7 +23,8 @@ PAYLOAD = pytest.StashKey[list[tuple[str, str]]]()
 
 REFUSED = "parity refuses "
 
-_ITEM = re.compile(r"::(tensorflow|mxnet|paddle|onnx)-[a-z-]+-(fp|tf|bf|int)\d+(-[\w.]+)?$")
+ITEM_ID = re.compile(r"::(tensorflow|mxnet|paddle|onnx)-[a-z-]+-(fp|tf|bf|int)\d+(-[\w.]+)?$")
+"""The end of an item's node id. The first group is its framework."""
 
 
 def current_run(config: pytest.Config) -> Run:
@@ -105,10 +106,7 @@ class Recorder:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if not self._controls:
             return
-        self._finished += report.when not in (
-            "setup",
-            "call",
-        )  # a teardown, or a crash
+        self._finished += report.when not in ("setup", "call")  # a teardown, or a crash
         if payload := vars(report).get("parity"):
             from parity.checking.result import Result
 
@@ -117,7 +115,7 @@ class Recorder:
             self._results += results
             self._machines |= machines
             self._keep(results, machines)
-        elif report.failed and _ITEM.search(report.nodeid):
+        elif report.failed and ITEM_ID.search(report.nodeid):
             cause = report.longreprtext.strip().rpartition("\n")[2]
             self._problems[problem := f"{report.nodeid} left no result: {cause}"] = None
             self._keep(problems=[problem])

@@ -1,0 +1,52 @@
+"""Which xdist worker gets which item."""
+
+import re
+from collections import defaultdict
+
+from conftest import SMALL_CASE
+from parity.names import FRAMEWORKS
+from parity.plugin.agenda import Agenda
+
+
+def ids(cases, frameworks=FRAMEWORKS, precisions=("fp32", "fp16")):
+    return [f"{c}::{f}-tensorrt-{p}" for c in cases for f in frameworks for p in precisions]
+
+
+def deal(names, workers, slow=None):
+    """What each worker gets if they take turns."""
+    agenda, pending, dealt = Agenda.of(names), [*range(len(names))], defaultdict(list)
+    for turn in range(len(names)):
+        item = agenda.take(turn % workers, pending)
+        pending.remove(item)
+        agenda.took(item, 50 if names[item][0] == slow else 1)
+        dealt[turn % workers].append(names[item])
+    return [*dealt.values()]
+
+
+def test_each_worker_keeps_to_one_framework_and_finishes_a_model():
+    dealt = deal(ids("abcd"), 3)
+    assert [*map(sorted, dealt)] == [sorted(ids("abcd", [name])) for name in FRAMEWORKS]
+    assert all(own[n][0] == own[n + 1][0] for own in dealt for n in range(0, 8, 2))
+
+
+def test_every_case_is_begun_early_and_then_the_slowest_goes_first():
+    (own,) = deal(ids("abc", ["mxnet", "paddle"], ["fp32"]), 1, slow="c")
+    assert [name[:4] for name in own] == ["a::m", "b::m", "c::m", "c::p", "a::p", "b::p"]
+
+
+def test_idle_workers_help_with_a_model_that_is_begun():
+    assert [*map(len, deal(ids("a", ["mxnet"], ["fp32", "fp16", "bf16"]), 3))] == [1, 1, 1]
+
+
+def test_a_run_with_any_other_test_is_left_to_xdist():
+    assert Agenda.of([*ids("a"), "test_other.py::test_it"]) is None
+    assert Agenda.of([]) is None
+
+
+def test_two_workers_take_a_framework_each(pytester):
+    for name in "ab":
+        text = SMALL_CASE.replace("mxnet", "[mxnet, paddle]")
+        (pytester.path / f"{name}.parity.yaml").write_text(text)
+    done = pytester.runpytest_subprocess("-v", "-n2", "--parity-target=onnxruntime")
+    done.assert_outcomes(passed=4)
+    assert len({*re.findall(r"(gw\d).* PASSED .*::(\w+)", done.stdout.str())}) == 2
