@@ -4,6 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from parity.graph.seeded import stream
+from parity.numerics.onnx.normals import Normals
 from parity.numerics.formats import BF16, FP8, FP16, FP32, TF32
 
 TYPES = [(FP16, np.float16), (BF16, ml_dtypes.bfloat16), (FP8, ml_dtypes.float8_e4m3fn)]
@@ -65,3 +67,15 @@ def test_the_stated_noise_is_the_measured_one_on_any_grid(form, shift):
     values = (2 ** np.random.RandomState(0).uniform(-4, 4, 50_000)).astype(np.float32)
     error = form.round(values, shift=shift) / values - 1
     assert error.std() == pytest.approx(form.noise, rel=0.05)
+
+
+@pytest.mark.parametrize("run", [0, 3])
+def test_kept_normals_are_the_generators_own_in_every_run(run):
+    random = stream(run, "rounding")
+    shift = 2.0 ** random.uniform(-0.5, 0.5) if run else 1.0
+    shapes = [(3,), (), (500, 257), (0,), (5000,), (7, 1)]
+    wanted = [random.standard_normal(shape) for shape in shapes]
+    for normals in (Normals(run), Normals(run)):
+        assert normals.shift == shift
+        for shape, values in zip(shapes, wanted, strict=True):
+            np.testing.assert_array_equal(normals.take(shape), values, strict=True)

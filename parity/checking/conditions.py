@@ -130,14 +130,16 @@ class NodePattern(Model):
 
     def fits(self, step: Step, graph: Graph) -> bool:
         """Whether this node fits, with its inputs and its readers."""
+        if step.op.op not in self.op:
+            return False
         read = [*graph.outputs, *(name for other in graph.steps for name in other.node.inputs)]
         readers = (other for other in graph.steps if step.node.name in other.node.inputs)
         return (
-            self.matches(step.op)
-            and (not self.dtype or any(spec.dtype in self.dtype for spec in step.operands))
+            (not self.dtype or any(spec.dtype in self.dtype for spec in step.operands))
             and (not self.rank or len(step.operands[0].shape) in self.rank)
             and (self.geometry is None or GEOMETRY[self.geometry](step))
             and self.shared in (None, read.count(step.node.name) > 1)
+            and self.matches(step.op)
             and (self.before is None or any(self.before.fits(other, graph) for other in readers))
         )
 

@@ -120,7 +120,8 @@ def _error(got: Array, want: Array) -> Array:
     """Absolute differences; 0 where either side is not finite."""
     with np.errstate(invalid="ignore"):
         error = np.abs(got.astype(np.float64) - want)
-    return np.where(np.isfinite(error), error, 0.0)
+    finite = np.isfinite(error)
+    return np.asarray(error) if finite.all() else np.where(finite, error, 0.0)
 
 
 def _least_slice_peak(magnitude: Array) -> Array:
@@ -258,7 +259,8 @@ class _Output:
         ours, theirs = got[finite].astype(np.float64), want[finite].astype(np.float64)
         error = _error(got, want)
         magnitude = np.where(finite, np.abs(want), 0).astype(np.float64)
-        ceiling = rule.ceiling.allowed(magnitude, rms(theirs))
+        size, error_rms = rms(theirs), rms(error)
+        ceiling = rule.ceiling.allowed(magnitude, size)
         allowed, allowed_rms = np.array(np.inf), np.inf
         if noises is not None and rule.noise is not None:
             worst = max(map(peak, noises), default=0.0)
@@ -268,11 +270,11 @@ class _Output:
             )
             if rule.noise_rms is not None:
                 worst = max(map(rms, noises), default=0.0)
-                allowed_rms = max(rule.noise_rms * worst, rule.floor * rms(theirs))
+                allowed_rms = max(rule.noise_rms * worst, rule.floor * size)
         limit = np.minimum(ceiling, allowed)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             shares = np.where(error > 0, error / limit, 0.0)
-        metrics = measure(ours, theirs, used=max(peak(shares), ratio(rms(error), allowed_rms)))
+        metrics = measure(ours, theirs, used=max(peak(shares), ratio(error_rms, allowed_rms)))
 
         strange = ~finite & (got != want) & ~(np.isnan(got) & np.isnan(want))
         if strange.any():
@@ -281,14 +283,14 @@ class _Output:
         if (shares > 1).any():
             at = shares.argmax()
             explained = np.isfinite(allowed) & (error <= allowed)
-            capped = explained.all() and rms(error) <= allowed_rms
+            capped = explained.all() and error_rms <= allowed_rms
             kind: Kind = "ceiling" if capped else "values"
             words = "are beyond the ceiling" if capped else "are out of tolerance"
             return metrics, self._departure(kind, words, got, shares > 1, at, limit.flat[at])
-        if rms(error) > allowed_rms:
+        if error_rms > allowed_rms:
             words = (
                 f"are off by more than the {allowed_rms:.3g} allowed on average "
-                f"(root-mean-square error {rms(error):.3g})"
+                f"(root-mean-square error {error_rms:.3g})"
             )
             bad = error > allowed_rms
             return metrics, self._departure("values", words, got, bad, error.argmax(), allowed_rms)

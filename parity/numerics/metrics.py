@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from parity.arrays import Array
@@ -36,12 +38,14 @@ class Metrics(Model):
 
 def rms(values: Array) -> float:
     """The root of the mean square; 0 for no values."""
-    return float(np.sqrt(np.mean(np.square(values, dtype=np.float64)))) if values.size else 0.0
+    return (
+        math.sqrt(np.square(values, dtype=np.float64).sum() / values.size) if values.size else 0.0
+    )
 
 
 def peak(values: Array) -> float:
     """The largest magnitude; 0 for no values."""
-    return float(np.max(np.abs(values), initial=0))
+    return float(np.abs(values).max(initial=0))
 
 
 def ratio(part: float, whole: float) -> float:
@@ -54,12 +58,13 @@ def ratio(part: float, whole: float) -> float:
 def measure(got: Array, want: Array, *, used: float) -> Metrics:
     """The metrics of two flat float64 arrays of finite values."""
     error = np.abs(got - want)
-    nonzero = want != 0
-    norms = rms(got) * rms(want)
+    size = rms(want)
+    norms = rms(got) * size
+    relative = np.divide(error, want, out=np.zeros_like(error), where=want != 0)
     return Metrics(
         max_abs=peak(error),
-        max_rel=min(peak(error[nonzero] / want[nonzero]), _LARGEST),
-        relative_l2=ratio(rms(error), rms(want)),
+        max_rel=min(peak(relative), _LARGEST),
+        relative_l2=ratio(rms(error), size),
         cosine=min(float(np.mean(got * want)) / norms, 1.0) if norms else float(not error.any()),
         used=min(used, _LARGEST),
     )

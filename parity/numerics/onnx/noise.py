@@ -12,7 +12,6 @@ from onnx import NodeProto
 
 from parity.arrays import Array, Tensors
 from parity.errors import InputError
-from parity.graph.seeded import stream
 from parity.names import Precision
 from parity.numerics.compare import Spread
 from parity.numerics.formats import BF16, FP16, FP32, TF32, Format, saturated
@@ -20,6 +19,7 @@ from parity.numerics.metrics import peak, rms
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
 from parity.numerics.onnx.kinds import MOVEMENT, PRODUCTS
 from parity.numerics.onnx.network import attribute, is_data, reads
+from parity.numerics.onnx.normals import Normals
 
 
 @dataclass(frozen=True)
@@ -182,9 +182,9 @@ class _Rounding:
         self._network = emulation._network
         self._arithmetic = emulation._arithmetic
         self._energy = emulation._energy
-        self._random = stream(number, "rounding")
+        self._random = Normals(number)
         self._odd = bool(number % 2)
-        self._shift = 1.0 if number == 0 else 2.0 ** self._random.uniform(-0.5, 0.5)
+        self._shift = self._random.shift
 
     def __call__(self, node: NodeProto, operands: Operands, compute: Compute) -> Operands:
         if node.op_type == "QuantizeLinear":
@@ -208,7 +208,7 @@ class _Rounding:
         scores = _SCORES.get(node.op_type)
         if scores is not None and self._shift != 1 and is_float(operands[scores]):
             # Rounding makes ties, which a runtime may break in either direction.
-            jitter = self._random.standard_normal(operands[scores].shape)
+            jitter = self._random.take(operands[scores].shape)
             jittered = operands[scores] * (1 + 2 * self._arithmetic.storage.noise * jitter)
             operands[scores] = jittered.astype(np.float32)
         results = compute(operands)
@@ -241,7 +241,7 @@ class _Rounding:
             if size > 1 and size != new:
                 slopes = np.diff(source, axis=axis)
                 variance += (FP32.noise * size * rms(slopes[np.isfinite(slopes)])) ** 2
-        return np.asarray(self._random.standard_normal(result.shape) * variance**0.5, np.float32)
+        return np.asarray(self._random.take(result.shape) * variance**0.5, np.float32)
 
     def _summing_error(
         self, node: NodeProto, operands: Operands, result: Array, compute: Compute
@@ -271,11 +271,9 @@ class _Rounding:
         deviation = accumulator.noise * np.sqrt(steps * (np.square(result) / 3 + energy / 6))
         error: Array
         if result.size > _MOST_DRAWN:
-            error = np.resize(
-                self._random.standard_normal(_REPEATED).astype(np.float32), result.shape
-            )
+            error = np.resize(self._random.take((_REPEATED,)).astype(np.float32), result.shape)
         else:
-            error = self._random.standard_normal(result.shape)
+            error = self._random.take(result.shape)
         error = (error * deviation).astype(np.float32, copy=False)
         return np.where(np.isfinite(error), error, np.float32(0))
 
