@@ -1,12 +1,20 @@
 """A fault at each stage fails the item, and is blamed on that stage."""
 
+import tempfile
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
 import numpy as np
 import onnx
 import planting
 import pytest
+from filelock import FileLock
 from onnx import helper
 
 import parity
+from parity.checking.items import items_of
 from parity.checking.selftest import self_test
 from parity.environments.gpu import visible_gpus
 from parity.errors import SelfTestError
@@ -318,3 +326,23 @@ def test_an_invalid_export_that_only_the_evaluator_runs_is_blamed_on_export(chec
     result = check(f"{framework}-onnxruntime-fp32", inputs=inputs, graph=[node])
     assert result.stage == "export"
     assert "breaks its opset" in result.message
+
+
+def test_a_loosened_fp32_row_does_not_mistake_fp32_for_tf32(check):
+    loose = {"fp32": {"rtol": 0.01, "atol": 0.01, "reason": "It is good enough."}}
+    assert check(graph=[{"op": "softmax"}], tolerances=loose).verdict == "pass"
+
+
+def test_an_item_goes_on_beside_the_self_test_but_its_verdict_waits(small_case):
+    item = next(items_of(parity.load_case(small_case), "small", parity.Settings()))
+    checked, run = threading.Event(), uuid.uuid4().hex
+    with parity.Checker(run=run, step=lambda _: checked.set()) as checker:
+        checker.target(item.target)
+        folder = Path(tempfile.gettempdir(), f"parity-run-{run}")
+        note = next(folder.glob("self-test-*.files")).with_suffix("")
+        with ThreadPoolExecutor() as pool, FileLock(f"{note}.lock"):  # as another process would
+            result = pool.submit(checker.check, item)
+            assert checked.wait(120)
+            note.write_text("a planted fault went unseen")
+    assert (result.result().verdict, result.result().setup_failed) == ("error", True)
+    assert result.result().examples == 0

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import sys
 import tempfile
@@ -16,7 +15,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
 from parity.arrays import digest
@@ -27,12 +25,12 @@ from parity.checking.keeping import folder_name, keep
 from parity.checking.models.source import ModelSource
 from parity.checking.planner import Planner
 from parity.checking.result import Result
-from parity.checking.selftest import self_test
+from parity.checking.selftest import self_test_once
 from parity.checking.settings import Settings
 from parity.checking.sources import Sources, environment_of
 from parity.checking.subject import Source
 from parity.checking.trial import Trial
-from parity.documents.text import write_text
+from parity.environments.capacity import cores
 from parity.environments.gpu import visible_gpus
 from parity.environments.pool import Environment, Pool
 from parity.environments.provision import Progress, cache_folder
@@ -42,7 +40,6 @@ from parity.environments.store import Store
 from parity.errors import (
     MachineError,
     ParityError,
-    SelfTestError,
     SetupError,
     UnavailableError,
     UnsupportedError,
@@ -97,7 +94,7 @@ class Checker:
         gpus = visible_gpus()
         self._pool = Pool(
             gpu=gpus[self._scratch.seat % len(gpus)] if gpus else None,
-            threads=max(len(os.sched_getaffinity(0)) // processes, 1),
+            threads=max(cores() // processes, 1),
             timeout=self.settings.config.timeout,
             cache=self._scratch.path if self.settings.profile.fresh else cache_folder(),
             temporary=self._scratch.temporary,
@@ -146,7 +143,7 @@ class Checker:
         started = time.monotonic()
         fields: dict[str, Any] = {}
         try:
-            target = self.target(item.target, item)
+            target = self.target(item.target, item, wait=False)
             fields["runtime"] = target.runtime
             if not self._runs_as_it_is(item, bundle):
                 target.check(item.precision, calibrator=item.options.calibrator)
@@ -154,7 +151,9 @@ class Checker:
             if item.case.model and not bundle:
                 item = replace(item, case=source.case)
             with threadpool_limits(self._pool.threads), self._turn(item):
-                fields |= self._try(item, source, target)
+                found = self._try(item, source, target)
+            self.target(item.target, item)  # no verdict stands before the self-test has passed
+            fields |= found
         except UnsupportedError as error:
             fields |= {"verdict": "unsupported", "message": str(error)}
         except UnavailableError as error:
@@ -193,8 +192,13 @@ class Checker:
         possible = item.target == "onnxruntime" and item.case.model is not None and not bundle
         return possible and self.model_source(item).precision == item.precision
 
-    def target(self, name: TargetName, item: Item | None = None) -> Target | EmbeddedTarget:
-        """The target in its environment, once it has passed its self-test in this run."""
+    def target(
+        self, name: TargetName, item: Item | None = None, *, wait: bool = True
+    ) -> Target | EmbeddedTarget:
+        """The target in its environment, once it has passed its self-test in this run.
+
+        Without ``wait``, it is also returned while another process is at the self-test.
+        """
         spec, label = environment_of(self.settings, name, item)
         key = digest(name, spec and spec.model_dump(mode="json"))
         if key not in self._targets:
@@ -204,15 +208,7 @@ class Checker:
         if isinstance(target, EmbeddedTarget):  # it takes no ONNX graph, so there is no self-test
             return target
         note = self._scratch.path / f"self-test-{digest(key, target.runtime.device)}"
-        with FileLock(f"{note}.lock"):
-            if not note.exists():
-                try:
-                    self_test(target, note.with_suffix(".files"))
-                    write_text(note, "")
-                except SelfTestError as error:
-                    write_text(note, str(error))
-        if failure := note.read_text(encoding="utf-8"):
-            raise SelfTestError(failure)
+        self_test_once(target, note, wait=wait)
         return target
 
     def framework(self, name: FrameworkName, item: Item | None = None) -> Environment:

@@ -217,7 +217,9 @@ class Links(ABC, Generic[_Build]):
             size = gates.noise_ratio(self.got, want, source, precision)
         if precision == "fp32" and gates.tolerance(precision) != tolerance(precision):
             # Only the shipped row is tight enough for passing it to show that fp32 ran.
-            coarser = gates.resembles(self.got, want, source, precision)
+            noise = gates.emulation(source, precision)
+            if not compare(self.got, want, tolerance(precision), noise, self.rules).agrees:
+                coarser = gates.resembles(self.got, want, source, precision)
         return Outcome(
             "pass", metrics=found.metrics, compared=True, noise_ratio=size, resembles=coarser
         )

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from filelock import FileLock, Timeout
 from onnx import TensorProto, helper, numpy_helper
 
 from parity.arrays import Array
 from parity.checking.gates import Gates
+from parity.documents.text import write_text
 from parity.environments.worker import WorkerError
 from parity.errors import SelfTestError
 from parity.numerics.onnx.interpreter import Interpreter
@@ -60,3 +62,23 @@ def self_test(target: Target, folder: Path) -> None:
                         raise SelfTestError(f"{title}: a planted fault went unseen")
         except WorkerError as error:
             raise SelfTestError(f"{title}: {error}") from None
+
+
+def self_test_once(target: Target, note: Path, *, wait: bool) -> None:
+    """The first process of a run to get here does the self-test, and leaves its result in ``note``.
+
+    Without ``wait``, the others return while it is at it.
+    """
+    try:
+        held = FileLock(f"{note}.lock").acquire(blocking=wait)
+    except Timeout:
+        return
+    with held:
+        if not note.exists():
+            try:
+                self_test(target, note.with_suffix(".files"))
+                write_text(note, "")
+            except SelfTestError as error:
+                write_text(note, str(error))
+    if failure := note.read_text(encoding="utf-8"):
+        raise SelfTestError(failure)

@@ -35,9 +35,14 @@ LOGGER = _Logger()
 @cache
 def builder() -> Any:
     """The process's builder. Creating one takes seconds in some releases."""
+    load_plugins([])
+    return trt.Builder(LOGGER)
+
+
+@cache
+def _load_own() -> None:
     if hasattr(trt, "init_libnvinfer_plugins"):
         trt.init_libnvinfer_plugins(LOGGER, "")
-    return trt.Builder(LOGGER)
 
 
 @cache
@@ -51,7 +56,8 @@ def _load(path: str) -> None:
 
 
 def load_plugins(paths: list[str]) -> None:
-    """Register the plugins of these libraries, for the rest of this process's life."""
+    """Register TensorRT's plugins and those of these libraries, for the life of this process."""
+    _load_own()
     for path in paths:
         _load(path)
 

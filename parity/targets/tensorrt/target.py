@@ -133,6 +133,7 @@ class TensorRT:
         with contextlib.ExitStack() as stack:
             if arguments["gpu"]:
                 stack.enter_context(_recovering(self._worker))
+                self._worker.call(f"{_MODULE}:start_builder")  # before others wait for the lock
             if self._timings:
                 self._timings.parent.mkdir(parents=True, exist_ok=True)
             if self._timings and family:

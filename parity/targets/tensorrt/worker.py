@@ -23,16 +23,19 @@ def versions() -> dict[str, str]:
 
 def describe(gpu: bool) -> dict[str, Any]:
     """What this TensorRT offers, and the device that CUDA gives it."""
-    device = cuda.device() if gpu else None
-    if gpu:
-        builder()  # this takes seconds, which are better spent before any lock is held
     return {
         "package": _PACKAGE,
-        "device": device,
+        "device": cuda.device() if gpu else None,
         "flags": list(trt.BuilderFlag.__members__),
         "types": list(trt.DataType.__members__),
         "calibrator": hasattr(trt, "IInt8MinMaxCalibrator"),
     }
+
+
+def start_builder() -> None:
+    """Spend the seconds that creating a builder takes, which a stored engine does not need."""
+    cuda.device()
+    builder()
 
 
 def healthy() -> bool:
