@@ -1,14 +1,16 @@
-"""python -m benchmarks.speed [--only PART] [--tensorrt PRESET] [--models N]"""
+"""python -m benchmarks.speed --help"""
 
 from __future__ import annotations
 
 import argparse
 import os
+import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.speed import own, peers
 from parity.checking.settings import Config
+from parity.environments.capacity import cores
 from parity.environments.gpu import visible_gpus
 
 
@@ -19,21 +21,26 @@ def main() -> None:
     parser.add_argument("--only", action="append", choices=("peers", "suite", "draws", "amounts"))
     parser.add_argument("--tensorrt", default="tensorrt-8.5" if gpus else "tensorrt-rtx")
     parser.add_argument("--models", type=int, default=len(peers.MODELS))
+    parser.add_argument("--examples", type=int, default=1000, help="for the part draws")
+    parser.add_argument("-k", default="", help="which of the suite's items, as for pytest")
+    parser.add_argument("--keep", type=Path, help="a new folder for the records and the caches")
     options = parser.parse_args()
     choice = f"tensorrt={options.tensorrt}"
-    device = gpus[0].name if gpus else "no GPU"
-    print(f"{options.tensorrt}, {device}, {len(os.sched_getaffinity(0))} cores", flush=True)
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # else every process compiles what it imports
+    print(f"{options.tensorrt}, {gpus[0].name if gpus else 'no GPU'}, {cores()} cores")
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+        folder = Path(options.keep or name).absolute()
+        folder.mkdir(parents=True, exist_ok=not options.keep)
         parts = {
             "peers": peers.beside_polygraphy(options.tensorrt, options.models, folder),
-            "suite": own.suite([f"--parity-env={choice}"], folder),
-            "draws": own.draws(Config().with_environments([choice]), folder),
+            "suite": own.suite([f"--parity-env={choice}", "-k", options.k], folder),
+            "draws": own.draws(Config().with_environments([choice]), options.examples, folder),
             "amounts": own.amounts(folder),
         }
         for part in options.only or parts:
             for row in parts[part]:
-                print(row, flush=True)
+                print(row)
 
 
 if __name__ == "__main__":

@@ -7,9 +7,11 @@ import statistics
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import cast
 
+from benchmarks.speed.steps import shares, timing_steps
 from benchmarks.speed.timing import Row, cold_cache, parity_run, timed
 from parity.checking.case import Case, load_case
 from parity.checking.checker import Checker
@@ -23,8 +25,7 @@ from parity.graph.weights import load_weights
 from parity.names import TargetName
 from parity.plugin.options import suite_folder
 from parity.reports.record import Machine, Record
-from parity.targets.base import Request
-from parity.targets.embedded import EmbeddedTarget
+from parity.targets.base import Request, Target
 
 _SMALL = Case.model_validate(
     {
@@ -36,31 +37,28 @@ _SMALL = Case.model_validate(
 )
 _PLAIN = {"fp32": {"rtol": 0.01, "atol": 0.01, "reason": "To time a draw without emulation."}}
 _ITEMS = 5000
+_ORT: TargetName = "onnxruntime"
 
 
 def suite(arguments: Sequence[str], folder: Path) -> Iterator[Row]:
-    """The shipped suite: cold, again, and cold on one worker."""
-    env, cores = cold_cache(folder), len(os.sched_getaffinity(0))
-    cold, first = parity_run([*arguments, "-n", "auto"], folder, env)
-    warm, again = parity_run([*arguments, "-n", "auto"], folder, env)
+    """The shipped suite: cold, and again."""
+    env, arguments = cold_cache(folder), [*arguments, "-n", "auto"]
+    cold, first = parity_run("suite, cold", arguments, folder, env)
+    warm, again = parity_run("suite, again", arguments, folder, env)
     if [(r.verdict, r.examples) for r in first.results] != [
         (r.verdict, r.examples) for r in again.results
     ]:
         raise SystemExit("the second run did not check what the first did")
     done = f"{len(first.results)} items, {first.executed('tensorrt')} comparisons on engines"
     yield Row("The suite again", cold / warm, f"{warm:.0f} s against {cold:.0f} s; {done}", 5)
-    alone, _ = parity_run([*arguments, "-n", "0"], folder, cold_cache(folder))
-    basis = f"{cold:.0f} s against {alone:.0f} s"
-    yield Row(f"-n auto on {cores} cores", alone / cold, basis, 6 if cores >= 16 else None)
 
 
 def _target(checker: Checker) -> TargetName:
-    return "tensorrt" if checker.has_gpu else "onnxruntime"
+    return "tensorrt" if checker.has_gpu else _ORT
 
 
 def _check(checker: Checker, case: Case, examples: int) -> tuple[float, Result]:
-    target = _target(checker)
-    item = Item("small", case.changed(examples=examples), "tensorflow", target, "fp32")
+    item = Item("small", case.changed(examples=examples), "tensorflow", _target(checker), "fp32")
     started = time.monotonic()
     result = checker.check(item)
     if result.failed or result.examples < examples:
@@ -68,25 +66,46 @@ def _check(checker: Checker, case: Case, examples: int) -> tuple[float, Result]:
     return time.monotonic() - started, result
 
 
+def _one_more(checker: Checker, case: Case, examples: int) -> tuple[dict[str, float], Result]:
+    """The seconds of each step, for a draw after the first, which builds."""
+    marks: list[tuple[float, dict[str, float]]] = []
+
+    def mark(line: str) -> None:
+        if "seed=" in line:
+            marks.append((time.perf_counter(), dict(seconds)))
+
+    checker.step = mark
+    with timing_steps() as seconds:
+        _, result = _check(checker, case, examples)
+    checker.step = lambda _: None
+    (start, before), (end, after), count = marks[1], marks[-1], len(marks) - 2
+    each = {step: (own - before.get(step, 0)) / count for step, own in after.items()}
+    each["the rest"] = (end - start) / count - sum(each.values()) + each["the rest"]
+    each["Hypothesis"] = seconds["Hypothesis"] / examples  # which draws them all beforehand
+    return each, result
+
+
 def _bare(checker: Checker, result: Result, folder: Path) -> float:
-    """The seconds for a draw's inputs, reference, native result and target's result."""
+    """The seconds for a draw's inputs and its reference, framework and runtimes."""
     item = Item("small", _SMALL, "tensorflow", _target(checker), "fp32")
-    planner, target = Planner(item, checker.settings), checker.target(item.target)
-    assert not isinstance(target, EmbeddedTarget)
+    planner = Planner(item, checker.settings)
     draws = [Draw.parse(text, _SMALL.vary) for text in result.draws]
     subject = checker.source(item).subject(planner, draws[0])
     low, usual, high = (graph.tensors["x"].shape for graph in planner.profile(draws[0].binding))
     export, weights = subject.export, load_weights(_SMALL.resolve())
     request = Request(export.path, folder, "fp32", export.profile({"x": (low, usual, high)}))
     graphs = [item.case.resolve(draw.binding) for draw in draws]
-    with closing(target.build(request)) as engine:
+    with ExitStack() as stack:
+        runtimes = (cast(Target, checker.target(name)) for name in {item.target, _ORT})
+        engines = [stack.enter_context(closing(own.build(request))) for own in runtimes]
         for position, (draw, graph) in enumerate(zip(draws, graphs, strict=True)):
             if position == 1:  # the first loads the model and the engine
                 started = time.monotonic()
             feeds = graph.feeds(draw.seed)
             reference(graph, weights, feeds)
             subject.model.run(feeds)
-            engine.run(export.feeds(feeds))
+            for engine in engines:
+                engine.run(export.feeds(feeds))
     return (time.monotonic() - started) / (len(draws) - 1)
 
 
@@ -97,20 +116,20 @@ def _resident_mib(checker: Checker) -> float:
     return sum(pages) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
-def draws(config: Config, folder: Path) -> Iterator[Row]:
-    """One more shape, and ten times the shapes."""
+def draws(config: Config, examples: int, folder: Path) -> Iterator[Row]:
+    """One more shape, and ten times the shapes if there are a thousand."""
     with Checker(Settings(config, steer=False, cache=False)) as checker:
-        for case, how in ((_SMALL.changed(tolerances=_PLAIN), "fixed bounds"), (_SMALL, "noise")):
-            _check(checker, case, 10)
-            few, _ = _check(checker, case, 100)
-            before = _resident_mib(checker)
-            many, result = _check(checker, case, 1000)
-            after = _resident_mib(checker)
-            each, bare = (many - few) / 900, _bare(checker, result, folder)
+        for case, how in ((_SMALL, "noise"), (_SMALL.changed(tolerances=_PLAIN), "fixed bounds")):
+            steps, result = _one_more(checker, case, examples)
+            each, bare = sum(steps.values()), _bare(checker, result, folder)
             basis = f"{each * 1e3:.2f} ms against {bare * 1e3:.2f} ms on {result.target}"
+            basis += f"; {shares(steps)}"
             yield Row(f"One more shape, with {how}", each / bare, basis, at_most=1.5)
-    basis = f"{many:.1f} s against {few:.2f} s; {after:.0f} MiB against {before:.0f} MiB"
-    yield Row("10 times the examples", many / few, basis, at_most=11)
+        if examples >= 1000:
+            few, before = _check(checker, _SMALL, examples // 10)[0], _resident_mib(checker)
+            many, after = _check(checker, _SMALL, examples)[0], _resident_mib(checker)
+            basis = f"{many:.1f} s against {few:.2f} s; {after:.0f} MiB against {before:.0f} MiB"
+            yield Row("10 times the examples", many / few, basis, at_most=11)
 
 
 def _copies(folder: Path, sources: Sequence[Path], count: int) -> Path:
@@ -142,7 +161,7 @@ def amounts(folder: Path) -> Iterator[Row]:
     dense, times = [suite_folder() / "ops/dense.parity.yaml"], []
     for count in (50, 500):
         cases = _copies(folder / f"cases{count}", dense, count)
-        seconds, run = parity_run([str(cases), *route], folder, os.environ)
+        seconds, run = parity_run(f"{count} cases", [str(cases), *route], folder, os.environ)
         times.append(seconds)
     yield Row("10 times the cases", *_growth(times, "500 cases"), at_most=11)
 

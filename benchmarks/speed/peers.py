@@ -16,6 +16,7 @@ from parity.checking.checker import Checker
 from parity.checking.items import Item
 from parity.checking.planner import Planner
 from parity.checking.settings import Settings
+from parity.environments.capacity import cores
 from parity.environments.pool import Environment
 from parity.environments.specs import EnvironmentSpec
 from parity.graph import vary
@@ -25,20 +26,21 @@ from parity.plugin.options import suite_folder
 
 MODELS = (
     "conv_bias_relu_pool",
+    "conv_bn_add",
     "residual_block",
     "ops/dense",
     "ops/depthwise_conv",
-    "ops/transposed_conv",
-    "fusions/batch_one_and_two",
-    "fusions/gated_dense",
-    "fusions/inverted_residual",
-    "fusions/parallel_convolutions",
-    "fusions/squeeze_excite",
+    "ops/avg_pool",
+    "ops/softmax",
+    "ops/pad",
+    "ops/reshape",
+    "sweeps/batch_norm",
 )
 SHAPES = 20
 
 _BOUND = 0.05  # wide enough for fp16 and TF32, so that neither side stops at a mismatch
 _SAMPLE = 4
+_TACTICS = ("EDGE_MASK_CONVOLUTIONS", "JIT_CONVOLUTIONS")  # no cuDNN or cuBLAS, as in parity
 _ONNX = ("polygraphy==0.53.6", "onnx==1.17.0", "onnxruntime==1.23.2", "colored")
 
 
@@ -60,7 +62,10 @@ def _export(checker: Checker, name: str, folder: Path) -> _Model:
     """A shipped case from TensorFlow, with its batch open and its other sizes at the example."""
     case = load_case(suite_folder() / f"{name}.parity.yaml")
     fixed = {key: [value] for key, value in vary.example(case.vary).items()}
-    case = case.changed(vary=fixed | {"N": {"min": 1, "max": SHAPES}}, sweep=None)
+    batched = {
+        key: e.model_copy(update={"shape": ("N", *e.shape[1:])}) for key, e in case.inputs.items()
+    }
+    case = case.changed(vary=fixed | {"N": {"min": 1, "max": SHAPES}}, inputs=batched, sweep=None)
     item = Item(name, case, "tensorflow", "onnxruntime", "fp32")
     planner = Planner(item, checker.settings)
     draw = planner.draws()[0]
@@ -84,7 +89,7 @@ def _write_cases(
     for model in models:
         case: dict[str, Any] = {
             "model": str(model.path),
-            "vary": {"N": list(range(1, SHAPES + 1))},
+            "vary": {"N": {"choices": [*range(1, SHAPES + 1)], "example": SHAPES // 2 + 1}},
             "sweep": "all",
             "examples": 0,
             "inputs": {name: {"shape": shape} for name, shape in model.inputs.items()},
@@ -125,6 +130,7 @@ def beside_polygraphy(preset: str, count: int, folder: Path) -> Iterator[Row]:
             "shapes": [model.shapes(batch) for batch in range(1, SHAPES + 1)],
             "bound": _BOUND,
             "gpu": gpu,
+            "tactics": None if typed else _TACTICS,
         }
         for model in models
         for precision in precisions
@@ -139,41 +145,38 @@ def beside_polygraphy(preset: str, count: int, folder: Path) -> Iterator[Row]:
         words: list[str | Path] = [worker.python, worker.python.with_name("polygraphy")]
         words += ["run", job["onnx"], "--onnxrt"]
         words += ["--trt"] * gpu + ["--fp16"] * job["fp16"] + ["--input-shapes", *shapes]
+        words += ["--tactic-sources", *_TACTICS, "--pool-limit", "workspace:4G"] * (not typed)
         return timed([*words, f"--rtol={_BOUND}", f"--atol={_BOUND}"], folder, their_env())
 
-    sample = [*map(command_line, jobs[:: max(len(jobs) // _SAMPLE, 1) | 1][:_SAMPLE])]
-    one_by_one = statistics.mean(sample) * total
+    def ours(workers: str, *, plain: bool) -> float:
+        title = f"-n {workers}, {'the same' if plain else 'all'} checks"
+        cases = folder / title
+        _write_cases(models, precisions, cases, plain=plain)
+        arguments = [str(cases), f"--parity-target={target}", f"--parity-env=tensorrt={preset}"]
+        seconds, run = parity_run(title, [*arguments, "-n", workers], folder, cold_cache(folder))
+        if run.executed(target) != total:
+            raise SystemExit(f"parity made {run.executed(target)} of {total} comparisons")
+        return seconds
+
+    same = ours("auto", plain=True)
     (folder / "jobs.json").write_text(json.dumps(jobs), "utf-8")
     path = shutil.copy(Path(__file__).with_name("polygraphy_script.py"), folder)
     script = timed([worker.python, Path(path), "jobs.json"], folder, their_env())
+    print(f"  the API script: {script:.1f} s")
+    alone = ours("0", plain=True)
+    basis = f"{alone:.1f} s against {script:.1f} s"
+    yield Row("One worker's time over the API script's", alone / script, basis, at_most=1.25)
+    basis = f"{same:.1f} s against {alone:.1f} s"
+    yield Row(f"-n auto on {cores()} cores", alone / same, basis, 6 if cores() >= 16 else None)
 
-    for plain, checks in ((True, "the same checks"), (False, "all checks")):
-        cases = folder / f"cases-{plain}"
-        _write_cases(models, precisions, cases, plain=plain)
-        arguments = [str(cases), f"--parity-target={target}", f"--parity-env=tensorrt={preset}"]
-        seconds = {}
-        for workers in ("auto", "0"):
-            seconds[workers], run = parity_run(
-                [*arguments, "-n", workers], folder, cold_cache(folder)
-            )
-            if run.executed(target) != total:
-                raise SystemExit(f"parity made {run.executed(target)} of {total} comparisons")
-        ours = f"{total} comparisons on {target}: {seconds['auto']:.1f} s"
-        yield Row(
-            f"Times faster than polygraphy run, with {checks}",
-            one_by_one / seconds["auto"],
-            f"{ours} against {one_by_one:.0f} s, from a sample of {len(sample)}",
-            at_least=20,
-        )
-        yield Row(
-            f"Times faster than the API script, with {checks}",
-            script / seconds["auto"],
-            f"{ours} against {script:.1f} s",
-            at_least=3,
-        )
-        yield Row(
-            f"One worker's time over the API script's, with {checks}",
-            seconds["0"] / script,
-            f"{seconds['0']:.1f} s against {script:.1f} s",
-            at_most=1.25 if plain else None,
-        )
+    sample = [*map(command_line, jobs[:: max(len(jobs) // _SAMPLE, 1) | 1][:_SAMPLE])]
+    print("  polygraphy run:", ", ".join(f"{seconds:.1f} s" for seconds in sample))
+    baselines = (
+        ("polygraphy run", statistics.mean(sample) * total, 20),
+        ("the API script", script, 3),
+    )
+    for checks, seconds in (("the same", same), ("all", ours("auto", plain=False))):
+        for name, theirs, bound in baselines:
+            basis = f"{total} comparisons on {target} in {seconds:.1f} s against {theirs:.0f} s"
+            title = f"Times faster than {name}, with {checks} checks"
+            yield Row(title, theirs / seconds, basis, at_least=bound)

@@ -1,7 +1,7 @@
 """Runs in Polygraphy's environment: one process, and one dynamic engine for each job.
 
 Its argument is a JSON file of jobs, each with an ``onnx`` file, the file to ``build``, ``fp16``,
-and the ``shapes`` to compare at.
+the ``shapes`` to compare at, and the ``tactics`` of a builder that times its kernels.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from polygraphy.backend.onnxrt import OnnxrtRunner, SessionFromOnnx
 from polygraphy.comparator import Comparator, CompareFunc
+from polygraphy.logger import G_LOGGER
 
 
 def _engine_runner(job: dict[str, Any]) -> Any:
@@ -22,15 +23,22 @@ def _engine_runner(job: dict[str, Any]) -> Any:
     profile, (low, *_, high) = trt.Profile(), job["shapes"]
     for name, usual in job["shapes"][len(job["shapes"]) // 2].items():
         profile.add(name, min=low[name], opt=usual, max=high[name])
-    options = {"fp16": True} if job["fp16"] else {}
+    options: dict[str, Any] = {"fp16": True} if job["fp16"] else {}
+    timings = None
+    if job["tactics"]:
+        import tensorrt
+
+        options["tactic_sources"] = [getattr(tensorrt.TacticSource, n) for n in job["tactics"]]
+        options["memory_pool_limits"] = {tensorrt.MemoryPoolType.WORKSPACE: 4 << 30}
+        options["load_timing_cache"] = timings = "timings.cache"
+    config = trt.CreateConfig(profiles=[profile], **options)
     network = trt.NetworkFromOnnxPath(job["build"])
-    return trt.TrtRunner(
-        trt.EngineFromNetwork(network, trt.CreateConfig(profiles=[profile], **options))
-    )
+    return trt.TrtRunner(trt.EngineFromNetwork(network, config, save_timing_cache=timings))
 
 
 def main() -> None:
     """Compare every job, and print how many comparisons were made."""
+    G_LOGGER.module_severity = G_LOGGER.WARNING
     random, count = np.random.RandomState(0), 0
     for job in json.loads(Path(sys.argv[1]).read_text("utf-8")):
         feeds = [

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.speed.steps import read_steps, shares
 from parity.environments.provision import cache_folder
 from parity.reports.record import Record, load_record
 
@@ -37,27 +38,39 @@ class Row:
 
 
 def timed(
-    command: Sequence[str | Path], folder: Path, env: Mapping[str, str] | None = None
+    command: Sequence[str | Path],
+    folder: Path,
+    env: Mapping[str, str] | None = None,
+    statuses: Sequence[int] = (0,),
 ) -> float:
     """The seconds that a command takes. One that fails has measured nothing, and ends the run."""
     started = time.monotonic()
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
-    if done.returncode:
+    if done.returncode not in statuses:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{(done.stdout + done.stderr)[-3000:]}")
     return time.monotonic() - started
 
 
 def cold_cache(folder: Path) -> dict[str, str]:
     """Variables under which the environments are made, and nothing else is stored."""
-    cache = Path(tempfile.mkdtemp(dir=folder))
+    cache = Path(tempfile.mkdtemp(prefix="cache-", dir=folder))
     (cache / "envs").symlink_to(cache_folder() / "envs")
     return {**os.environ, "PARITY_CACHE": str(cache), "CUDA_CACHE_PATH": str(cache / "cuda")}
 
 
 def parity_run(
-    arguments: Sequence[str], folder: Path, env: Mapping[str, str]
+    title: str, arguments: Sequence[str], folder: Path, env: Mapping[str, str]
 ) -> tuple[float, Record]:
-    """Time ``parity run``, which has to pass."""
-    record = folder / "run.json"
-    command = [sys.executable, "-m", "parity", "run", "-q", f"--json={record}", *arguments]
-    return timed(command, folder, env), load_record(record)
+    """Time ``parity run``, and print where its processes' time went and what failed."""
+    steps = Path(tempfile.mkdtemp(prefix="steps-", dir=folder))
+    path = folder / f"{title}.json"
+    command = [sys.executable, "-m", "parity", "run", "-q", "-pbenchmarks.speed.steps"]
+    root = Path(__file__).parents[2]
+    env = {**env, "STEPS": str(steps), "PYTHONPATH": str(root)}
+    seconds = timed([*command, f"--json={path}", *arguments], folder, env, statuses=(0, 1))
+    record, spent = load_record(path), read_steps(steps)
+    print(f"  {title}: {seconds:.1f} s; of {sum(spent.values()):.0f} s in items, {shares(spent)}")
+    for result in record.results:
+        if result.failed:
+            print(f"  FAILED {result.name}: {result.message[:300]}")
+    return seconds, record
