@@ -207,3 +207,14 @@ def test_patterns_see_an_op_as_its_framework_defines_it():
     fixed = Condition(node={"op": "batch_norm", "has": {"fix_gamma": True}})
     assert (fixed.holds(pooled("mxnet")), fixed.holds(pooled("paddle"))) == (True, False)
     assert Condition(node={"op": "max_pool", "has": {"stride": 3}}).holds(pooled("paddle"))
+
+
+@pytest.mark.parametrize(("kernels", "verdict"), [([1, 3], "known"), ([1], "fallback")])
+def test_a_known_fallback_hides_none_in_another_build(check, monkeypatch, kernels, verdict):
+    planting.allow_every_precision(monkeypatch)  # ONNX Runtime then runs tf32 as fp32
+    known = fault(
+        stage="engine", when={"vary": {"K": kernels}}, bound={"message": "error matches fp32"}
+    )
+    graph = [{"op": "conv2d", "filters": 4, "kernel": "K"}]
+    case = {"vary": {"K": [1, 3]}, "inputs": {"x": {"shape": [2, 16, 6, 5]}}, "graph": graph}
+    assert check("mxnet-onnxruntime-tf32", **case, known_faults=known).verdict == verdict

@@ -220,7 +220,7 @@ class Trial:
 
     def _evidence(self, seen: list[_Seen]) -> tuple[Evidence | None, _Seen | None]:
         """The weakest evidence of any build, and the failure that it amounts to, if any."""
-        asked, weakest = self._item.precision, None
+        asked, weakest, excused = self._item.precision, None, None
         for key, build in self.builds.items():
             own = [entry for entry in seen if entry.key == key and entry.telling]
             if not own:
@@ -246,9 +246,12 @@ class Trial:
             if cause := evidence.fallback(asked):
                 outcome = Outcome("fallback", "engine", cause)
                 faults = tuple(fault for fault in own[0].expected if fault.covers(outcome))
-                return evidence, _Seen(own[0].draw, key, outcome, faults[:1])
+                found = evidence, _Seen(own[0].draw, key, outcome, faults[:1])
+                if not faults:
+                    return found
+                excused = excused or found  # it must not hide another build's
             weakest = max(weakest or evidence, evidence, key=lambda e: _DOUBT.index(e.kind))
-        return weakest, None
+        return excused or (weakest, None)
 
     def _shrunk(self, failing: _Seen) -> _Seen:
         cap = len(self.subjects) + self._planner.spare_builds
