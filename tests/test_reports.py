@@ -107,6 +107,12 @@ def test_the_page_leads_with_the_verdict_and_explains_the_failure(runs, show):
     assert page.inner_text("#detail h2") == "other::paddle-onnxruntime-fp32"
 
 
+def test_a_page_on_which_nothing_was_compared_has_no_tick(runs, show):
+    built = runs[0].results[0].model_copy(update={"verdict": "built", "examples": 0})
+    page = show(html.page(Record.of([built], runs[0].environment)))
+    assert page.inner_text("h1.warn") == "! Nothing was compared: 1 built"
+
+
 def test_filters(runs, show):
     page = show(html.page(runs[1]))
     page.select_option("[name=verdict]", "failing")

@@ -64,7 +64,10 @@ def _changes(diff: Diff) -> dict[str, Any]:
 def page(record: Record, *, diff: Diff | None = None, history: Sequence[Record] = ()) -> str:
     """The page for ``record``, with its changes from another run and its trend if given."""
     verdict = diff.verdict if diff else matrix.verdict(record)
-    bad = diff.status != 0 if diff else record.failed
+    compared = any(result.examples for result in record.results)
+    state, mark = ("good", "✓") if compared else ("warn", "!")
+    if diff.status != 0 if diff else record.failed:
+        state, mark = "bad", "✗"
     facts = [f"{record.created:%Y-%m-%d %H:%M} UTC", *matrix.runtime_lines(record)]
     facts += [f"{record.profile} profile, seed {record.seed}"] * (record.profile is not None)
     data = {
@@ -82,8 +85,8 @@ def page(record: Record, *, diff: Diff | None = None, history: Sequence[Record] 
     script = (assets / "page.js").read_text("utf-8")
     return Template((assets / "page.html").read_text("utf-8")).substitute(
         verdict=html.escape(verdict),
-        state="bad" if bad else "good",
-        mark="✗" if bad else "✓",
+        state=state,
+        mark=mark,
         style=(assets / "page.css").read_text("utf-8"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
