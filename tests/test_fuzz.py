@@ -181,3 +181,11 @@ def test_a_damaged_corpus_is_named_and_left_alone(command, tmp_path):
     assert (done.returncode, "old/finding.json:1: not a whole" in done.stderr) == (2, True)
     assert not (tmp_path / "run.json").exists()
     assert path.read_text() == '{"format": 1, "cau'
+
+
+def test_overflow_from_an_empty_window_is_no_finding():
+    pool = ("max_pool", {"kernel": 2, "padding": 1, "ceil_mode": True})
+    specimen = chain(pool, ("lrn", {"beta": 0.5}), shape=(1, 1, 1, 1))
+    with parity.Checker(parity.Settings(known_faults=False)) as checker:
+        result = checker.check(specimen.item())
+    assert (result.stage, inconclusive(specimen, result)) == ("native", "too sensitive to rounding")

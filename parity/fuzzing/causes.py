@@ -16,7 +16,8 @@ from parity.graph.ops import OPS
 from parity.graph.reference import reference
 from parity.graph.seeded import stream
 from parity.graph.weights import load_weights
-from parity.numerics.compare import Departure, compare
+from parity.numerics.compare import FLOAT_END, Departure, compare
+from parity.numerics.metrics import peak
 from parity.numerics.tolerances import tolerance
 
 _TELLING_WORDS = 6
@@ -76,20 +77,26 @@ def _marginal(result: Result, departure: Departure) -> bool:
 
 
 def _touchy(specimen: Specimen, result: Result) -> bool:
-    """Whether rounding between the nodes moves the exact result beyond the fp32 ceiling."""
+    """Whether rounding between the nodes moves the exact result beyond the fp32 ceiling.
+
+    So does computing with the lowest float, which is what an empty window gives.
+    """
     assert result.failure is not None
     draw = Draw.parse(result.failure.draw, specimen.case.vary)
     graph, random = specimen.case.resolve(draw.binding), stream(0, "jitter")
 
+    at_the_end = []
+
     def stored(value: Array) -> Array:
         if value.dtype.kind != "f":
             return value
+        at_the_end.append(peak(value[np.isfinite(value)]) > FLOAT_END)
         held = value.astype(np.float32)
         return np.where(held == value, value, held * (1 + _JITTER * random.randn(*value.shape)))
 
     weights, feeds = load_weights(graph), graph.feeds(draw.seed)
     exact, rounded = reference(graph, weights, feeds), reference(graph, weights, feeds, stored)
-    return not compare(rounded, exact, tolerance("fp32"), None).agrees
+    return any(at_the_end[:-1]) or not compare(rounded, exact, tolerance("fp32"), None).agrees
 
 
 def symptom_of(result: Result) -> Symptom:
