@@ -246,7 +246,7 @@ def test_two_hosts_share_a_run_through_socket_gateways(project):
             server.stdout.readline()
             specs.append(f"--tx=socket={address}//chdir={home}")
         done = project.runpytest_subprocess(
-            "-v", "--dist=load", *specs, *CPU, "--parity-json=r.json"
+            "-v", "--dist=load", *specs, *CPU, "--parity-json", "r.json"
         )
     finally:
         for server in servers:

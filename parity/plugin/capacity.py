@@ -5,8 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from parity.environments.capacity import fitting_memory, free_memory
-
 _WORKER_BYTES = 2_800_000_000
 """An xdist worker with its frameworks."""
 _WORKER_GPU_MIB = 2048
@@ -17,6 +15,7 @@ def affordable(workers: int) -> int:
     """At most ``workers``, unless the user has told xdist what ``auto`` means."""
     if os.environ.get("PYTEST_XDIST_AUTO_NUM_WORKERS"):
         return workers
+    from parity.environments.capacity import free_memory
     from parity.environments.gpu import visible_gpus
 
     return fitting(workers, free_memory(), [gpu.memory_mib for gpu in visible_gpus()])
@@ -24,6 +23,8 @@ def affordable(workers: int) -> int:
 
 def fitting(workers: int, memory: int | None, gpus_mib: Sequence[int]) -> int:
     """How many of ``workers`` fit, and at least one. They spread evenly over the GPUs."""
+    from parity.environments.capacity import fitting_memory
+
     if gpus_mib and all(gpus_mib):  # a GPU that shares the host's memory reports none
         workers = min(workers, len(gpus_mib) * (min(gpus_mib) // _WORKER_GPU_MIB))
     return fitting_memory(workers, _WORKER_BYTES, memory)

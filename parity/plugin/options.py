@@ -22,11 +22,15 @@ _PATH_OPTIONS = {f"--parity-{n}" for n in ("bundle", "config", "html", "json", "
 
 
 def joined(arguments: Sequence[str], here: Path) -> list[str]:
-    """The arguments, with each option whose path lies outside ``here`` written as OPTION=PATH."""
+    """The arguments, with each option whose path lies outside ``here`` written as OPTION=PATH.
+
+    With ``--tx`` all are, since xdist takes any argument that names a file for one to send.
+    """
     words: list[str] = []
+    hosts = any(str(word).partition("=")[0] == "--tx" for word in arguments)
     for word in map(str, arguments):
         outside = not Path(os.path.abspath(here / word)).is_relative_to(here)
-        if words and words[-1] in _PATH_OPTIONS and outside:
+        if words and words[-1] in _PATH_OPTIONS and (outside or hosts):
             words[-1] += f"={word}"
         else:
             words.append(word)
