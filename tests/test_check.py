@@ -375,3 +375,11 @@ def test_the_returned_case_still_has_its_arrays(shared_checker, tmp_path):
     checked = parity.check(path, inputs=x, target="onnxruntime")
     (again,) = shared_checker.check_case(checked.case)
     assert (again.verdict, again.inputs_hash) == ("pass", checked.results[0].inputs_hash)
+
+
+def test_one_case_is_checked_anew_once_its_model_is_saved_again(shared_checker, saved, tmp_path):
+    inputs = {"data": {"shape": [1, 3, 12, 10]}}
+    case = parity.Case(model=tmp_path / "m-symbol.json", inputs=inputs, targets="onnxruntime")
+    for name, verdict in (("clean", "pass"), ("fix_gamma", "mismatch")):
+        copy_checkpoint(saved, name, tmp_path)
+        assert [result.verdict for result in shared_checker.check_case(case)] == [verdict]

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from parity.arrays import Array, Tensors
-from parity.documents.model import PathText, Positive, Real, one_of
+from parity.documents.model import PathText, Positive, Real, located, one_of
 from parity.errors import InputError, UnsupportedError, unknown
 from parity.graph.files import read_tensors
 from parity.graph.images import Preprocess, image_paths
@@ -24,8 +24,8 @@ _MAX_BATCHES = 10_000
 class Calibration(Preprocess):
     """Where the samples come from, and how ranges are found from them.
 
-    ``data`` is an npz file, a folder of images or a text file that lists images. Without it the
-    samples are seeded. Images are prepared like the input's own, apart from what is set here.
+    ``data`` is an npz file, an image, a folder of them or a text file that lists them. Without it
+    the samples are seeded. Images are prepared like the input's own, apart from what is set here.
     """
 
     data: PathText | None = None
@@ -70,7 +70,7 @@ class Calibration(Preprocess):
         ]
 
     def _path(self, graph: Graph) -> Path:
-        return graph.spec.folder / str(self.data)
+        return located(graph.spec.folder, str(self.data))
 
     def _groups(self, samples: int, rows: int) -> list[Array]:
         """The samples of each batch. The last batch is filled up from the start."""
@@ -81,7 +81,9 @@ class Calibration(Preprocess):
         path = self._path(graph)
         stored = read_tensors(path)
         for entry in graph.spec.inputs.values():
-            if entry.file and filecmp.cmp(path, graph.spec.folder / entry.file, shallow=False):
+            if entry.file and filecmp.cmp(
+                path, located(graph.spec.folder, entry.file), shallow=False
+            ):
                 raise InputError(f"{path} is the data being judged, so it cannot calibrate")
         columns = {}
         for name in graph.spec.inputs:
@@ -115,7 +117,9 @@ class Calibration(Preprocess):
         paths = image_paths(source)
         for judged in entry.image.path if entry.image else ():
             for path in paths:
-                if path.is_file() and filecmp.cmp(path, graph.spec.folder / judged, shallow=False):
+                if path.is_file() and filecmp.cmp(
+                    path, located(graph.spec.folder, judged), shallow=False
+                ):
                     raise InputError(f"{path} is the image being judged, so it cannot calibrate")
         return name, paths
 

@@ -34,6 +34,7 @@ from parity.documents.model import (
     PrecisionField,
     TargetField,
     Text,
+    located,
     one_of,
 )
 from parity.documents.yaml import Document
@@ -274,12 +275,11 @@ class Case(GraphSpec, Versioned):
         for name, entry in self.inputs.items():
             for path in dict.fromkeys(entry.image.path if entry.image else ()):
                 try:
-                    check_image(self.folder / path)
+                    check_image(located(self.folder, path))
                 except InputError as error:
                     raise InputError(str(error), ("inputs", name, "image")) from None
-            if entry.file and not (self.folder / entry.file).is_file():
-                at = ("inputs", name, "file")
-                raise InputError(f"there is no file {self.folder / entry.file}", at)
+            if entry.file and not (file := located(self.folder, entry.file)).is_file():
+                raise InputError(f"there is no file {file}", ("inputs", name, "file"))
 
     def _verify_model(self) -> None:
         """The rest has to wait until the model is loaded."""

@@ -11,7 +11,15 @@ from typing import Annotated, get_args
 from pydantic import Field, TypeAdapter, ValidationError
 
 from parity.checking.case import Check, Environments, Routes, Variant, Versioned
-from parity.documents.model import Natural, NonNegative, PathText, Positive, Real, first_error
+from parity.documents.model import (
+    Natural,
+    NonNegative,
+    PathText,
+    Positive,
+    Real,
+    first_error,
+    located,
+)
 from parity.documents.yaml import Document
 from parity.environments.specs import ROLES, EnvironmentSpec
 from parity.errors import InputError
@@ -73,7 +81,7 @@ def load_config(path: Path | None = None, *, start: Path | None = None) -> Confi
         config = Config.model_validate({} if document.data is None else document.data)
     variants = {name: anchored(v, path.parent) for name, v in config.variants.items()}
     environments = {role: e.anchored(path.parent) for role, e in config.environments.items()}
-    wheels = config.wheels and str((path.parent / Path(config.wheels).expanduser()).absolute())
+    wheels = config.wheels and str(located(path.parent, config.wheels).absolute())
     return config.model_copy(
         update={"environments": environments, "variants": variants, "wheels": wheels}
     )

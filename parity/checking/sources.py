@@ -88,7 +88,7 @@ class Sources:
             item.opset,
             item.role,
             self._native_on_gpu(item),
-            bundle,
+            bundle or (item.case.model and item.case.model.stamps(item.case.folder)),
         )
         if self._latest is not None and self._latest[0] == key:
             return self._latest[1]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -94,6 +95,11 @@ def _path(text: str) -> str:
     if name.startswith("~") and os.path.expanduser(name) == name:
         raise InputError(f"{text!r:.80} starts at a home folder that does not exist")
     return name
+
+
+def located(folder: Path, text: str) -> Path:
+    """A path as a file in ``folder`` gives it."""
+    return folder / Path(text).expanduser()
 
 
 def _distinct(given: Any, validate: Callable[[Any], Any]) -> Any:

@@ -13,7 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
-from parity.documents.model import Many, Model, PathText
+from parity.documents.model import Many, Model, PathText, located
 from parity.documents.yaml import Document
 from parity.environments.gpu import Gpu
 from parity.errors import InputError, unknown
@@ -69,7 +69,7 @@ class EnvironmentSpec(Model):
         """The same, with a relative interpreter path taken from ``folder``."""
         if self.interpreter is None:
             return self
-        path = (folder / Path(self.interpreter).expanduser()).absolute()
+        path = located(folder, self.interpreter).absolute()
         return self.model_copy(update={"interpreter": str(path)})
 
 

@@ -125,7 +125,7 @@ def check_image(path: Path) -> None:
 
 
 def image_paths(source: Path) -> list[Path]:
-    """The images in a folder and below it, or those that a text file lists."""
+    """The images in a folder and below it, those that a text file lists, or one image."""
     if source.is_dir():
         paths = sorted(
             path
@@ -133,6 +133,9 @@ def image_paths(source: Path) -> list[Path]:
             if path.suffix.lower() in IMAGE_SUFFIXES
             and not any(part.startswith(".") for part in path.relative_to(source).parts)
         )
+    elif source.suffix.lower() in IMAGE_SUFFIXES:
+        check_image(source)
+        paths = [source]
     else:
         paths = _listed(source)
     if not paths:

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from parity.arrays import Array, Shape
-from parity.documents.model import Model, PathText, Real, Some, Text, one_of
+from parity.documents.model import Model, PathText, Real, Some, Text, located, one_of
 from parity.errors import InputError, unknown
 from parity.graph.files import read_tensors
 from parity.graph.images import Preprocess
@@ -134,7 +134,7 @@ class Input(Model):
 
     def stored(self, name: str, folder: Path) -> Array:
         """All that ``file`` holds for this input."""
-        path = folder / str(self.file)
+        path = located(folder, str(self.file))
         tensors = read_tensors(path)
         if name not in tensors and len(tensors) != 1:
             raise InputError(f"{path}: {unknown('tensor', name, tensors)}")
@@ -168,7 +168,8 @@ class Input(Model):
         random = stream(seed, name)
         if self.image:
             paths = [
-                folder / self.image.path[row] for row in _picked(len(self.image.path), shape, seed)
+                located(folder, self.image.path[row])
+                for row in _picked(len(self.image.path), shape, seed)
             ]
             values = self.image.batch(paths, shape, layout)
         elif self.file:

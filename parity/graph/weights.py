@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from parity.arrays import Array, Tensors
+from parity.documents.model import located
 from parity.errors import InputError, KeyPath, unknown
 from parity.graph.files import download, read_tensors
 from parity.graph.ops.base import WeightSpec
@@ -45,7 +46,7 @@ def _given_weights(graph: Graph, stored: Callable[[Path], Tensors], *, fetch: bo
     @cache
     def read(file: str | None) -> Tensors | None:
         if file is not None:
-            return stored(graph.spec.folder / file)
+            return stored(located(graph.spec.folder, file))
         if source is None:
             raise InputError("a key needs a file, here or under the case's weights")
         if source.huggingface is None:

@@ -16,6 +16,7 @@ from parity.checking.draws import Draw, fixed_draws
 from parity.checking.items import Item
 from parity.checking.result import Failure
 from parity.checking.settings import Config
+from parity.documents.model import located
 from parity.graph.schema import Node
 
 _FIRST = ("description", "model", "layout", "vary", "inputs", "blocks", "graph", "outputs")
@@ -74,7 +75,7 @@ def _nodes(data: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _move_paths(data: dict[str, Any], old: Path, new: Path) -> None:
     def moved(text: str) -> str:
-        path = old / Path(text).expanduser()  # a link keeps its name, which tells the format
+        path = located(old, text)  # a link keeps its name, which tells the format
         return os.path.relpath(path.parent.resolve() / path.name, new.resolve())
 
     places = [(data.get("calibration", {}), "data"), (data.get("builder", {}), "plugins")]

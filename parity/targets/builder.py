@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from parity.documents.model import Many, Model, Natural, PathText, Positive, Text
+from parity.documents.model import Many, Model, Natural, PathText, Positive, Text, located
 from parity.errors import InputError
 
 _PRECISION_FLAGS = {"TF32", "FP16", "BF16", "INT8", "FP8", "INT4", "FP4"}
@@ -43,7 +43,7 @@ class Builder(Model):
         """The same, with the libraries' paths taken from ``folder``."""
         if not self.plugins:
             return self
-        paths = tuple(str((folder / Path(path).expanduser()).absolute()) for path in self.plugins)
+        paths = tuple(str(located(folder, path).absolute()) for path in self.plugins)
         return self.model_copy(update={"plugins": paths})
 
     def under(self, other: Builder) -> Builder:

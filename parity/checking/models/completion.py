@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from parity.checking.case import Case
 from parity.checking.models.shapes import ONLY_INPUT, Shapes
-from parity.documents.model import first_error
+from parity.documents.model import first_error, located
 from parity.errors import InputError, unknown
 from parity.graph.files import read_tensors
 from parity.graph.inputs import DType, Input
@@ -76,7 +76,7 @@ def example_flags(declared: Mapping[str, Declared]) -> str:
 def _given(case: Case, declared: Mapping[str, Declared]) -> dict[str, Input]:
     given = dict(case.inputs)
     if len(declared) > 1 and (file := given.get(ONLY_INPUT, Input()).file):
-        stored = [*read_tensors(case.folder / file)]
+        stored = [*read_tensors(located(case.folder, file))]
         if len(stored) == 1 and stored[0] in declared and stored[0] not in given:
             given[stored[0]] = given.pop(ONLY_INPUT)
     if ONLY_INPUT in given:

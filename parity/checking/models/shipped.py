@@ -12,8 +12,8 @@ from parity.checking.direct import DirectBuild
 from parity.checking.models.completion import Declared, with_profiles
 from parity.checking.models.loaded import Loaded, brief
 from parity.checking.models.pairing import pair
-from parity.checking.models.spec import located
 from parity.checking.models.subject import ModelSubject
+from parity.documents.model import located
 from parity.environments.worker import WorkerError
 from parity.errors import InputError, UnavailableError, UnsupportedError
 from parity.frameworks.native import Export

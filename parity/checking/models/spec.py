@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from parity.checking.models.formats import ModelFiles, recognise
-from parity.documents.model import Model, PathText, Text
+from parity.documents.model import Model, PathText, Text, located
 from parity.errors import InputError
 
 
@@ -46,7 +46,8 @@ class ModelSpec(Model):
             raise InputError(f"{engine} is empty")
         return found
 
-
-def located(folder: Path, text: str) -> Path:
-    """A path as a case gives it."""
-    return folder / Path(text).expanduser()
+    def stamps(self, folder: Path) -> list[tuple[int, int]]:
+        """When each of its files was last changed, and how large it is."""
+        given = (located(folder, text) for text in (self.onnx, self.engine) if text)
+        found = (path.stat() for path in (*self.files(folder).files, *given))
+        return [(stat.st_ctime_ns, stat.st_size) for stat in found]

@@ -14,9 +14,9 @@ from parity.checking.case import Case
 from parity.checking.draws import Draw
 from parity.checking.models.native_onnx import declared, read_onnx
 from parity.checking.models.pairing import pair
-from parity.checking.models.spec import located
 from parity.checking.outcome import StageError, stage
 from parity.checking.subject import Subject, export_once, stored
+from parity.documents.model import located
 from parity.environments.store import Store
 from parity.environments.worker import CrashError, WorkerError
 from parity.errors import EmulationError, InputError, UnsupportedError
