@@ -7,10 +7,14 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+from onnx import TensorProto, helper
 from onnx_graphs import MLP_WEIGHTS, interpreter, mlp, mlp_in, model, node, normal, run
 
 import parity
+from parity.checking.gates import Gates
 from parity.cli import main
+from parity.numerics.onnx.interpreter import Interpreter
+from parity.numerics.onnx.network import Network
 from parity.numerics.onnx.quantise import quantise
 from parity.numerics.onnx.typed import retype
 
@@ -250,3 +254,23 @@ def test_an_op_that_cannot_run_is_named(command, last, precision):
     code, text = command(precision)
     assert code == 2
     assert f"cannot run {last.op_type}" in text
+
+
+@pytest.mark.parametrize(
+    ("precision", "lowest", "agrees"),
+    [
+        ("fp16", -65504, True),
+        ("fp16", -6e4, False),
+        ("fp16", 65504, False),
+        ("fp32", -65504, False),
+    ],
+)
+def test_an_empty_window_may_hold_the_lowest_value_of_fp16(precision, lowest, agrees):
+    x = np.array([[np.finfo("f4").min, 0.5, -2]], "f4")
+    ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 3])] for name in "xy"]
+    graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "copy", *ends)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    gates, copy = Gates({"x": x}, {"y": "y"}), Interpreter(Network(model))
+    got = np.array([[lowest, 0.5, -2]], "f4")
+    assert gates.within({"y": got}, {"y": x}, copy, precision).agrees == agrees
+    assert not gates.within({"y": got * np.float32([1, 1.1, 1])}, {"y": x}, copy, precision).agrees

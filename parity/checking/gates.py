@@ -14,6 +14,7 @@ from parity.checking.outcome import Compared
 from parity.names import QUANTISED, Precision
 from parity.numerics.compare import FLOAT_END, Comparison, Departure, compare
 from parity.numerics.discrete import OutputRule
+from parity.numerics.formats import FP16
 from parity.numerics.metrics import ratio, rms
 from parity.numerics.onnx.interpreter import Interpreter, zero_point
 from parity.numerics.onnx.noise import Emulation
@@ -38,6 +39,16 @@ def _distance(got: Array, want: Array) -> float:
     """The root-mean-square error where the wanted values are finite."""
     finite = np.abs(want) < FLOAT_END
     return rms(np.asarray(got).reshape(finite.shape)[finite] - want[finite])
+
+
+def _unsaturated(got: Array, want: Array | None) -> Array:
+    """Where float32's last value is wanted, as from an empty window, fp16's own is as right."""
+    if want is None or (got.shape, got.dtype.kind) != (want.shape, "f"):
+        return got
+    ends = np.isfinite(want) & (np.abs(want) > FLOAT_END)
+    if not ends.any():
+        return got
+    return np.where(ends & (got == np.sign(want) * FP16.largest), want, got).astype(got.dtype)
 
 
 @dataclass
@@ -80,6 +91,8 @@ class Gates:
     ) -> Comparison:
         """Compare two results that may differ by this precision's noise."""
         noise = self.emulation(graph, precision)
+        if precision == "fp16":
+            got = {name: _unsaturated(value, want.get(name)) for name, value in got.items()}
         return self._compare(got, want, self.tolerance(precision), noise)
 
     def _compare(
