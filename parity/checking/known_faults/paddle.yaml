@@ -103,6 +103,7 @@
   versions: paddle2onnx>=2.1,<2.2
   stage: export
   when: {frameworks: paddle, node: {op: gelu, has: {approximate: true}}}
+  sometimes: true
   bound: {max_abs: 0.002}
 
 - id: paddle2onnx-resize-to-one

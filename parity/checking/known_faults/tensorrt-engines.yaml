@@ -87,14 +87,26 @@
     node: logsumexp
   bound: {wrong: nonfinite}
 
+- id: tensorrt8-fp32-tanh-is-approximate
+  project: TensorRT
+  kind: wrong
+  reason: >-
+    In FP32, tanh and sigmoid are off by up to 8e-6, some 100 times their rounding error, and SiLU
+    and Mish with them.
+  versions: tensorrt>=8.5,<8.6
+  stage: engine
+  when: {targets: tensorrt, precisions: [fp32, tf32], node: [tanh, sigmoid, silu, mish]}
+  sometimes: true
+  bound: {max_abs: 3e-5}
+
 - id: rtx-selu-default-constants
-  project: TensorRT-RTX
+  project: TensorRT
   kind: wrong
   reason: >-
     A Selu without attributes is off by up to 4e-5 of its value, as if its constants were cut to
     1.6732 and 1.0507.
   example: rtx-selu-default-constants
-  versions: tensorrt-rtx>=1.6,<1.7
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
   stage: engine
   when:
     targets: tensorrt

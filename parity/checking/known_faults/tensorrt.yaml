@@ -72,6 +72,7 @@
   versions: tensorrt>=8.5,<8.6
   stage: build
   when: {frameworks: paddle, targets: tensorrt, node: [squeeze, pad]}
+  sometimes: true
   bound: {message: Squeeze axes input must be an initializer}
 
 - id: tensorrt8-top-k-not-folded
