@@ -41,7 +41,7 @@ def test_the_limit_of_an_enclosing_cgroup_counts(tmp_path):
 
 def test_only_a_run_with_a_parity_option_is_capped(pytester, monkeypatch):
     monkeypatch.delenv("PYTEST_XDIST_AUTO_NUM_WORKERS", raising=False)
-    monkeypatch.setattr(capacity, "free_memory", lambda: 3 * GB)
+    monkeypatch.setattr("parity.environments.capacity.free_memory", lambda: 3 * GB)
     pytester.makeconftest("def pytest_xdist_auto_num_workers(): return 64")
 
     def workers(*options):

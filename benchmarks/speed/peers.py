@@ -111,72 +111,88 @@ def _polygraphy(checker: Checker, preset: str) -> Environment:
     return checker.pool.get("tensorrt", spec, "parity.targets.tensorrt.worker", gpu=True)
 
 
-def beside_polygraphy(preset: str, count: int, folder: Path) -> Iterator[Row]:
+class _Race:
     """Without a GPU, both sides run ONNX Runtime in TensorRT's place, which only tries this out."""
-    with Checker(Settings()) as checker:
-        gpu = checker.has_gpu
-        models = [_export(checker, name, folder) for name in MODELS[:count]]
-        worker = _polygraphy(checker, preset).worker
-    target: TargetName = "tensorrt" if gpu else "onnxruntime"
-    typed = "rtx" in preset
-    precisions = ["fp32", "fp16"] if gpu else ["fp32"]
-    if typed and gpu:
-        precisions[0] = "tf32"  # which is what its fp32 is
-    jobs: list[dict[str, Any]] = [
-        {
-            "onnx": str(model.path),
-            "build": str(model.half if typed and precision == "fp16" else model.path),
-            "fp16": precision == "fp16" and not typed,
-            "shapes": [model.shapes(batch) for batch in range(1, SHAPES + 1)],
-            "bound": _BOUND,
-            "gpu": gpu,
-            "tactics": None if typed else _TACTICS,
-        }
-        for model in models
-        for precision in precisions
-    ]
-    total = len(jobs) * SHAPES
 
-    def their_env() -> dict[str, str]:
-        return {**worker.env, "CUDA_CACHE_PATH": cold_cache(folder)["CUDA_CACHE_PATH"]}
+    def __init__(self, preset: str, names: Sequence[str], folder: Path) -> None:
+        self._preset, self._folder = preset, folder
+        with Checker(Settings()) as checker:
+            gpu = checker.has_gpu
+            self._models = [_export(checker, name, folder) for name in names]
+            self._theirs = _polygraphy(checker, preset).worker
+        typed = "rtx" in preset
+        self.target: TargetName = "tensorrt" if gpu else "onnxruntime"
+        single = "tf32" if typed else "fp32"  # TensorRT-RTX has no true fp32
+        self._precisions = [single, "fp16"] if gpu else ["fp32"]
+        self._jobs: list[dict[str, Any]] = [
+            {
+                "onnx": str(model.path),
+                "build": str(model.half if typed and precision == "fp16" else model.path),
+                "fp16": precision == "fp16" and not typed,
+                "shapes": [model.shapes(batch) for batch in range(1, SHAPES + 1)],
+                "bound": _BOUND,
+                "gpu": gpu,
+                "tactics": None if typed else _TACTICS,
+            }
+            for model in self._models
+            for precision in self._precisions
+        ]
+        self.comparisons = len(self._jobs) * SHAPES
 
-    def command_line(job: Mapping[str, Any]) -> float:
-        shapes = [f"{name}:{shape}".replace(" ", "") for name, shape in job["shapes"][1].items()]
-        words: list[str | Path] = [worker.python, worker.python.with_name("polygraphy")]
-        words += ["run", job["onnx"], "--onnxrt"]
-        words += ["--trt"] * gpu + ["--fp16"] * job["fp16"] + ["--input-shapes", *shapes]
-        words += ["--tactic-sources", *_TACTICS, "--pool-limit", "workspace:4G"] * (not typed)
-        return timed([*words, f"--rtol={_BOUND}", f"--atol={_BOUND}"], folder, their_env())
+    def _polygraphy_runs(self, *words: str | Path) -> float:
+        cold = {"CUDA_CACHE_PATH": cold_cache(self._folder)["CUDA_CACHE_PATH"]}
+        return timed([self._theirs.python, *words], self._folder, {**self._theirs.env, **cold})
 
-    def ours(workers: str, *, plain: bool) -> float:
-        title = f"-n {workers}, {'the same' if plain else 'all'} checks"
-        cases = folder / title
-        _write_cases(models, precisions, cases, plain=plain)
-        arguments = [str(cases), f"--parity-target={target}", f"--parity-env=tensorrt={preset}"]
-        seconds, run = parity_run(title, [*arguments, "-n", workers], folder, cold_cache(folder))
-        if run.executed(target) != total:
-            raise SystemExit(f"parity made {run.executed(target)} of {total} comparisons")
+    def script(self) -> float:
+        """The seconds that the API script takes."""
+        (self._folder / "jobs.json").write_text(json.dumps(self._jobs), "utf-8")
+        path = shutil.copy(Path(__file__).with_name("polygraphy_script.py"), self._folder)
+        seconds = self._polygraphy_runs(path, "jobs.json")
+        print(f"  the API script: {seconds:.1f} s")
         return seconds
 
-    same = ours("auto", plain=True)
-    (folder / "jobs.json").write_text(json.dumps(jobs), "utf-8")
-    path = shutil.copy(Path(__file__).with_name("polygraphy_script.py"), folder)
-    script = timed([worker.python, Path(path), "jobs.json"], folder, their_env())
-    print(f"  the API script: {script:.1f} s")
-    alone = ours("0", plain=True)
+    def command_lines(self) -> float:
+        """The seconds for one ``polygraphy run`` for each comparison, from a sample."""
+        sample = []
+        for job in self._jobs[:: max(len(self._jobs) // _SAMPLE, 1) | 1][:_SAMPLE]:
+            shapes = [f"{name}:{size}".replace(" ", "") for name, size in job["shapes"][1].items()]
+            words = ["run", job["onnx"], "--onnxrt", f"--rtol={_BOUND}", f"--atol={_BOUND}"]
+            words += ["--trt"] * job["gpu"] + ["--fp16"] * job["fp16"] + ["--input-shapes", *shapes]
+            if job["tactics"]:
+                words += ["--tactic-sources", *job["tactics"], "--pool-limit", "workspace:4G"]
+            sample.append(
+                self._polygraphy_runs(self._theirs.python.with_name("polygraphy"), *words)
+            )
+        print("  polygraphy run:", ", ".join(f"{seconds:.1f} s" for seconds in sample))
+        return statistics.mean(sample) * self.comparisons
+
+    def parity(self, workers: str, *, plain: bool) -> float:
+        """The seconds that parity takes with this many workers."""
+        title = f"{'the same' if plain else 'all'} checks, -n {workers}"
+        cases = self._folder / title
+        _write_cases(self._models, self._precisions, cases, plain=plain)
+        arguments = [str(cases), f"--parity-target={self.target}", "-n", workers]
+        arguments.append(f"--parity-env=tensorrt={self._preset}")
+        seconds, run = parity_run(title, arguments, self._folder, cold_cache(self._folder))
+        if (made := run.executed(self.target)) != self.comparisons:
+            raise SystemExit(f"parity made {made} of {self.comparisons} comparisons")
+        return seconds
+
+
+def beside_polygraphy(preset: str, count: int, folder: Path) -> Iterator[Row]:
+    """The first ``count`` models, cold."""
+    race = _Race(preset, MODELS[:count], folder)
+    same, script = race.parity("auto", plain=True), race.script()
+    alone = race.parity("0", plain=True)
     basis = f"{alone:.1f} s against {script:.1f} s"
     yield Row("One worker's time over the API script's", alone / script, basis, at_most=1.25)
     basis = f"{same:.1f} s against {alone:.1f} s"
     yield Row(f"-n auto on {cores()} cores", alone / same, basis, 6 if cores() >= 16 else None)
 
-    sample = [*map(command_line, jobs[:: max(len(jobs) // _SAMPLE, 1) | 1][:_SAMPLE])]
-    print("  polygraphy run:", ", ".join(f"{seconds:.1f} s" for seconds in sample))
-    baselines = (
-        ("polygraphy run", statistics.mean(sample) * total, 20),
-        ("the API script", script, 3),
-    )
-    for checks, seconds in (("the same", same), ("all", ours("auto", plain=False))):
+    baselines = (("polygraphy run", race.command_lines(), 20), ("the API script", script, 3))
+    for checks, seconds in (("the same", same), ("all", race.parity("auto", plain=False))):
         for name, theirs, bound in baselines:
-            basis = f"{total} comparisons on {target} in {seconds:.1f} s against {theirs:.0f} s"
+            done = f"{race.comparisons} comparisons on {race.target}"
+            basis = f"{done} in {seconds:.1f} s against {theirs:.0f} s"
             title = f"Times faster than {name}, with {checks} checks"
             yield Row(title, theirs / seconds, basis, at_least=bound)
