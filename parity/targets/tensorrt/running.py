@@ -32,22 +32,14 @@ _POISONS = (0xFF, 0x7F)
 class Executor:
     """A deserialised engine and its execution context."""
 
-    def __init__(self, plan: Any, kernels: bytes | None = None) -> None:
+    def __init__(self, plan: Any) -> None:
         cuda.device()
         self._runtime = trt.Runtime(LOGGER)
         self._engine = require(
             self._runtime.deserialize_cuda_engine(plan), "TensorRT cannot load the engine"
         )
-        self._config = self._cache = None
-        if kernels is not None and hasattr(trt, "IRuntimeCache"):
-            self._config = self._engine.create_runtime_config()
-            self._cache = self._config.create_runtime_cache()
-            if kernels:
-                self._cache.deserialize(kernels)  # it stays empty if they do not suit this GPU
-            self._config.set_runtime_cache(self._cache)
         self._context = require(
-            self._engine.create_execution_context(*filter(None, [self._config])),
-            "TensorRT cannot create a context",
+            self._engine.create_execution_context(), "TensorRT cannot create a context"
         )
         names = [self._engine.get_tensor_name(i) for i in range(self._engine.num_io_tensors)]
         self._inputs = [n for n in names if self._engine.get_tensor_mode(n).name == "INPUT"]
@@ -57,12 +49,7 @@ class Executor:
         self._allocators: dict[str, Allocator] = {}
 
     def __del__(self) -> None:
-        vars(self).pop("_context", None)  # before the cache and the engine that it points to
-
-    def kernels(self) -> bytes:
-        """TensorRT-RTX's runtime cache, if one was asked for."""
-        saved = None if self._cache is None else self._cache.serialize()
-        return b"" if saved is None else bytes(memoryview(saved))
+        vars(self).pop("_context", None)  # before the engine that it points to
 
     def tensors(self) -> dict[str, Any]:
         """The inputs, each with its dtype and the shapes of the first profile, and the outputs."""

@@ -15,7 +15,6 @@ from parity.environments.specs import EnvironmentSpec
 from parity.environments.worker import Remote, Worker, WorkerError
 from parity.errors import (
     InputError,
-    MachineError,
     SetupError,
     UnavailableError,
     UnsupportedError,
@@ -25,7 +24,7 @@ from parity.names import Precision
 from parity.targets.base import Inspection, Request, Runtime
 from parity.targets.builder import Builder
 from parity.targets.tensorrt.inspection import read_inspection
-from parity.targets.tensorrt.reuse import CALIBRATION, ENGINE, KERNELS, Reuse
+from parity.targets.tensorrt.reuse import CALIBRATION, ENGINE, Reuse
 
 _MODULE = "parity.targets.tensorrt.worker"
 
@@ -126,8 +125,7 @@ class TensorRT:
             self._build(arguments, request.family)
             if reuse and key:
                 reuse.put(key, request.folder)
-        compiles = reuse if key and not self.times_kernels else None
-        return Engine(self._worker, path, request.folder, request.builder, request.wide, compiles)
+        return Engine(self._worker, path, request.folder, request.builder, request.wide)
 
     def _build(self, arguments: dict[str, Any], family: str | None) -> None:
         with contextlib.ExitStack() as stack:
@@ -154,15 +152,8 @@ class Engine:
     """A built engine, which is loaded when it is first used."""
 
     def __init__(
-        self,
-        worker: Worker,
-        path: Path,
-        folder: Path,
-        builder: Builder,
-        wide: Sequence[str],
-        kernels: Reuse | None = None,
+        self, worker: Worker, path: Path, folder: Path, builder: Builder, wide: Sequence[str]
     ) -> None:
-        self._kernels = kernels
         self._worker = worker
         self._path = path
         self._folder = folder
@@ -172,13 +163,8 @@ class Engine:
 
     def _loaded(self) -> Remote:
         if self._remote is None:
-            if self._kernels:
-                self._kernels.get_kernels(self._path)
             self._remote = self._worker.create(
-                f"{_MODULE}:Engine",
-                path=str(self._path),
-                plugins=self._builder.plugins,
-                kernels=self._kernels and str(self._path.with_name(KERNELS)),
+                f"{_MODULE}:Engine", path=str(self._path), plugins=self._builder.plugins
             )
         return self._remote
 
@@ -204,15 +190,10 @@ class Engine:
     def reloaded(self) -> Engine:
         """A second copy, which is read from the file."""
         self._loaded()
-        place = (self._worker, self._path, self._folder)
-        return Engine(*place, self._builder, self._wide, self._kernels)
+        return Engine(self._worker, self._path, self._folder, self._builder, self._wide)
 
     def close(self) -> None:
         """Free the engine and its buffers."""
-        if self._kernels and self._remote is not None and self._remote.alive:
-            with contextlib.suppress(WorkerError, MachineError):
-                if self._remote.call("save_kernels"):
-                    self._kernels.put_kernels(self._path)
         if self._remote is not None:
             self._remote.close()
 

@@ -56,23 +56,10 @@ def build(path: str, gpu: bool, **request: Any) -> None:
 class Engine:
     """A loaded engine: fresh from the builder the first time, and from its file after that."""
 
-    def __init__(self, path: str, plugins: list[str], kernels: str | None) -> None:
+    def __init__(self, path: str, plugins: list[str]) -> None:
         LOGGER.errors.clear()
         load_plugins(plugins)
-        self._file = Path(kernels) if kernels else None
-        self._kernels = None
-        if self._file:
-            self._kernels = self._file.read_bytes() if self._file.exists() else b""
-        plan = _fresh.pop(path) if path in _fresh else Path(path).read_bytes()
-        self._executor = Executor(plan, self._kernels)
-
-    def save_kernels(self) -> bool:
-        """Write the kernels that TensorRT-RTX has compiled, if there are more than it was given."""
-        kernels = self._executor.kernels()
-        if not self._file or len(kernels) <= len(self._kernels or b""):
-            return False
-        self._file.write_bytes(kernels)
-        return True
+        self._executor = Executor(_fresh.pop(path) if path in _fresh else Path(path).read_bytes())
 
     def run(self, feeds: Tensors, wide: list[str]) -> Tensors:
         """Compute the outputs. Releases before 10 give those that are ``wide`` as int32."""
