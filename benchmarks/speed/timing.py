@@ -38,15 +38,12 @@ class Row:
 
 
 def timed(
-    command: Sequence[str | Path],
-    folder: Path,
-    env: Mapping[str, str] | None = None,
-    statuses: Sequence[int] = (0,),
+    command: Sequence[str | Path], folder: Path, env: Mapping[str, str] | None = None
 ) -> float:
     """The seconds that a command takes. One that fails has measured nothing, and ends the run."""
     started = time.monotonic()
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
-    if done.returncode not in statuses:
+    if done.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{(done.stdout + done.stderr)[-3000:]}")
     return time.monotonic() - started
 
@@ -61,16 +58,13 @@ def cold_cache(folder: Path) -> dict[str, str]:
 def parity_run(
     title: str, arguments: Sequence[str], folder: Path, env: Mapping[str, str]
 ) -> tuple[float, Record]:
-    """Time ``parity run``, and print where its processes' time went and what failed."""
+    """Time ``parity run``, which has to pass, and print where its processes' time went."""
     steps = Path(tempfile.mkdtemp(prefix="steps-", dir=folder))
     path = folder / f"{title}.json"
     command = [sys.executable, "-m", "parity", "run", "-q", "-pbenchmarks.speed.steps"]
     root = Path(__file__).parents[2]
     env = {**env, "STEPS": str(steps), "PYTHONPATH": str(root)}
-    seconds = timed([*command, f"--json={path}", *arguments], folder, env, statuses=(0, 1))
+    seconds = timed([*command, f"--json={path}", *arguments], folder, env)
     record, spent = load_record(path), read_steps(steps)
     print(f"  {title}: {seconds:.1f} s; of {sum(spent.values()):.0f} s in items, {shares(spent)}")
-    for result in record.results:
-        if result.failed:
-            print(f"  FAILED {result.name}: {result.message[:300]}")
     return seconds, record
