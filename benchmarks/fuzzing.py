@@ -9,7 +9,6 @@ read this table.
 from __future__ import annotations
 
 import argparse
-import os
 import tempfile
 import time
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from pathlib import Path
 from parity.checking.checker import print_progress
 from parity.checking.exploring import explore
 from parity.checking.settings import Settings
+from parity.environments.capacity import cores
 from parity.fuzzing.campaign import Campaign, fuzz
 from parity.fuzzing.causes import traits
 from parity.fuzzing.corpus import Finding
@@ -90,7 +90,7 @@ def score(campaign: Campaign) -> list[str]:
     confirmed = sum(finding.confirmed is True for finding in campaign.findings)
     return [
         *lines,
-        f"{found} of {len(ROWS)} rediscovered, on {len(os.sched_getaffinity(0))} cores",
+        f"{found} of {len(ROWS)} rediscovered, on {cores()} cores",
         f"{campaign.counts['graphs'] / campaign.seconds:.1f} valid graphs checked a second",
         f"{len(campaign.findings) / campaign.seconds * 60:.1f} findings a minute; "
         f"{confirmed} of {len(campaign.findings)} confirmed by their scripts",

@@ -15,6 +15,7 @@ import pytest
 from parity.checking.case import Routes
 from parity.checking.retry import Retry
 from parity.checking.settings import PROFILES, Settings, load_config
+from parity.documents.model import located
 from parity.environments.tether import die_with_parent
 from parity.errors import InputError
 from parity.names import FED_BY, ORIGINS, PRECISIONS, TARGETS, choose
@@ -90,9 +91,7 @@ class Run:
 
     def path(self, text: str | None) -> Path | None:
         """An option's path, from where pytest was started."""
-        return (
-            None if text is None else self._config.invocation_params.dir / Path(text).expanduser()
-        )
+        return None if text is None else located(self._config.invocation_params.dir, text)
 
     def case_id(self, path: Path) -> str:
         """A case file's name in records. That of a shipped case is the same wherever it lies."""
