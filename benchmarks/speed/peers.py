@@ -83,7 +83,7 @@ def _export(checker: Checker, name: str, folder: Path) -> _Model:
 def _write_cases(
     models: Sequence[_Model], precisions: Sequence[str], folder: Path, *, plain: bool
 ) -> None:
-    """With ``plain``, only what Polygraphy checks: fixed bounds, and nothing else."""
+    """With ``plain``, only what Polygraphy checks: fixed bounds, on one kind of kernel."""
     folder.mkdir()
     bounds = {"rtol": _BOUND, "atol": _BOUND, "reason": "Polygraphy's side has the same."}
     for model in models:
@@ -98,6 +98,7 @@ def _write_cases(
         }
         if plain:
             case |= {"checks": [], "tolerances": dict.fromkeys(precisions, bounds)}
+            case["builder"] = {"specialization": "none"}
         (folder / f"{model.path.stem}.parity.yaml").write_text(json.dumps(case), "utf-8")
 
 

@@ -33,7 +33,15 @@ def _engine_runner(job: dict[str, Any]) -> Any:
         options["load_timing_cache"] = timings = "timings.cache"
     config = trt.CreateConfig(profiles=[profile], **options)
     network = trt.NetworkFromOnnxPath(job["build"])
-    return trt.TrtRunner(trt.EngineFromNetwork(network, config, save_timing_cache=timings))
+    engine = trt.engine_from_network(network, config, save_timing_cache=timings)
+    if job["tactics"]:
+        return trt.TrtRunner(engine)
+    # Each shape is run once, so TensorRT-RTX would compile its specialised kernels in vain.
+    from tensorrt_rtx import DynamicShapesKernelSpecializationStrategy as Strategy
+
+    settings = engine.create_runtime_config()
+    settings.dynamic_shapes_kernel_specialization_strategy = Strategy.NONE
+    return trt.TrtRunner(engine.create_execution_context(settings))
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +20,7 @@ from parity.numerics.onnx.calibration import calibrate
 from parity.numerics.onnx.implicit import simulate_implicit
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.typed import retype
-from parity.targets.base import Engine, Inspection, Request, Target
+from parity.targets.base import Engine, Inspection, Request, Target, with_general_kernels
 from parity.targets.builder import Builder
 from parity.targets.coverage import Coverage
 from parity.targets.embedded import EmbeddedTarget
@@ -188,6 +189,14 @@ class Build(Built):
     @property
     def arithmetic(self) -> frozenset[str]:
         return self.source.network.arithmetic
+
+    def unspecialised(self) -> Build:
+        """The same with the general kernels, which builds from its recipe then use too."""
+        other = copy.copy(self)
+        builder = self.recipe.builder.model_copy(update={"specialization": "none"})
+        other.recipe = replace(self.recipe, builder=builder)
+        other._built = with_general_kernels(self.engine)
+        return other
 
     def static_engine(self, feeds: Tensors) -> Engine | None:
         """None if the first is static already."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Generic, Self, TypeVar
 
-from parity.arrays import Tensors
+from parity.arrays import Tensors, digest
 from parity.checking.anchor import Anchor, anchor_outputs
 from parity.checking.build import Built
 from parity.checking.case import Check
@@ -25,9 +25,10 @@ from parity.numerics.compare import Comparison, Noise, compare
 from parity.numerics.discrete import OutputRule
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.tolerances import Override, tolerance
-from parity.targets.base import Engine
+from parity.targets.base import Engine, with_general_kernels
 
 DIFFERS = "the target's result differs from the native one"
+_GENERAL = "the specialised kernels were right; this is from the general ones, which run first"
 
 _Build = TypeVar("_Build", bound=Built)
 
@@ -67,12 +68,39 @@ class Links(ABC, Generic[_Build]):
         The options serve known faults. ``held_to`` applies another precision's tolerance.
         ``trust_export`` checks the engine against the exported graph and not the native model.
         """
-        return self._guarded(lambda: self._walk(held_to, trust_export), trust_export)
+        return self._guarded(lambda: self._walk_both(held_to, trust_export), trust_export)
+
+    def _walk_both(self, held_to: Precision | None, trust_export: bool) -> Outcome:
+        """Where an engine has two kinds of kernel, an application meets both, so both must pass."""
+        first = self._walk(held_to, trust_export)
+        if first.verdict != "pass":
+            return first
+        try:
+            general = self._general
+        except StageError as error:
+            return Outcome("error", error.stage, f"{error}\n{_GENERAL}", general=True)
+        if general is None or digest(general) == digest(self.got):
+            return first
+        second = self._with_result(general)._walk(held_to, trust_export)
+        if second.failed:
+            self.anchor = None
+            return replace(second.noting(_GENERAL), general=True)
+        metrics = {n: own.worst(second.metrics.get(n, own)) for n, own in first.metrics.items()}
+        return replace(first, metrics=metrics, resembles=first.resembles or second.resembles)
+
+    def _with_result(self, got: Tensors) -> Self:
+        """The same links, to judge another result of the target."""
+        other = replace(self, checks=(), anchored=False)
+        other.native, other.gates, other._reference = self.native, self.gates, self._reference
+        other.got = got
+        return other
 
     def only(self, outputs: Collection[str]) -> Self:
         """The same links, with these outputs alone held against the reference and native ones."""
         part = replace(self, anchored=False)
-        vars(part).update({k: v for k, v in vars(self).items() if k in ("got", "gates")})
+        vars(part).update(
+            {k: v for k, v in vars(self).items() if k in ("got", "_general", "gates")}
+        )
         part.native = {name: self.native[name] for name in outputs}
         part._reference = self._reference and {name: self._reference[name] for name in outputs}
         return part
@@ -90,6 +118,12 @@ class Links(ABC, Generic[_Build]):
         got = self._run(self.make_build().engine, feeds)
         self.step("emulating the precision, to derive the tolerance")
         return got
+
+    @cached_property
+    def _general(self) -> Tensors | None:
+        with stage("engine"):
+            engine = with_general_kernels(self.make_build().engine)
+        return None if engine is None else self._run(engine, self.gates.feeds)
 
     @cached_property
     def gates(self) -> Gates:

@@ -31,6 +31,8 @@ class Outcome:
     resembles: Precision | None = None
     """A coarser precision that explains the error."""
     picture: Picture | None = None
+    general: bool = False
+    """Whether it is the general kernels that failed, after the specialised ones had passed."""
 
     @property
     def failed(self) -> bool:

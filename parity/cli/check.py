@@ -66,6 +66,9 @@ def check(
     flag: Annotated[Texts, option("NAME", "A member of tensorrt.BuilderFlag.")] = None,
     plugin: Annotated[Texts, option("FILE", "A plugin library to load.")] = None,
     keep_fp32: Annotated[Texts, option("NODE", "An ONNX node to keep in float32.")] = None,
+    specialization: Annotated[
+        str | None, option("lazy|eager|none", "Which of TensorRT-RTX's kernels you deploy.")
+    ] = None,
     min_nodes: Annotated[
         int | None, option("N", "The least nodes for an engine inside a framework.")
     ] = None,
@@ -144,6 +147,7 @@ def check(
             flags=_words(flag),
             plugins=plugin,
             keep_fp32=keep_fp32,
+            specialization=specialization,
             min_nodes=min_nodes,
             exclude=_words(exclude),
             max_batch=max_batch,

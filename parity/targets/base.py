@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from parity.arrays import Shape, Tensors
 from parity.documents.model import Model
@@ -97,6 +97,19 @@ class Engine(Protocol):
 
     def close(self) -> None:
         """Free the engine."""
+
+
+@runtime_checkable
+class Specialising(Protocol):
+    """An engine that may answer a shape with general kernels, until it has compiled its own."""
+
+    def general(self) -> Engine | None:
+        """The engine with the general kernels alone. None if ``run`` covers all that it uses."""
+
+
+def with_general_kernels(engine: Engine) -> Engine | None:
+    """What an application runs at first, where that differs. It is freed with ``engine``."""
+    return engine.general() if isinstance(engine, Specialising) else None
 
 
 class Target(Protocol):

@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, Field
 
-from parity.documents.model import Many, Model, Natural, PathText, Positive, Text, located
+from parity.documents.model import (
+    Many,
+    Model,
+    Natural,
+    PathText,
+    Positive,
+    Text,
+    located,
+    one_of,
+)
 from parity.errors import InputError
+
+Strategy = Literal["lazy", "eager", "none"]
+STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 
 _PRECISION_FLAGS = {"TF32", "FP16", "BF16", "INT8", "FP8", "INT4", "FP4"}
 
@@ -32,6 +44,8 @@ class Builder(Model):
     """Shared libraries to load before parsing a model or reading an engine."""
     keep_fp32: Many[Text] = ()
     """ONNX nodes that stay in float32 at every precision."""
+    specialization: Annotated[Strategy, one_of("specialization", STRATEGIES)] = "lazy"
+    """How TensorRT-RTX treats a new shape. With ``lazy``, both kinds of kernel are judged."""
     min_nodes: Positive = 3
     """The fewest nodes for which a framework makes an engine."""
     exclude: Many[Text] = ()

@@ -23,7 +23,7 @@ def locate(
     The least that fails alone is left in the build's folder, under ``fault``.
     """
     try:
-        prober = Prober(build, gates, progress)
+        prober = Prober(build.unspecialised() if outcome.general else build, gates, progress)
     except Exception as error:  # as in ``Prober.attempt``
         return Location(incomplete=(cause(error),))
     found = Location()

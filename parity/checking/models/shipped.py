@@ -17,7 +17,7 @@ from parity.documents.model import located
 from parity.environments.worker import WorkerError
 from parity.errors import InputError, UnavailableError, UnsupportedError
 from parity.frameworks.native import Export
-from parity.targets.base import Engine, Inspection, Request, Target
+from parity.targets.base import Engine, Inspection, Request, Target, with_general_kernels
 from parity.targets.builder import Builder
 from parity.targets.tensorrt.target import TensorRT
 
@@ -30,6 +30,10 @@ class _Renamed:
 
     def run(self, feeds: Tensors) -> Tensors:
         return self._names.results(self._engine.run(self._names.feeds(feeds)))
+
+    def general(self) -> Engine | None:
+        other = with_general_kernels(self._engine)
+        return other and _Renamed(other, self._names)
 
     def inspect(self) -> Inspection:
         return self._engine.inspect()
@@ -47,7 +51,7 @@ class ShippedEngine:
     def __init__(self, case: Case, target: TensorRT, builder: Builder) -> None:
         assert case.model is not None
         assert case.model.engine is not None
-        self._target, self._builder, self._rename = target, builder, case.model.rename
+        self._target, self._rename = target, case.model.rename
         self.path = located(case.folder, case.model.engine)
         if target.runtime.device is None:
             raise UnavailableError("an engine runs only on a GPU, and there is none")
@@ -70,7 +74,7 @@ class ShippedEngine:
         stated, names = self._tensors["inputs"], self._inputs(declared)
         return with_profiles(case, {ours: stated[names[ours]]["profile"] for ours in names})
 
-    def open(self, loaded: Loaded, folder: Path) -> Engine:
+    def open(self, loaded: Loaded, folder: Path, builder: Builder) -> Engine:
         """The engine, under the model's names."""
         inputs = self._inputs(loaded.inputs)
         outputs = pair(
@@ -79,7 +83,7 @@ class ShippedEngine:
         taken = {ours: self._tensors["inputs"][theirs]["dtype"] for ours, theirs in inputs.items()}
         dtypes = {name: dtype for name, dtype in taken.items() if "float" in dtype}
         wide = [outputs[name] for name in loaded.int64_outputs]
-        engine = self._target.load(self.path, folder, self._builder, wide)
+        engine = self._target.load(self.path, folder, builder, wide)
         return _Renamed(engine, Export(self.path, inputs, outputs, dtypes=dtypes))
 
 
@@ -97,7 +101,7 @@ def shipped_build(
             target,
             recipe,
             folder,
-            ("engine", lambda: engine.open(subject.loaded, folder)),
+            ("engine", lambda: engine.open(subject.loaded, folder, recipe.builder)),
             exported=made,
         )
     export = subject.opaque

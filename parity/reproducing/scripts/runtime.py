@@ -29,12 +29,9 @@ with step("run the model"):
     results = session.run(names, INPUTS)
 compare(dict(zip(names, results, strict=True)), EXPECTED)"""
 
-_EXECUTE = """\
+_BUILD = """\
 with step("build the engine"):
-    plan = build()
-with step("run the engine"):
-    results = run(cuda, plan)
-compare(results, EXPECTED)"""
+    plan = build()"""
 
 
 def runtime_script(scene: Scene) -> Script:
@@ -54,9 +51,12 @@ def runtime_script(scene: Scene) -> Script:
         module = f"{package.replace('-', '_')} as trt"
         step = "build the engine" if building else "run the engine"
         typed = build.target.needs_types(request.precision)
-        code = tensorrt.build_code(request, typed=typed, rtx=package == "tensorrt-rtx")
-        parts += [code] if building else [_tensors(scene, build), code, tensorrt.RUN, COMPARE]
-        main = [f'with step("{step}"):\n    build()'] if building else [tensorrt.OPEN_GPU, _EXECUTE]
+        rtx = package == "tensorrt-rtx"
+        code = tensorrt.build_code(request, typed=typed, rtx=rtx)
+        run, execute = tensorrt.run_code(request, rtx=rtx)
+        parts += [code] if building else [_tensors(scene, build), code, run, COMPARE]
+        running = [tensorrt.OPEN_GPU, _BUILD, execute]
+        main = [f'with step("{step}"):\n    build()'] if building else running
     return Script(assemble(scene.title, [module], parts, main), step, (package, "numpy"), graph, "")
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import textwrap
+
 from parity.reproducing.scripts.literals import literal, wrapped
 from parity.targets.base import Request
 
@@ -75,7 +77,7 @@ def of_input(table, name):
     """The parser puts __ before the name of an input that is also an output."""
     return table[name if name in table else name.removeprefix("__")]'''
 
-RUN = '''\
+_RUN = '''\
 class Cuda:
     """The CUDA driver, with the first GPU's primary context current."""
 
@@ -146,12 +148,38 @@ def run(cuda, plan):
     del context, engine  # before their runtime
     return results'''
 
+_CONTEXT = """\
+    config = engine.create_runtime_config()
+    kinds = trt.DynamicShapesKernelSpecializationStrategy
+    config.dynamic_shapes_kernel_specialization_strategy = getattr(kinds, specialization)
+    context = require(engine.create_execution_context(config), """
+
+_EXECUTE = """\
+with step("run the engine"):
+    results = run(cuda, plan)
+compare(results, EXPECTED)"""
+
 OPEN_GPU = """\
 try:
     cuda = Cuda()
 except (OSError, RuntimeError) as error:
     print(f"This needs an NVIDIA GPU: {error}")
     sys.exit(2)"""
+
+
+def run_code(request: Request, *, rtx: bool) -> tuple[str, str]:
+    """``run()``, and the lines that call it: once for each kind of kernel that parity judges."""
+    if not rtx or all(low == high for low, _, high in request.profile.values()):
+        return _RUN, _EXECUTE
+    chosen = request.builder.specialization
+    strategies = ["EAGER", "NONE"] if chosen == "lazy" else [chosen.upper()]
+    code = _RUN.replace("    context = require(engine.create_execution_context(), ", _CONTEXT)
+    loop = (
+        f"for specialization in {literal(strategies)}:\n"
+        '    print(f"Kernel specialization: {specialization}")\n'
+    )
+    call = "run(cuda, plan)", "run(cuda, plan, specialization)"
+    return code.replace(*call), loop + textwrap.indent(_EXECUTE.replace(*call), "    ")
 
 
 def build_code(request: Request, *, typed: bool, rtx: bool) -> str:

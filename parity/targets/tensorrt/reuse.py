@@ -1,7 +1,4 @@
-"""Taking engines from the store.
-
-TensorRT-RTX's runtime cache is not kept: with it, a dynamic engine gives other numbers.
-"""
+"""Taking engines from the store, and the kernels that TensorRT-RTX compiles as it runs them."""
 
 from __future__ import annotations
 
@@ -13,7 +10,7 @@ from parity.arrays import digest
 from parity.environments.gpu import Gpu
 from parity.environments.store import Store, code_hash, file_hash, has_external_data
 
-ENGINE, CALIBRATION = "model.engine", "calibration.cache"
+ENGINE, CALIBRATION, KERNELS = "model.engine", "calibration.cache", "kernels.cache"
 
 _PLACES = ("path", "onnx", "folder", "timings")
 
@@ -41,3 +38,14 @@ class Reuse:
     def put(self, key: str, folder: Path) -> None:
         """Store the engine in ``folder``, with what its calibrator found."""
         self._store.put(key, [p for name in (ENGINE, CALIBRATION) if (p := folder / name).exists()])
+
+    def get_kernels(self, engine: Path) -> None:
+        """Put the kernels that were compiled for this engine beside it, if they are stored."""
+        self._store.get(self._kernels_key(engine), engine.parent)
+
+    def put_kernels(self, engine: Path) -> None:
+        """Store the kernels that lie beside this engine."""
+        self._store.put(self._kernels_key(engine), [engine.with_name(KERNELS)])
+
+    def _kernels_key(self, engine: Path) -> str:
+        return f"kernels-{file_hash(engine)[:32]}-{self._stack}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from parity.arrays import Array, Tensors
 from parity.errors import ParityError
 from parity.targets.tensorrt import cuda
-from parity.targets.tensorrt.installed import LOGGER, require, trt
+from parity.targets.tensorrt.installed import LOGGER, RTX, require, trt
 from parity.targets.tensorrt.outputs import Allocator
 
 _DTYPES = {
@@ -30,16 +31,39 @@ _POISONS = (0xFF, 0x7F)
 
 
 class Executor:
-    """A deserialised engine and its execution context."""
+    """A deserialised engine and its execution context.
 
-    def __init__(self, plan: Any) -> None:
+    TensorRT-RTX's own default answers a new shape with general kernels, and changes to specialised
+    ones whenever those are compiled. So that a result does not depend on timing, a context here
+    uses one kind only.
+    """
+
+    def __init__(self, plan: Any, kernels: bytes = b"", *, specialise: bool = True) -> None:
         cuda.device()
         self._runtime = trt.Runtime(LOGGER)
         self._engine = require(
             self._runtime.deserialize_cuda_engine(plan), "TensorRT cannot load the engine"
         )
+        self._configs: tuple[Any, ...] = ()
+        self._cache: Any = None
+        self._open(kernels, specialise)
+
+    def _open(self, kernels: bytes, specialise: bool) -> None:
+        if RTX:
+            config = self._engine.create_runtime_config()
+            kinds = trt.DynamicShapesKernelSpecializationStrategy
+            self._configs += (config,)
+            config.dynamic_shapes_kernel_specialization_strategy = (
+                kinds.EAGER if specialise else kinds.NONE
+            )
+            if self._cache is None:
+                self._cache = config.create_runtime_cache()
+            if kernels:
+                self._cache.deserialize(kernels)  # it stays empty if they do not suit this GPU
+            config.set_runtime_cache(self._cache)
         self._context = require(
-            self._engine.create_execution_context(), "TensorRT cannot create a context"
+            self._engine.create_execution_context(*self._configs[-1:]),
+            "TensorRT cannot create a context",
         )
         names = [self._engine.get_tensor_name(i) for i in range(self._engine.num_io_tensors)]
         self._inputs = [n for n in names if self._engine.get_tensor_mode(n).name == "INPUT"]
@@ -49,7 +73,23 @@ class Executor:
         self._allocators: dict[str, Allocator] = {}
 
     def __del__(self) -> None:
-        vars(self).pop("_context", None)  # before the engine that it points to
+        vars(self).pop("_context", None)  # before the cache and the engine that it points to
+
+    @property
+    def dynamic(self) -> bool:
+        """Whether the size of any input is open."""
+        return any(-1 in tuple(self._engine.get_tensor_shape(name)) for name in self._inputs)
+
+    def general(self) -> Executor:
+        """A second context, which never specialises. It needs no kernel compiled again."""
+        other = copy.copy(self)
+        other._open(b"", specialise=False)
+        return other
+
+    def kernels(self) -> bytes:
+        """TensorRT-RTX's runtime cache."""
+        saved = None if self._cache is None else self._cache.serialize()
+        return b"" if saved is None else bytes(memoryview(saved))
 
     def tensors(self) -> dict[str, Any]:
         """The inputs, each with its dtype and the shapes of the first profile, and the outputs."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from parity.environments.specs import EnvironmentSpec
 from parity.environments.worker import Remote, Worker, WorkerError
 from parity.errors import (
     InputError,
+    MachineError,
     SetupError,
     UnavailableError,
     UnsupportedError,
@@ -24,7 +27,7 @@ from parity.names import Precision
 from parity.targets.base import Inspection, Request, Runtime
 from parity.targets.builder import Builder
 from parity.targets.tensorrt.inspection import read_inspection
-from parity.targets.tensorrt.reuse import CALIBRATION, ENGINE, Reuse
+from parity.targets.tensorrt.reuse import CALIBRATION, ENGINE, KERNELS, Reuse
 
 _MODULE = "parity.targets.tensorrt.worker"
 
@@ -116,7 +119,7 @@ class TensorRT:
             "calibration": list(request.calibration),
             "entropy": request.entropy,
             "timings": self._timings and str(self._timings),
-            "settings": request.builder.model_dump(mode="json"),
+            "settings": request.builder.model_dump(mode="json", exclude={"specialization"}),
             "kept": list(request.kept),
         }
         reuse = None if request.anew else self._reuse
@@ -125,7 +128,8 @@ class TensorRT:
             self._build(arguments, request.family)
             if reuse and key:
                 reuse.put(key, request.folder)
-        return Engine(self._worker, path, request.folder, request.builder, request.wide)
+        compiles = reuse if key and not self.times_kernels else None
+        return Engine(self._worker, path, request.folder, request.builder, request.wide, compiles)
 
     def _build(self, arguments: dict[str, Any], family: str | None) -> None:
         with contextlib.ExitStack() as stack:
@@ -152,19 +156,33 @@ class Engine:
     """A built engine, which is loaded when it is first used."""
 
     def __init__(
-        self, worker: Worker, path: Path, folder: Path, builder: Builder, wide: Sequence[str]
+        self,
+        worker: Worker,
+        path: Path,
+        folder: Path,
+        builder: Builder,
+        wide: Sequence[str],
+        kernels: Reuse | None = None,
     ) -> None:
+        self._kernels = kernels
         self._worker = worker
         self._path = path
         self._folder = folder
         self._builder = builder
         self._wide = wide
         self._remote: Remote | None = None
+        self._general = False
 
     def _loaded(self) -> Remote:
         if self._remote is None:
+            if self._kernels:
+                self._kernels.get_kernels(self._path)
             self._remote = self._worker.create(
-                f"{_MODULE}:Engine", path=str(self._path), plugins=self._builder.plugins
+                f"{_MODULE}:Engine",
+                path=str(self._path),
+                plugins=self._builder.plugins,
+                kernels=self._kernels and str(self._path.with_name(KERNELS)),
+                specialise=self._builder.specialization != "none",
             )
         return self._remote
 
@@ -176,8 +194,23 @@ class Engine:
     def run(self, feeds: Tensors) -> Tensors:
         """Compute the outputs on the GPU."""
         with _recovering(self._worker):
-            outputs: Tensors = self._loaded().call("run", feeds=feeds, wide=self._wide)
+            outputs: Tensors = self._loaded().call(
+                "run", feeds=feeds, wide=self._wide, general=self._general
+            )
         return outputs
+
+    def general(self) -> Engine | None:
+        """The same engine with the kernels that TensorRT-RTX has for all shapes."""
+        if self._general or self._builder.specialization != "lazy" or not self._specialises:
+            return None
+        other = copy.copy(self)
+        other._general = True
+        return other
+
+    @cached_property
+    def _specialises(self) -> bool:
+        with _recovering(self._worker):
+            return bool(self._loaded().call("specialises"))
 
     def inspect(self) -> Inspection:
         """Read the engine inspector, whose report is saved beside the engine."""
@@ -190,10 +223,15 @@ class Engine:
     def reloaded(self) -> Engine:
         """A second copy, which is read from the file."""
         self._loaded()
-        return Engine(self._worker, self._path, self._folder, self._builder, self._wide)
+        place = (self._worker, self._path, self._folder)
+        return Engine(*place, self._builder, self._wide, self._kernels)
 
     def close(self) -> None:
         """Free the engine and its buffers."""
+        if self._kernels and self._remote is not None and self._remote.alive:
+            with contextlib.suppress(WorkerError, MachineError):
+                if self._remote.call("save_kernels"):
+                    self._kernels.put_kernels(self._path)
         if self._remote is not None:
             self._remote.close()
 

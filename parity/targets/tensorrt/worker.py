@@ -56,15 +56,36 @@ def build(path: str, gpu: bool, **request: Any) -> None:
 class Engine:
     """A loaded engine: fresh from the builder the first time, and from its file after that."""
 
-    def __init__(self, path: str, plugins: list[str]) -> None:
+    def __init__(
+        self, path: str, plugins: list[str], kernels: str | None, specialise: bool
+    ) -> None:
         LOGGER.errors.clear()
         load_plugins(plugins)
-        self._executor = Executor(_fresh.pop(path) if path in _fresh else Path(path).read_bytes())
+        self._file = Path(kernels) if kernels else None
+        self._kernels = self._file.read_bytes() if self._file and self._file.exists() else b""
+        plan = _fresh.pop(path) if path in _fresh else Path(path).read_bytes()
+        self._executor = Executor(plan, self._kernels, specialise=specialise)
+        self._general: Executor | None = None
 
-    def run(self, feeds: Tensors, wide: list[str]) -> Tensors:
+    def specialises(self) -> bool:
+        """Whether there are kernels for all shapes and others for each."""
+        return RTX and self._executor.dynamic
+
+    def save_kernels(self) -> bool:
+        """Write the kernels that TensorRT-RTX has compiled, if there are more than it was given."""
+        kernels = self._executor.kernels()
+        if not self._file or len(kernels) <= len(self._kernels):
+            return False
+        self._file.write_bytes(kernels)
+        return True
+
+    def run(self, feeds: Tensors, wide: list[str], general: bool) -> Tensors:
         """Compute the outputs. Releases before 10 give those that are ``wide`` as int32."""
         LOGGER.errors.clear()
-        outputs = self._executor.run(feeds)
+        executor = self._executor
+        if general:
+            executor = self._general = self._general or executor.general()
+        outputs = executor.run(feeds)
         narrowed = wide if not RTX and trt.__version__.startswith(("8.", "9.")) else []
         return outputs | {
             n: outputs[n].astype("int64") for n in narrowed if outputs[n].dtype == "int32"

@@ -1,0 +1,116 @@
+"""An engine with general and specialised kernels passes only if both are right."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import onnx
+import planting
+import pytest
+from locating_bench import spoil
+from onnx_graphs import model, node, normal
+
+import parity
+from parity.arrays import digest
+from parity.checking.items import Item
+from parity.environments.provision import cache_folder
+from parity.environments.worker import WorkerError
+from parity.targets.onnxruntime.target import OnnxRuntime
+from parity.targets.tensorrt.target import Engine
+
+POOLED = Path(__file__).parent.parent / "cases/conv_bias_relu_pool.parity.yaml"
+
+
+def plant(monkeypatch, damage):
+    """Give ONNX Runtime's sessions a twin of a damaged graph, in the role of general kernels."""
+    build = OnnxRuntime.build
+
+    def both(self, request):
+        if "self-test" in str(request.folder):
+            return build(self, request)
+        onnx.save(damage(onnx.load(request.onnx)), planted := request.folder / "planted.onnx")
+        twin = build(self, replace(request, onnx=planted))
+        if request.builder.specialization == "none":
+            return twin
+        own = build(self, request)
+        own.general = lambda: twin if request.builder.specialization == "lazy" else None
+        return own
+
+    monkeypatch.setattr(OnnxRuntime, "build", both)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "verdict", "said"),
+    [("lazy", "mismatch", True), ("EAGER", "pass", False), ("none", "mismatch", False)],
+)
+def test_the_kernels_that_are_deployed_are_judged(check, monkeypatch, strategy, verdict, said):
+    plant(monkeypatch, planting.flip)
+    result = check(builder={"specialization": strategy})
+    assert (result.verdict, "from the general ones" in result.message) == (verdict, said)
+    assert result.stage == ("engine" if result.failed else None)
+    assert (result.anchor is None) == result.failed
+
+
+def test_the_metrics_are_the_worse_of_the_two(check, monkeypatch):
+    wide = {"tolerances": {"fp32": {"rtol": 0.1, "atol": 0.1, "reason": "to let the twin pass"}}}
+    plant(monkeypatch, planting.scale(1.00001))
+    both, one = (check(**wide, builder={"specialization": s}, seed=1) for s in ("lazy", "eager"))
+    assert (both.verdict, one.verdict) == ("pass", "pass")
+    assert both.metrics["relu_1"].max_abs > 5 * one.metrics["relu_1"].max_abs
+
+
+def test_a_fault_of_the_general_kernels_is_located(monkeypatch, tmp_path):
+    nodes = [node("Conv", "x w", "a"), node("Conv", "a w", "b"), node("Relu", "b", "y")]
+    proto = model(nodes, {"x": ["N", 4, 8, 8]}, weights={"w": normal(4, 4, 3, 3, scale=0.2)})
+    proto.graph.node[1].name = "second"
+    onnx.save(proto, tmp_path / "model.onnx")
+    plant(monkeypatch, spoil("second"))
+    (result,) = parity.check(tmp_path / "model.onnx", target="onnxruntime").results
+    assert result.failure.location.layer.name == "second"
+
+
+def test_general_kernels_that_do_not_run_fail_the_item(check, monkeypatch):
+    def general(self):
+        raise WorkerError("no such kernel")
+
+    monkeypatch.setattr("parity.targets.onnxruntime.target.Session.general", general, raising=False)
+    result = check()
+    assert (result.verdict, result.stage) == ("error", "engine")
+    assert result.message.startswith("no such kernel\nthe specialised kernels were right")
+
+
+def test_an_unknown_strategy_is_refused(command, tmp_path):
+    onnx.save(model([node("Relu", "x", "y")], {"x": [2]}), tmp_path / "model.onnx")
+    done = command("check", "model.onnx", "--specialization=eagre")
+    assert (done.returncode, "eager" in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.gpu
+def test_tensorrt_rtx_runs_both_kinds_whatever_is_cached(monkeypatch, tmp_path):
+    """Here its general kernels are float32, and its specialised ones TF32."""
+
+    (tmp_path / "envs").symlink_to(cache_folder() / "envs")
+    monkeypatch.setenv("PARITY_CACHE", str(tmp_path))
+    monkeypatch.setenv("PARITY_CACHE_GIB", "1")
+    run, seen = Engine.run, []
+
+    def noting(self, feeds):
+        outputs = run(self, feeds)
+        seen.append((self._general, digest(outputs)))
+        return outputs
+
+    def results(strategy):
+        case = parity.load_case(POOLED).changed(builder={"specialization": strategy}, checks=[])
+        seen.clear()
+        verdict = checker.check(Item("case", case, "mxnet", "tensorrt", "fp32")).verdict
+        return verdict, list(seen)
+
+    with parity.Checker(parity.Settings(parity.load_config(), draw="N=100,H=24,W=24")) as checker:
+        if checker.target("tensorrt").runtime.package != "tensorrt-rtx":
+            pytest.skip("only TensorRT-RTX specialises")
+        monkeypatch.setattr(Engine, "run", noting)
+        verdict, [(_, general)] = results("none")
+        assert verdict == "pass"
+        verdict, [(_, specialised)] = results("eager")
+        assert (verdict, specialised != general) == ("known", True)
+        assert results("lazy") == ("known", [(False, specialised), (True, general)])
+        assert results("none") == ("pass", [(False, general)])
