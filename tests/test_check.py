@@ -119,6 +119,15 @@ def test_external_data_is_read_and_missed(check_model, tmp_path):
         check_model(path)
 
 
+def test_a_case_is_checked_anew_once_its_external_data_changes(shared_checker, tmp_path):
+    path = write(mlp(), tmp_path, save_as_external_data=True, location="data", size_threshold=0)
+    case = parity.Case(model=path, inputs={"x": {"shape": [3, 32]}}, targets="onnxruntime")
+    (sound,) = shared_checker.check_case(case)
+    (tmp_path / "data").write_bytes(b"\xff" * (tmp_path / "data").stat().st_size)
+    (spoilt,) = shared_checker.check_case(case)
+    assert (sound.verdict, spoilt.verdict) == ("pass", "error"), spoilt.message
+
+
 def test_external_data_may_be_linked_as_in_the_hugging_face_cache(check_model, tmp_path):
     snapshot, blobs = tmp_path / "snapshot", tmp_path / "blobs"
     snapshot.mkdir()

@@ -9,11 +9,14 @@ from pathlib import Path
 from parity.checking.bundle import Bundle, RecordedSource
 from parity.checking.items import Item
 from parity.checking.models.loaded import Loaded
+from parity.checking.models.native_onnx import external_files
 from parity.checking.models.shipped import ShippedEngine
 from parity.checking.models.source import ModelSource
+from parity.checking.models.spec import ModelSpec
 from parity.checking.placing import require_gpu_build
 from parity.checking.settings import Settings
 from parity.checking.subject import LiveSource, Source
+from parity.documents.model import located
 from parity.environments.pool import Environment, Pool
 from parity.environments.provision import Progress
 from parity.environments.specs import EnvironmentSpec
@@ -39,6 +42,16 @@ def environment_of(
     if item is not None and role in item.options.environments:
         return item.options.environments[role], f"{role}-{item.variant}"
     return settings.config.environments.get(role), role
+
+
+def _stamps(model: ModelSpec, folder: Path) -> list[tuple[int, int]]:
+    """When each of a model's files was last changed, and how large it is."""
+    saved = model.files(folder)
+    given = [located(folder, text) for text in (model.onnx, model.engine) if text]
+    graphs = [saved.files[0]] * (saved.framework == "onnx") + given[: bool(model.onnx)]
+    weights = (path for graph in graphs for path in external_files(graph) if path.exists())
+    found = (path.stat() for path in (*saved.files, *given, *weights))
+    return [(stat.st_ctime_ns, stat.st_size) for stat in found]
 
 
 class Sources:
@@ -88,7 +101,7 @@ class Sources:
             item.opset,
             item.role,
             self._native_on_gpu(item),
-            bundle or (item.case.model and item.case.model.stamps(item.case.folder)),
+            bundle or (item.case.model and _stamps(item.case.model, item.case.folder)),
         )
         if self._latest is not None and self._latest[0] == key:
             return self._latest[1]

@@ -12,6 +12,7 @@ import onnx
 from onnx import ValueInfoProto
 
 from parity.checking.models.completion import Declared
+from parity.environments.store import has_external_data
 from parity.errors import InputError
 from parity.numerics.onnx.network import Network
 
@@ -48,10 +49,18 @@ class OnnxFile:
     """The files that hold its external data."""
 
 
+def external_files(path: Path, network: Network | None = None) -> list[Path]:
+    """The files in which an ONNX model says that it keeps weights."""
+    if network is None and not has_external_data(path):
+        return []
+    network = network or Network.load(path, weights=False)
+    return [path.parent / place for place in dict.fromkeys(links(network.model))]
+
+
 def read_onnx(path: Path, scratch: Callable[[], Path]) -> OnnxFile:
     """Raises InputError if the model is damaged, or its external data is missing."""
     network = Network.load(path, weights=False)
-    external = [path.parent / place for place in dict.fromkeys(links(network.model))]
+    external = external_files(path, network)
     for file in external:
         if not file.is_file():
             raise InputError(f"the weights of {path} are missing: there is no file {file}")

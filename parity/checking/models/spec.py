@@ -45,9 +45,3 @@ class ModelSpec(Model):
         if self.engine and not engine.stat().st_size:
             raise InputError(f"{engine} is empty")
         return found
-
-    def stamps(self, folder: Path) -> list[tuple[int, int]]:
-        """When each of its files was last changed, and how large it is."""
-        given = (located(folder, text) for text in (self.onnx, self.engine) if text)
-        found = (path.stat() for path in (*self.files(folder).files, *given))
-        return [(stat.st_ctime_ns, stat.st_size) for stat in found]
