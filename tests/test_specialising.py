@@ -1,8 +1,10 @@
 """An engine with general and specialised kernels passes only if both are right."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import onnx
 import planting
 import pytest
@@ -17,7 +19,8 @@ from parity.environments.worker import WorkerError
 from parity.targets.onnxruntime.target import OnnxRuntime
 from parity.targets.tensorrt.target import Engine
 
-POOLED = Path(__file__).parent.parent / "cases/conv_bias_relu_pool.parity.yaml"
+CASES = Path(__file__).parent.parent / "cases"
+POOLED = CASES / "conv_bias_relu_pool.parity.yaml"
 
 
 def plant(monkeypatch, damage):
@@ -86,7 +89,7 @@ def test_an_unknown_strategy_is_refused(command, tmp_path):
 
 @pytest.mark.gpu
 def test_tensorrt_rtx_runs_both_kinds_whatever_is_cached(monkeypatch, tmp_path):
-    """Here its general kernels are float32, and its specialised ones TF32."""
+    """Here its specialised kernels are float32, and its general ones TF32."""
 
     (tmp_path / "envs").symlink_to(cache_folder() / "envs")
     monkeypatch.setenv("PARITY_CACHE", str(tmp_path))
@@ -109,8 +112,72 @@ def test_tensorrt_rtx_runs_both_kinds_whatever_is_cached(monkeypatch, tmp_path):
             pytest.skip("only TensorRT-RTX specialises")
         monkeypatch.setattr(Engine, "run", noting)
         verdict, [(_, general)] = results("none")
-        assert verdict == "pass"
+        assert verdict == "known"
         verdict, [(_, specialised)] = results("eager")
-        assert (verdict, specialised != general) == ("known", True)
+        assert (verdict, specialised != general) == ("pass", True)
         assert results("lazy") == ("known", [(False, specialised), (True, general)])
-        assert results("none") == ("pass", [(False, general)])
+        assert results("none") == ("known", [(False, general)])
+
+
+LAZY = """
+import json, time
+import numpy as np
+from parity.arrays import digest
+from parity.targets.tensorrt.running import Executor
+
+executor = Executor((folder / "model.engine").read_bytes())
+kernels, results = None, {}
+for _ in ("from an empty runtime cache", "from the cache that this left"):
+    config = executor._engine.create_runtime_config()
+    cache = config.create_runtime_cache()
+    if kernels:
+        cache.deserialize(kernels)
+    config.set_runtime_cache(cache)
+    executor._context = executor._engine.create_execution_context(config)
+    for pause in (2, 0):
+        for path in sorted(folder.glob("*.npz")):
+            results.setdefault(path.stem, []).append(digest(executor.run(dict(np.load(path)))))
+        time.sleep(pause)
+    kernels = bytes(memoryview(cache.serialize()))
+    del executor._context
+(folder / "results.json").write_text(json.dumps(results))
+globals().clear()
+"""
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("name", "precision"),
+    [("conv_bias_relu_pool", "fp32"), ("ops/depthwise_conv", "fp32"), ("residual_block", "fp16")],
+)
+def test_nvidias_default_gives_only_results_that_were_judged(
+    shared_checker, monkeypatch, tmp_path, name, precision
+):
+    target = shared_checker.target("tensorrt")
+    if target.runtime.package != "tensorrt-rtx":
+        pytest.skip("only TensorRT-RTX specialises")
+    run, judged = Engine.run, {}
+
+    def noting(self, feeds):
+        outputs = run(self, feeds)
+        (tmp_path / "model.engine").write_bytes(self._path.read_bytes())
+        np.savez(tmp_path / digest(feeds), **feeds)
+        judged.setdefault(digest(feeds), []).append(digest(outputs))
+        return outputs
+
+    monkeypatch.setattr(Engine, "run", noting)
+    case = parity.load_case(CASES / f"{name}.parity.yaml").changed(checks=[], examples=0)
+    result = shared_checker.check(Item("case", case, "mxnet", "tensorrt", precision))
+    assert (result.failed, result.builds) == (False, 1), result.message
+    assert any(len(set(both)) == 2 for both in judged.values())
+
+    script = tmp_path / "script.py"
+    script.write_text(f"from pathlib import Path\nfolder = Path({str(tmp_path)!r})\n{LAZY}")
+    target._worker.call("runpy:run_path", path_name=str(script))
+    lazy = json.loads((tmp_path / "results.json").read_text())
+    kinds = {
+        key: [own in judged[key] and judged[key].index(own) + 1 for own in lazy[key]]
+        for key in judged
+    }
+    print("1 is specialised, 2 general:", *kinds.values())
+    assert all(map(all, kinds.values()))
