@@ -41,6 +41,16 @@
     wrong: [values, nonfinite]
     message: 'MUST be ir::FloatAttribute|Only support softplus with beta == 1'
 
+- id: paddle2onnx-stray-pad-value-overflows
+  project: Paddle2ONNX
+  kind: wrong
+  reason: The stray pad value of `paddle2onnx-double-attributes` can be too large for FP16.
+  versions: paddlepaddle>=3.3,<3.4
+  stage: convert
+  when: {frameworks: paddle, precisions: fp16, node: {op: pad, lacks: {value: 0}}}
+  sometimes: true
+  bound: {wrong: [values, nonfinite]}
+
 - id: paddle2onnx-adaptive-pool-fixed-window
   project: Paddle2ONNX
   kind: wrong
