@@ -160,24 +160,21 @@ def test_nvidias_default_gives_only_results_that_were_judged(
 
     def noting(self, feeds):
         outputs = run(self, feeds)
-        (tmp_path / "model.engine").write_bytes(self._path.read_bytes())
-        np.savez(tmp_path / digest(feeds), **feeds)
-        judged.setdefault(digest(feeds), []).append(digest(outputs))
+        if self._path.parent.name == "build0":
+            (tmp_path / "model.engine").write_bytes(self._path.read_bytes())
+            np.savez(tmp_path / digest(feeds), **feeds)
+            judged.setdefault(digest(feeds), []).append(digest(outputs))
         return outputs
 
     monkeypatch.setattr(Engine, "run", noting)
     case = parity.load_case(CASES / f"{name}.parity.yaml").changed(checks=[], examples=0)
     result = shared_checker.check(Item("case", case, "mxnet", "tensorrt", precision))
-    assert (result.failed, result.builds) == (False, 1), result.message
+    assert not result.failed, result.message
     assert any(len(set(both)) == 2 for both in judged.values())
 
     script = tmp_path / "script.py"
     script.write_text(f"from pathlib import Path\nfolder = Path({str(tmp_path)!r})\n{LAZY}")
     target._worker.call("runpy:run_path", path_name=str(script))
     lazy = json.loads((tmp_path / "results.json").read_text())
-    kinds = {
-        key: [own in judged[key] and judged[key].index(own) + 1 for own in lazy[key]]
-        for key in judged
-    }
-    print("1 is specialised, 2 general:", *kinds.values())
-    assert all(map(all, kinds.values()))
+    assert lazy.keys() == judged.keys()
+    assert all(set(lazy[key]) <= set(judged[key]) for key in judged)

@@ -28,7 +28,7 @@ from parity.numerics.tolerances import Override, tolerance
 from parity.targets.base import Engine, with_general_kernels
 
 DIFFERS = "the target's result differs from the native one"
-_GENERAL = "the specialised kernels were right; this is from the general ones, which run first"
+_GENERAL = "the specialised kernels were right; this is from the general ones"
 
 _Build = TypeVar("_Build", bound=Built)
 

@@ -108,7 +108,7 @@ class Specialising(Protocol):
 
 
 def with_general_kernels(engine: Engine) -> Engine | None:
-    """What an application runs at first, where that differs. It is freed with ``engine``."""
+    """What an application may run instead, if anything. It is freed with ``engine``."""
     return engine.general() if isinstance(engine, Specialising) else None
 
 

@@ -33,9 +33,8 @@ _POISONS = (0xFF, 0x7F)
 class Executor:
     """A deserialised engine and its execution context.
 
-    TensorRT-RTX's own default answers a new shape with general kernels, and changes to specialised
-    ones whenever those are compiled. So that a result does not depend on timing, a context here
-    uses one kind only.
+    By default TensorRT-RTX runs general kernels or specialised ones, whichever it has compiled.
+    So that a result depends on neither timing nor the cache, a context here uses one kind only.
     """
 
     def __init__(self, plan: Any, kernels: bytes = b"", *, specialise: bool = True) -> None:
