@@ -16,7 +16,8 @@ from parity.arrays import digest
 from parity.checking.items import Item
 from parity.environments.provision import cache_folder
 from parity.environments.worker import WorkerError
-from parity.targets.onnxruntime.target import OnnxRuntime
+from parity.reproducing.fault import fault_of
+from parity.targets.onnxruntime.target import OnnxRuntime, Session
 from parity.targets.tensorrt.target import Engine
 
 CASES = Path(__file__).parent.parent / "cases"
@@ -30,7 +31,7 @@ def plant(monkeypatch, damage):
     def both(self, request):
         if "self-test" in str(request.folder):
             return build(self, request)
-        onnx.save(damage(onnx.load(request.onnx)), planted := request.folder / "planted.onnx")
+        onnx.save(damage(onnx.load(request.onnx)), planted := request.folder / "twin.onnx")
         twin = build(self, replace(request, onnx=planted))
         if request.builder.specialization == "none":
             return twin
@@ -48,7 +49,7 @@ def plant(monkeypatch, damage):
 def test_the_kernels_that_are_deployed_are_judged(check, monkeypatch, strategy, verdict, said):
     plant(monkeypatch, planting.flip)
     result = check(builder={"specialization": strategy})
-    assert (result.verdict, "from the general ones" in result.message) == (verdict, said)
+    assert (result.verdict, "from the general kernels" in result.message) == (verdict, said)
     assert result.stage == ("engine" if result.failed else None)
     assert (result.anchor is None) == result.failed
 
@@ -71,14 +72,28 @@ def test_a_fault_of_the_general_kernels_is_located(monkeypatch, tmp_path):
     assert result.failure.location.layer.name == "second"
 
 
-def test_general_kernels_that_do_not_run_fail_the_item(check, monkeypatch):
-    def general(self):
-        raise WorkerError("no such kernel")
+@pytest.mark.parametrize(("factor", "verdict"), [(1, "known"), (1.0002, "known"), (2, "mismatch")])
+def test_a_known_fault_of_the_specialised_kernels_hides_none_of_the_general_ones(
+    check, monkeypatch, factor, verdict
+):
+    plant(monkeypatch, planting.scale(factor))
+    planting.in_engine(monkeypatch, planting.scale(1.0002))
+    slight = {"id": "slight", "reason": "It was planted.", "versions": "mxnet<2", "stage": "engine"}
+    result = check(known_faults=[slight | {"when": {"node": "conv2d"}, "bound": {"max_abs": 0.01}}])
+    assert (result.verdict, "general kernels" in result.message) == (verdict, factor == 2)
 
-    monkeypatch.setattr("parity.targets.onnxruntime.target.Session.general", general, raising=False)
+
+def test_general_kernels_that_do_not_run_fail_the_item(check, monkeypatch):
+    class Broken:
+        def run(self, feeds):
+            raise WorkerError("no such kernel")
+
+    monkeypatch.setattr(Session, "general", lambda _: Broken(), raising=False)
     result = check()
     assert (result.verdict, result.stage) == ("error", "engine")
-    assert result.message.startswith("no such kernel\nthe specialised kernels were right")
+    assert result.message.startswith("no such kernel\nthis is from the general kernels")
+    item = Item("case", parity.load_case(POOLED), "mxnet", "onnxruntime", "fp32")
+    assert fault_of(item, result).cause == "no such kernel"  # which a script has to print
 
 
 def test_an_unknown_strategy_is_refused(command, tmp_path):

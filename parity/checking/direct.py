@@ -121,7 +121,9 @@ class DirectChain(Links[DirectBuild]):
         self.checks = [name for name in self.checks if name != "reload"]
         outcome, build = self._judged(held_to), self.make_build()
         if outcome.verdict == "pass" and build.cached is not None:
-            second = self._with_result(self._run(build.cached, self.gates.feeds))._judged(held_to)
+            again = self._sibling()
+            again.got = self._run(build.cached, self.gates.feeds)
+            second = again._judged(held_to)
             if second.failed:
                 outcome = second.noting("this is the model from the cache; the first one was right")
             else:

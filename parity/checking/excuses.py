@@ -19,8 +19,8 @@ def excuse(
     """The outcome to report, and the faults that account for all of it. There may be none.
 
     A known fault must not hide another. So the chain is walked again with the fault allowed for:
-    at the precision that bounds it, with the engine held against the faulty export, and for the
-    other outputs on their own.
+    at the precision that bounds it, with the engine held against the faulty export, for the
+    other outputs on their own, and with the engine's general kernels.
     """
     search = _Search(expected, graph, runs)
     left = search.past(chain, outcome)
@@ -68,12 +68,21 @@ class _Search:
                     if left and left.failed:
                         return left
                 if not upstream:
-                    return None
+                    return None if outcome.general else self._general(chain, held_to, trust_export)
                 trust_export = True
             else:
                 return None
             outcome = self._walk(chain, held_to, trust_export)
         return outcome
+
+    def _general(
+        self, chain: Links[Any], held_to: Precision | None, trust_export: bool
+    ) -> Outcome | None:
+        """A failure of the general kernels that no known fault accounts for."""
+        if (twin := chain.twin) is None:
+            return None
+        left = self.past(twin, self._walk(twin, held_to, trust_export), held_to, trust_export)
+        return left if left and left.failed else None
 
     def _explains(self, fault: KnownFault, outcome: Outcome) -> bool:
         found = outcome.departure

@@ -28,7 +28,7 @@ from parity.numerics.tolerances import Override, tolerance
 from parity.targets.base import Engine, with_general_kernels
 
 DIFFERS = "the target's result differs from the native one"
-_GENERAL = "the specialised kernels were right; this is from the general ones"
+GENERAL = "this is from the general kernels, not the specialised ones"
 
 _Build = TypeVar("_Build", bound=Built)
 
@@ -48,6 +48,8 @@ class Links(ABC, Generic[_Build]):
     anchored: bool
     step: Callable[[str], None] = lambda _: None
     """Is told what takes long."""
+    general: bool = False
+    """Whether these are the ``twin`` of other links."""
     checked: list[Check] = field(default_factory=list, init=False)
     """The reference-free checks that applied and passed."""
     anchor: Anchor | None = field(default=None, init=False)
@@ -72,37 +74,55 @@ class Links(ABC, Generic[_Build]):
 
     def _walk_both(self, held_to: Precision | None, trust_export: bool) -> Outcome:
         """Where an engine has two kinds of kernel, an application meets both, so both must pass."""
+        if self.general:
+            return self._walk_general(held_to, trust_export)
         first = self._walk(held_to, trust_export)
-        if first.verdict != "pass":
+        if first.verdict != "pass" or self.twin is None:
             return first
-        try:
-            general = self._general
-        except StageError as error:
-            return Outcome("error", error.stage, f"{error}\n{_GENERAL}", general=True)
-        if general is None or digest(general) == digest(self.got):
-            return first
-        second = self._with_result(general)._walk(held_to, trust_export)
+        second = self.twin._walk_general(held_to, trust_export, passed=(self.got, first))
         if second.failed:
             self.anchor = None
-            return replace(second.noting(_GENERAL), general=True)
+            return second
         metrics = {n: own.worst(second.metrics.get(n, own)) for n, own in first.metrics.items()}
         return replace(first, metrics=metrics, resembles=first.resembles or second.resembles)
 
-    def _with_result(self, got: Tensors) -> Self:
+    def _walk_general(
+        self,
+        held_to: Precision | None,
+        trust_export: bool,
+        passed: tuple[Tensors, Outcome] | None = None,
+    ) -> Outcome:
+        """``passed`` is a result that need not be judged again."""
+        try:
+            if passed and digest(passed[0]) == digest(self.got):
+                return passed[1]
+            outcome = self._walk(held_to, trust_export)
+        except StageError as error:
+            outcome = Outcome("error", error.stage, str(error))
+        return replace(outcome.noting(GENERAL), general=True) if outcome.failed else outcome
+
+    @cached_property
+    def twin(self) -> Self | None:
+        """The same links with the engine's general kernels, if it has those beside these."""
+        with stage("engine"):
+            if self.general or with_general_kernels(self.make_build().engine) is None:
+                return None
+        return self._sibling(general=True)
+
+    def _sibling(self, *, general: bool = False) -> Self:
         """The same links, to judge another result of the target."""
-        other = replace(self, checks=(), anchored=False)
+        other = replace(self, checks=(), anchored=False, general=general, step=lambda _: None)
         other.native, other.gates, other._reference = self.native, self.gates, self._reference
-        other.got = got
         return other
 
     def only(self, outputs: Collection[str]) -> Self:
         """The same links, with these outputs alone held against the reference and native ones."""
         part = replace(self, anchored=False)
-        vars(part).update(
-            {k: v for k, v in vars(self).items() if k in ("got", "_general", "gates")}
-        )
+        vars(part).update({k: v for k, v in vars(self).items() if k in ("got", "gates")})
         part.native = {name: self.native[name] for name in outputs}
         part._reference = self._reference and {name: self._reference[name] for name in outputs}
+        if twin := vars(self).get("twin"):
+            part.twin = twin.only(outputs)
         return part
 
     @cached_property
@@ -115,15 +135,10 @@ class Links(ABC, Generic[_Build]):
         """The target's result."""
         feeds = self.gates.feeds
         self.step("converting, building and running the engine")
-        got = self._run(self.make_build().engine, feeds)
+        engine = self.make_build().engine
+        got = self._run((self.general and with_general_kernels(engine)) or engine, feeds)
         self.step("emulating the precision, to derive the tolerance")
         return got
-
-    @cached_property
-    def _general(self) -> Tensors | None:
-        with stage("engine"):
-            engine = with_general_kernels(self.make_build().engine)
-        return None if engine is None else self._run(engine, self.gates.feeds)
 
     @cached_property
     def gates(self) -> Gates:

@@ -32,7 +32,7 @@ class Outcome:
     """A coarser precision that explains the error."""
     picture: Picture | None = None
     general: bool = False
-    """Whether it is the general kernels that failed, after the specialised ones had passed."""
+    """Whether the general kernels failed, in an engine that also has specialised ones."""
 
     @property
     def failed(self) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from parity.checking.invariants import CLAIMS
 from parity.checking.items import Item
+from parity.checking.links import GENERAL
 from parity.checking.result import Result
 from parity.errors import ParityError
 from parity.names import ONNX_TARGETS, Stage
@@ -79,11 +80,11 @@ def fault_of(item: Item, result: Result) -> Fault:
 
 
 def _message(result: Result) -> str:
-    """Without the known faults' reasons, which come first."""
+    """Without the known faults' reasons, which come first, and the note on the kernels."""
     lines, ids = result.message.split("\n"), tuple(f"{name}: " for name in result.known)
     while result.verdict == "known" and lines[1:] and lines[0].startswith(ids):
         del lines[0]
-    return "\n".join(lines)
+    return "\n".join(line for line in lines if line != GENERAL)
 
 
 def _refusal(item: Item, result: Result) -> str | None:
