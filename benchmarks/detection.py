@@ -28,25 +28,26 @@ from threadpoolctl import threadpool_limits
 from benchmarks.faults import FAULTS, Editor, NotApplicableError
 from benchmarks.scoring import score
 from parity.arrays import Tensors
-from parity.checking.build import Build, Recipe
-from parity.checking.case import Case, load_case
+from parity.case.schema import Case, load_case
+from parity.case.settings import Config, Settings
+from parity.checking.build import OnnxBuild, Recipe
 from parity.checking.checker import Checker
-from parity.checking.draws import Draw
-from parity.checking.gates import Gates
+from parity.checking.comparator import Comparator
 from parity.checking.items import Item
-from parity.checking.outcome import StageError, stage
-from parity.checking.planner import Planner
-from parity.checking.settings import Config, Settings
 from parity.documents.text import write_text
 from parity.errors import UnsupportedError
 from parity.graph import vary
 from parity.graph.vary import Vary
-from parity.names import ONNX_TARGETS, PRECISIONS, QUANTISED, Precision, TargetName, choose
+from parity.names import choose
 from parity.numerics.compare import compare
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.network import Network
 from parity.numerics.tolerances import Tolerance, table
-from parity.targets.embedded import EmbeddedTarget
+from parity.precisions import PRECISIONS, QUANTISED, Precision
+from parity.registry import ONNX_TARGETS
+from parity.results.outcome import StageError, stage
+from parity.sampling.draws import Draw
+from parity.sampling.planner import Planner
 
 CASES = Path(__file__).parent.parent / "cases"
 SCALES = (0.05, 1.0, 20.0)
@@ -61,7 +62,7 @@ class Task:
     """One case at one precision. A quantised engine serves one input scale only."""
 
     case: Path
-    target: TargetName
+    target: str
     environments: tuple[str, ...]
     precision: Precision
     scales: tuple[float, ...]
@@ -95,7 +96,6 @@ class _Bench:
         self._task, self._folder = task, folder
         checker = _checker(task.environments)
         target = checker.target(task.target)
-        assert not isinstance(target, EmbeddedTarget)
         self._target = target
         self._target.check(task.precision, calibrator=False)
         loaded = load_case(task.case)
@@ -103,19 +103,20 @@ class _Bench:
         static = {name: Vary(choices=[value]) for name, value in example.items()}
         case = Case(**{**dict(loaded), "vary": static})
         item = Item(task.case.name, case, "mxnet", task.target, task.precision)
-        subject = checker.source(item).subject(Planner(item, checker.settings), Draw(example))
-        self._export = export = subject.export
+        model = checker.source(item).model(Planner(item, checker.settings), Draw(example))
+        self._export = export = model.export
         samples = [export.feeds(_scaled(graph.feeds(-n), task.scales[0])) for n in range(1, 9)]
         profile = {name: (value.shape,) * 3 for name, value in samples[0].items()}
         self._recipe = Recipe(task.precision, profile, lambda: samples)
-        self._clean = Build(subject.interpreter, export.path, self._target, self._recipe, folder)
-        self._earlier = subject.interpreter.run(samples[0])
+        self._clean = OnnxBuild(model.interpreter, export.path, self._target, self._recipe, folder)
+        self._earlier = model.interpreter.run(samples[0])
         self._inputs = []
+        typical: dict[str, float] = {}
         for index in range(CLEAN_SEEDS):
             for scale in task.scales:
                 feeds = _scaled(graph.feeds(task.seed + index), scale)
-                gates = Gates(export.feeds(feeds), export.outputs)
-                self._inputs.append((scale, gates, subject.native(Draw(example), feeds)))
+                comparator = Comparator(feeds, export.outputs, typical=typical, export=export)
+                self._inputs.append((scale, comparator, model.native(Draw(example), feeds)))
 
     def rows(self) -> Iterator[Row]:
         with closing(self._clean):
@@ -129,16 +130,18 @@ class _Bench:
             path = self._folder / f"fault{index}.onnx"
             onnx.save(editor.model, path)
             source = Interpreter(Network(editor.model))
-            build = Build(source, path, self._target, self._recipe, self._folder / f"fault{index}")
+            build = OnnxBuild(
+                source, path, self._target, self._recipe, self._folder / f"fault{index}"
+            )
             if build.quantised:  # other scales alone would give the fault away
                 build.ranges = {**build.ranges, **self._clean.ranges}
             with closing(build):
                 yield from self._run(build, name)
 
-    def _run(self, build: Build, fault: str | None) -> Iterator[Row]:
+    def _run(self, build: OnnxBuild, fault: str | None) -> Iterator[Row]:
         task, runtime = self._task, self._target.runtime
         inputs = self._inputs[: FAULTY_SEEDS * len(task.scales)] if fault else self._inputs
-        for scale, gates, native in inputs:
+        for scale, comparator, native in inputs:
             row: Row = {
                 "case": task.case.name,
                 "runtime": f"{runtime.package} {runtime.version} on {runtime.device}",
@@ -146,21 +149,21 @@ class _Bench:
                 "scale": scale,
                 "fault": fault,
             }
-            right = gates.emulation(self._clean.source, "fp32").outputs
-            wrong = self._export.results(build.source.run(gates.feeds))
+            right = comparator.emulation(self._clean.source, "fp32").outputs
+            wrong = self._export.results(build.source.run(comparator.feeds))
             if fault and all(np.array_equal(wrong[name], right[name]) for name in right):
                 yield row | {"left_out": "changes no output"}
                 continue
             try:
                 with stage("engine"):
-                    got = self._export.results(build.engine.run(gates.feeds))
+                    got = self._export.results(build.engine.run(comparator.feeds))
             except StageError as error:
                 yield row | {"left_out": "does not build or run", "cause": str(error)[:300]}
                 continue
-            found = gates.engine(got, native, self._clean)
+            found = self._clean.compare(comparator, got, native)
             alarms = {"parity": not found.agrees, **_peers(got, native, task.precision)}
             used = max((metrics.used for metrics in found.metrics.values()), default=None)
-            cause = found.departure and found.departure.message
+            cause = found.mismatch and found.mismatch.message
             yield row | {"alarms": alarms, "used": used, "cause": None if fault else cause}
 
 

@@ -14,9 +14,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from parity.case.settings import Settings
 from parity.checking.checker import print_progress
-from parity.checking.exploring import explore
-from parity.checking.settings import Settings
 from parity.environments.capacity import cores
 from parity.fuzzing.campaign import Campaign, fuzz
 from parity.fuzzing.causes import traits
@@ -24,7 +23,9 @@ from parity.fuzzing.corpus import Finding
 from parity.fuzzing.graphs import Space, specimens
 from parity.fuzzing.specimen import Specimen
 from parity.fuzzing.summary import campaign_text
-from parity.names import FRAMEWORKS, PRECISIONS
+from parity.precisions import PRECISIONS
+from parity.registry import FRAMEWORKS
+from parity.sampling.exploring import explore
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,9 @@ def generation_rate(seed: int, examples: int = 1000) -> float:
     drawn: list[Specimen | None] = []
     started = time.monotonic()
     for framework in FRAMEWORKS:
-        explore(specimens(Space(framework, PRECISIONS)), drawn.append, examples=examples, seed=seed)
+        explore(
+            specimens(Space(framework, [*PRECISIONS])), drawn.append, examples=examples, seed=seed
+        )
     return len({specimen.key for specimen in drawn if specimen}) / (time.monotonic() - started)
 
 

@@ -17,9 +17,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.processes import Family, wait_until
-from parity.checking.result import Result
 from parity.environments.provision import cache_folder
 from parity.reports.record import Record, load_record
+from parity.results.result import Result
 
 _CASE = """\
 vary:

@@ -1,13 +1,12 @@
 """The public Python API. Import these names from ``parity`` itself."""
 
-from parity.checking.calibration import Calibration
-from parity.checking.case import Case, Routes, Variant, load_case
+from parity.case.calibration import Calibration
+from parity.case.known import KnownFault
+from parity.case.model_spec import ModelSpec
+from parity.case.schema import Case, Routes, Variant, load_case
+from parity.case.settings import Config, Settings, load_config
 from parity.checking.checker import Checker
 from parity.checking.judge import CannotJudgeError, assert_explained, judge
-from parity.checking.known import KnownFault
-from parity.checking.models.spec import ModelSpec
-from parity.checking.result import Result
-from parity.checking.settings import Config, Settings, load_config
 from parity.errors import InputError, ParityError
 from parity.fuzzing.campaign import Campaign, fuzz
 from parity.graph import ops
@@ -19,6 +18,7 @@ from parity.numerics.tolerances import Bounds, Override
 from parity.reports.diff import Change, Diff, diff
 from parity.reports.merge import merge
 from parity.reports.record import Record, load_record
+from parity.results.result import Result
 from parity.targets.builder import Builder
 from parity.workflows.check import Checked
 from parity.workflows.function import check

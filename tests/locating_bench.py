@@ -8,17 +8,17 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from onnx_graphs import model, node, normal
 
-from parity.checking.build import Build, Recipe
-from parity.checking.gates import Gates
+from parity.checking.build import OnnxBuild, Recipe
+from parity.checking.comparator import Comparator
 from parity.checking.locating.search import locate
-from parity.checking.outcome import Outcome
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.network import Network, node_name
+from parity.results.outcome import Outcome
 
 
 @dataclass
 class Bench:
-    """Builds a graph on a real target, as a trial does."""
+    """Builds a graph on a real target, as the runner does."""
 
     target: object
     folder: object
@@ -28,12 +28,14 @@ class Bench:
         onnx.save(proto, path := self.folder / "model.onnx")
         recipe = {"profile": {n: (v.shape,) * 3 for n, v in feeds.items()}, **recipe}
         source = Interpreter(Network(proto))
-        return Build(source, path, self.target, Recipe(precision, **recipe), self.folder)
+        return OnnxBuild(source, path, self.target, Recipe(precision, **recipe), self.folder)
 
     def judge(self, build, feeds, overrides=()):
-        gates = Gates(feeds, {name: name for name in build.source.network.outputs}, overrides)
+        comparator = Comparator(
+            feeds, {name: name for name in build.source.network.outputs}, overrides
+        )
         want = build.source.run(feeds)
-        return gates, want, gates.engine(build.engine.run(feeds), want, build)
+        return comparator, want, build.compare(comparator, build.engine.run(feeds), want)
 
     def passes(self, proto, feeds, precision="fp32", overrides=(), **recipe):
         with closing(self.build(proto, feeds, precision, **recipe)) as build:
@@ -41,11 +43,11 @@ class Bench:
 
     def locate(self, proto, feeds, precision="fp32", stage="engine", overrides=(), **recipe):
         with closing(self.build(proto, feeds, precision, **recipe)) as build:
-            gates, want, found = self.judge(build, feeds, overrides)
+            comparator, want, found = self.judge(build, feeds, overrides)
             assert not found.agrees, "there is no mismatch to locate"
             self.steps = []
-            outcome = Outcome("mismatch", stage, "", found.metrics, found.departure)
-            return locate(build, gates, want, outcome, self.steps.append)
+            outcome = Outcome("mismatch", stage, None, found.mismatch, found.metrics)
+            return locate(build, comparator, want, outcome, self.steps.append)
 
     def saved(self):
         folder = self.folder / "fault"

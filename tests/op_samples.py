@@ -2,7 +2,7 @@
 
 import pytest
 
-from parity.checking.case import Case
+from parity.case.schema import Case
 from parity.graph.ops import OPS
 
 IMAGE = (2, 4, 7, 6)

@@ -6,7 +6,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from parity.checking import build, subject
+from parity.checking import build
+from parity.frameworks.native import Native
+from parity.models import graph_model
 from parity.numerics.onnx.network import Network
 from parity.targets.onnxruntime.target import OnnxRuntime
 from parity.targets.tensorrt.target import TensorRT
@@ -40,7 +42,7 @@ def append(model, *nodes, **constants):
 
 
 def in_native(monkeypatch):
-    class Wrong(subject.Native):
+    class Wrong(Native):
         def __init__(self, environment, plan, weights):
             flipped = {
                 node: {k: w[..., ::-1] if w.ndim == 4 else w for k, w in own.items()}
@@ -48,18 +50,18 @@ def in_native(monkeypatch):
             }
             super().__init__(environment, plan, flipped)
 
-    monkeypatch.setattr(subject, "Native", Wrong)
+    monkeypatch.setattr(graph_model, "Native", Wrong)
 
 
 def in_export(monkeypatch, damage=flip):
-    export = subject.Native.export
+    export = Native.export
 
     def wrong(self, folder, opset):
         found = export(self, folder, opset)
         onnx.save(damage(onnx.load(found.path)), found.path)
         return found
 
-    monkeypatch.setattr(subject.Native, "export", wrong)
+    monkeypatch.setattr(Native, "export", wrong)
 
 
 def in_convert(monkeypatch):
@@ -77,7 +79,7 @@ def in_engine(monkeypatch, damage=flip, only_in=None):
             if only_in not in (None, request.folder.name) or "self-test" in str(planted):
                 return build(self, request)
             onnx.save(damage(onnx.load(request.onnx)), planted)
-            return build(self, replace(request, onnx=planted))
+            return build(self, replace(request, model=planted))
 
         monkeypatch.setattr(target, "build", wrong)
 

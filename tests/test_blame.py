@@ -4,6 +4,7 @@ import tempfile
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -281,7 +282,8 @@ def test_a_runtime_that_cannot_tell_right_from_wrong_fails_its_self_test(
     if fault == "wrong":
         planting.in_engine(monkeypatch)
     else:  # it keeps answering with the first engine that it built
-        monkeypatch.setattr(target, "build", lambda _: target.load(tmp_path / "right/model.onnx"))
+        first, build = tmp_path / "right/model.onnx", target.build
+        monkeypatch.setattr(target, "build", lambda request: build(replace(request, model=first)))
     with pytest.raises(SelfTestError, match="known answer" if fault == "wrong" else "unseen"):
         self_test(target, tmp_path)
 

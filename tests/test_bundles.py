@@ -9,9 +9,9 @@ import pytest
 
 import parity
 from conftest import SMALL_CASE
-from parity.checking.bundle import Bundle, RecordedSource
 from parity.checking.items import Item, items_of
-from parity.checking.planner import Planner
+from parity.models.bundle import Bundle, RecordedSource
+from parity.sampling.planner import Planner
 
 
 @pytest.fixture
@@ -134,4 +134,4 @@ def test_a_bundle_s_graph_cannot_name_other_files(edited):
     planner = Planner(Item("case", bundle.case, "mxnet", "onnxruntime", "fp32"), parity.Settings())
     source = RecordedSource(bundle, None, 1)
     with pytest.raises(parity.InputError, match="names other files"):
-        _ = source.subject(planner, source.draws(planner)[0]).export
+        _ = source.model(planner, source.draws(planner)[0]).export

@@ -9,7 +9,7 @@ import pytest
 from onnx_graphs import mlp, model, node, normal
 
 import parity
-from parity.checking import sources
+from parity.models import sources
 from parity.checking.items import Item
 from parity.targets.litert.target import LiteEngine
 
@@ -305,9 +305,7 @@ def test_the_int8_gather_is_exact_through_both_files(shared_checker, check_model
         path = next(tmp_path.rglob(name))
         item = Item("m", parity.Case(model=path), "tensorflow", "litert", "int8")
         source = shared_checker.model_source(item)
-        (got,) = (
-            source.subject(None, None).loaded.run(dict.fromkeys(source.case.inputs, x)).values()
-        )
+        (got,) = source.model(None, None).loaded.run(dict.fromkeys(source.case.inputs, x)).values()
         np.testing.assert_array_equal(got, x[..., ::4], strict=True)
 
 

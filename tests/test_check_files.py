@@ -14,9 +14,9 @@ from onnx_graphs import mlp, model, node, normal
 from PIL import Image
 
 import parity
-from parity.checking.models.completion import Declared, candidates, with_profiles
-from parity.checking.models.formats import recognise
-from parity.checking.models.shapes import Shapes
+from parity.case.model_files import recognise
+from parity.models.completion import Declared, candidates, with_profiles
+from parity.models.shapes import Shapes
 
 FILES = {
     "onnx": ["tensorflow/nchw.onnx"],

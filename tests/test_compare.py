@@ -8,11 +8,11 @@ from onnx_graphs import interpreter, mlp, mlp_in, model, node, normal
 from pydantic import ValidationError
 
 from parity.errors import InputError
-from parity.names import PRECISIONS
 from parity.numerics.compare import Spread, compare
 from parity.numerics.discrete import OutputRule
 from parity.numerics.onnx.noise import Emulation
 from parity.numerics.tolerances import Bounds, Override, Tolerance, tolerance
+from parity.precisions import PRECISIONS
 
 NAN, INF = np.nan, np.inf
 
@@ -32,7 +32,7 @@ def check(got, want, row=None, noise=None, **rule):
 
 
 def kind(comparison):
-    return comparison.departure and comparison.departure.kind
+    return comparison.mismatch and comparison.mismatch.kind
 
 
 def emulate(proto, precision, **feeds):
@@ -74,8 +74,8 @@ def test_structure_counts_under_any_tolerance(got, want, expected, rule):
 
 def test_every_output_is_compared():
     want = {"a": floats(1), "b": floats(2)}
-    missing = compare({"a": floats(1)}, want, tolerance("fp32"), None).departure
-    wrong = compare({"a": floats(1), "b": floats(3)}, want, tolerance("fp32"), None).departure
+    missing = compare({"a": floats(1)}, want, tolerance("fp32"), None).mismatch
+    wrong = compare({"a": floats(1), "b": floats(3)}, want, tolerance("fp32"), None).mismatch
     assert (missing.output, missing.kind) == ("b", "missing")
     assert (wrong.output, wrong.kind) == ("b", "values")
 
@@ -92,7 +92,7 @@ def test_integers_are_exact(precision, want):
     got = want.copy()
     got[1] += 1
     assert check(want, want, tolerance(precision)).agrees
-    assert check(got, want, tolerance(precision)).departure.index == (1,)
+    assert check(got, want, tolerance(precision)).mismatch.index == (1,)
 
 
 def test_scalars_are_compared():
@@ -166,7 +166,7 @@ def test_small_values_do_not_hide_behind_large_ones(precision, large, fault):
     got = (x.astype(held) * gains.astype(held)).astype(np.float32)
     assert check(got, want, tolerance(precision), noise).agrees
     got[7, 4] += fault
-    found = check(got, want, tolerance(precision), noise).departure
+    found = check(got, want, tolerance(precision), noise).mismatch
     assert (found.kind, found.index) == ("values", (7, 4))
 
 
@@ -211,7 +211,7 @@ def test_overrides_apply_in_turn_and_to_their_own_precision():
 
 def test_metrics_and_the_worst_element():
     found = check(floats([3, 0], [0, 5]), floats([3, 0], [0, 4]), changed(atol=0.5))
-    metrics, departure = found.metrics["y"], found.departure
+    metrics, departure = found.metrics["y"], found.mismatch
     assert (metrics.max_abs, metrics.max_rel, metrics.used) == (1, 0.25, 2)
     assert metrics.relative_l2 == pytest.approx(0.2)
     assert metrics.cosine == pytest.approx(29 / 5 / 34**0.5)
@@ -225,7 +225,7 @@ def test_metrics_and_the_worst_element():
 def test_what_is_recorded_is_strict_json(got):
     found = check(got, floats(0, 0), changed(exact=True))
     assert json.dumps(
-        [found.metrics["y"].model_dump(), found.departure.model_dump()], allow_nan=False
+        [found.metrics["y"].model_dump(), found.mismatch.model_dump()], allow_nan=False
     )
 
 
@@ -353,7 +353,7 @@ def test_the_lowest_float_does_not_hide_the_other_values():
     want = np.array([np.finfo("float32").min, 1.5, 0.0, -2.0], "float32")
     wrong = want * np.array([1, 1, 1, 0], "float32")
     assert compare({"y": want.copy()}, {"y": want}, tolerance("fp32"), None).agrees
-    assert compare({"y": wrong}, {"y": want}, tolerance("fp32"), None).departure.index == (3,)
+    assert compare({"y": wrong}, {"y": want}, tolerance("fp32"), None).mismatch.index == (3,)
     below = np.where(want < -1e38, -np.inf, want).astype("float32")
     assert compare({"y": below}, {"y": want}, tolerance("fp32"), None).agrees
     assert not compare({"y": np.abs(below)}, {"y": want}, tolerance("fp32"), None).agrees

@@ -5,12 +5,12 @@ import planting
 import pytest
 
 import parity
-from parity.checking.evidence import Evidence
-from parity.checking.result import Failure
 from parity.numerics.sketch import decode, sketch
 from parity.reports import terminal
 from parity.reports.drift import drift
 from parity.reports.record import Machine, Record, record_schema
+from parity.results.evidence import Evidence
+from parity.results.result import Failure
 from parity.targets.base import Runtime
 
 GPU = Runtime(package="tensorrt", version="10.1", device="a GPU", validated=False)

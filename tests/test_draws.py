@@ -1,7 +1,7 @@
 import pytest
 
 from parity import InputError, Vary
-from parity.checking.draws import Draw, fixed_draws, random_draws, shrink
+from parity.sampling.draws import Draw, fixed_draws, random_draws, shrink
 
 VARY = {"N": Vary(min=1, max=100, example=50), "K": Vary(choices=[3, [1, 5], "same"])}
 SIZES = {"H": Vary(min=3, max=48, example=24), "W": Vary(min=3, max=48, example=24)}

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import parity
-from parity.checking.draws import Draw
-from parity.checking.evidence import weigh
 from parity.checking.items import Item
-from parity.checking.planner import Planner
+from parity.checking.precision import weigh
 from parity.numerics.onnx.implicit import simulate_implicit
 from parity.numerics.onnx.interpreter import Interpreter
+from parity.sampling.draws import Draw
+from parity.sampling.planner import Planner
 from parity.targets.tensorrt.inspection import read_inspection
 
 DATA = Path(__file__).with_name("data")
@@ -70,7 +70,7 @@ def test_not_applicable(asked, arithmetic):
 def test_the_simulation_reproduces_a_real_calibrated_engine(shared_checker):
     case = parity.load_case(DATA.parents[1] / "cases/conv_bn_add.parity.yaml")
     item = Item("case", case, "mxnet", "tensorrt", "int8")
-    subject = shared_checker.source(item).subject(Planner(item, parity.Settings()), Draw({}))
+    subject = shared_checker.source(item).model(Planner(item, parity.Settings()), Draw({}))
     report, cache = (DATA / f"8.5-calibrator.{kind}" for kind in ("json", "cache"))
     found = read_inspection(report.read_text(), cache.read_text())
     network = simulate_implicit(

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import parity
-from parity.checking.known import listed_faults
+from parity.case.known import listed_faults
 
 ROOT = Path(__file__).parents[1]
 

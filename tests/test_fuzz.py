@@ -10,7 +10,6 @@ from collections import Counter
 import pytest
 
 import parity
-from parity.checking.exploring import explore
 from parity.environments.gpu import visible_gpus
 from parity.fuzzing.causes import cause_of, inconclusive, symptom_of, traits
 from parity.fuzzing.corpus import Corpus
@@ -19,7 +18,9 @@ from parity.fuzzing.shrinking import shrink, simpler, smaller
 from parity.fuzzing.specimen import Specimen
 from parity.fuzzing.triage import Triage
 from parity.graph.ops import OPS
-from parity.names import FRAMEWORKS, PRECISIONS
+from parity.precisions import PRECISIONS
+from parity.registry import FRAMEWORKS
+from parity.sampling.exploring import explore
 
 
 def drawn(space, examples, seed=0):

@@ -7,7 +7,7 @@ import pytest
 from onnx_graphs import model, node, normal
 
 from parity.checking.selftest import self_test
-from parity.targets.tensorrt.target import Engine
+from parity.targets.tensorrt.target import TensorRTEngine
 
 pytestmark = pytest.mark.gpu
 
@@ -110,7 +110,7 @@ cuda._checked(driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, driver.CUstream
 assert not cuda.healthy(), "the kernel did not poison the context"
 globals().clear()
 '''
-    worker, run, poisoned = shared_checker.target("tensorrt")._worker, Engine.run, []
+    worker, run, poisoned = shared_checker.target("tensorrt")._worker, TensorRTEngine.run, []
 
     def poisoning(self, feeds):
         run(self, feeds)
@@ -119,7 +119,7 @@ globals().clear()
         return run(self, feeds)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Engine, "run", poisoning)
+        patch.setattr(TensorRTEngine, "run", poisoning)
         result = check("mxnet-tensorrt-fp32")
     assert len(poisoned) == 1, result.message
     assert (result.verdict, result.stage) == ("error", "engine"), result.message

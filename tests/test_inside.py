@@ -8,12 +8,12 @@ import pytest
 
 import parity
 from parity.checking.items import Item
-from parity.checking.result import Result
 from parity.environments import kernels
 from parity.environments.gpu import Gpu, visible_gpus
 from parity.reports.html import page
 from parity.reports.record import Machine, Record
 from parity.reports.terminal import run_text
+from parity.results.result import Result
 from parity.targets.coverage import Coverage, Expectation
 from parity.targets.inside import target as inside
 

@@ -11,7 +11,7 @@ from onnx import TensorProto, helper
 from onnx_graphs import MLP_WEIGHTS, interpreter, mlp, mlp_in, model, node, normal, run
 
 import parity
-from parity.checking.gates import Gates
+from parity.checking.comparator import Comparator
 from parity.cli import main
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.network import Network
@@ -270,7 +270,9 @@ def test_an_empty_window_may_hold_the_lowest_value_of_fp16(precision, lowest, ag
     ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 3])] for name in "xy"]
     graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "copy", *ends)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    gates, copy = Gates({"x": x}, {"y": "y"}), Interpreter(Network(model))
+    comparator, copy = Comparator({"x": x}, {"y": "y"}), Interpreter(Network(model))
     got = np.array([[lowest, 0.5, -2]], "f4")
-    assert gates.within({"y": got}, {"y": x}, copy, precision).agrees == agrees
-    assert not gates.within({"y": got * np.float32([1, 1.1, 1])}, {"y": x}, copy, precision).agrees
+    assert comparator.within({"y": got}, {"y": x}, copy, precision).agrees == agrees
+    assert not comparator.within(
+        {"y": got * np.float32([1, 1.1, 1])}, {"y": x}, copy, precision
+    ).agrees

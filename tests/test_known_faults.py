@@ -3,8 +3,8 @@ import planting
 import pytest
 
 import parity
-from parity.checking.conditions import Condition, NodePattern, Situation
-from parity.checking.known import KnownFault, listed_faults, shipped_faults
+from parity.case.conditions import Condition, NodePattern, Situation
+from parity.case.known import KnownFault, listed_faults, shipped_faults
 from parity.graph import ops
 from parity.reports.matrix import warnings
 from parity.reports.record import Machine, Record

@@ -14,11 +14,9 @@ from onnx_graphs import interpreter, model, node, normal, run
 
 import parity
 from parity.checking import build as build_module
-from parity.checking.draws import Draw
 from parity.checking.items import Item
 from parity.checking.locating import probes
 from parity.checking.locating.bisection import bisect, gallop
-from parity.checking.planner import Planner
 from parity.numerics.onnx import quantise
 from parity.numerics.onnx.cutting import Cutter
 from parity.numerics.onnx.interpreter import Interpreter
@@ -27,6 +25,8 @@ from parity.numerics.onnx.network import Network, node_name
 from parity.numerics.onnx.typed import retype
 from parity.numerics.tolerances import Override
 from parity.reports.location import location_lines
+from parity.sampling.draws import Draw
+from parity.sampling.planner import Planner
 from parity.targets.builder import Builder
 
 RESNET = Path(__file__).parent.parent / "cases/models/resnet18_v2.parity.yaml"
@@ -50,7 +50,7 @@ def text(location):
 def test_a_fault_in_resnet_is_located_in_logarithmic_builds(bench, shared_checker, monkeypatch):
     item = Item("resnet", parity.load_case(RESNET), "mxnet", "onnxruntime", "fp32")
     draw = Draw({})
-    subject = shared_checker.source(item).subject(Planner(item, shared_checker.settings), draw)
+    subject = shared_checker.source(item).model(Planner(item, shared_checker.settings), draw)
     network, feeds = subject.interpreter.network, subject.export.feeds(subject.feeds(draw))
     culprit = [node_name(n) for n in network.model.graph.node if n.op_type == "Conv"][6]
     planting.in_engine(monkeypatch, spoil(culprit))

@@ -12,7 +12,7 @@ from parity.frameworks.native import Native
 from parity.frameworks.plan import make_plan
 from parity.graph.reference import reference
 from parity.graph.weights import load_weights
-from parity.names import FRAMEWORKS
+from parity.registry import FRAMEWORKS
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import pytest
 import spatial_samples
 
 import parity
-from parity.names import FRAMEWORKS
+from parity.registry import FRAMEWORKS
 from parity.reports.ops import ops_page
 
 

@@ -6,7 +6,7 @@ import spatial_samples
 from op_loops import LOOPS, ON_CHANNELS
 from op_samples import CASES, SAMPLES, ints, mask, one_node
 
-from parity.checking.case import Case
+from parity.case.schema import Case
 from parity.errors import InputError
 from parity.graph.ops import OPS
 from parity.graph.reference import reference

@@ -13,9 +13,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 import parity
-from parity.checking.case import load_case
+from parity.case.schema import load_case
 from parity.checking.items import Item
-from parity.checking.result import Failure
 from parity.documents.yaml import Document
 from parity.errors import ParityError
 from parity.reproducing import case_text, write_reproducer
@@ -23,6 +22,7 @@ from parity.reproducing.confirming import shows
 from parity.reproducing.fault import Fault
 from parity.reproducing.running import Run, run_script
 from parity.reproducing.scripts import literals, tensorrt
+from parity.results.result import Failure
 from parity.targets.base import Request
 from parity.targets.builder import Builder
 

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 
 from conftest import SMALL_CASE
-from parity.names import FRAMEWORKS
 from parity.plugin.agenda import Agenda
+from parity.registry import FRAMEWORKS
 
 
 def ids(cases, frameworks=FRAMEWORKS, precisions=("fp32", "fp16")):

@@ -9,13 +9,13 @@ from spatial_loops import LOOPS
 from spatial_samples import SAMPLES, UNSUPPORTED
 
 import parity
-from parity.checking.conditions import NodePattern
+from parity.case.conditions import NodePattern
 from parity.errors import InputError, UnsupportedError
 from parity.frameworks.native import Native
 from parity.frameworks.plan import make_plan
 from parity.graph.reference import reference
 from parity.graph.weights import load_weights
-from parity.names import FRAMEWORKS
+from parity.registry import FRAMEWORKS
 
 CASES = cases(SAMPLES)
 

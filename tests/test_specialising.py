@@ -18,7 +18,7 @@ from parity.environments.provision import cache_folder
 from parity.environments.worker import WorkerError
 from parity.reproducing.fault import fault_of
 from parity.targets.onnxruntime.target import OnnxRuntime, Session
-from parity.targets.tensorrt.target import Engine
+from parity.targets.tensorrt.target import TensorRTEngine
 
 CASES = Path(__file__).parent.parent / "cases"
 POOLED = CASES / "conv_bias_relu_pool.parity.yaml"
@@ -32,7 +32,7 @@ def plant(monkeypatch, damage):
         if "self-test" in str(request.folder):
             return build(self, request)
         onnx.save(damage(onnx.load(request.onnx)), planted := request.folder / "twin.onnx")
-        twin = build(self, replace(request, onnx=planted))
+        twin = build(self, replace(request, model=planted))
         if request.builder.specialization == "none":
             return twin
         own = build(self, request)
@@ -93,7 +93,7 @@ def test_general_kernels_that_do_not_run_fail_the_item(check, monkeypatch):
     assert (result.verdict, result.stage) == ("error", "engine")
     assert result.message.startswith("no such kernel\nthis is from the general kernels")
     item = Item("case", parity.load_case(POOLED), "mxnet", "onnxruntime", "fp32")
-    assert fault_of(item, result).cause == "no such kernel"  # which a script has to print
+    assert fault_of(item, result).complaint == "no such kernel"  # which a script has to print
 
 
 def test_an_unknown_strategy_is_refused(command, tmp_path):
@@ -109,7 +109,7 @@ def test_tensorrt_rtx_runs_both_kinds_whatever_is_cached(monkeypatch, tmp_path):
     (tmp_path / "envs").symlink_to(cache_folder() / "envs")
     monkeypatch.setenv("PARITY_CACHE", str(tmp_path))
     monkeypatch.setenv("PARITY_CACHE_GIB", "1")
-    run, seen = Engine.run, []
+    run, seen = TensorRTEngine.run, []
 
     def noting(self, feeds):
         outputs = run(self, feeds)
@@ -125,7 +125,7 @@ def test_tensorrt_rtx_runs_both_kinds_whatever_is_cached(monkeypatch, tmp_path):
     with parity.Checker(parity.Settings(parity.load_config(), draw="N=100,H=24,W=24")) as checker:
         if checker.target("tensorrt").runtime.package != "tensorrt-rtx":
             pytest.skip("only TensorRT-RTX specialises")
-        monkeypatch.setattr(Engine, "run", noting)
+        monkeypatch.setattr(TensorRTEngine, "run", noting)
         verdict, [(_, general)] = results("none")
         assert verdict == "known"
         verdict, [(_, specialised)] = results("eager")
@@ -180,7 +180,7 @@ def test_nvidias_default_gives_only_results_that_were_judged(
     target = shared_checker.target("tensorrt")
     if target.runtime.package != "tensorrt-rtx":
         pytest.skip("only TensorRT-RTX specialises")
-    run, judged = Engine.run, {}
+    run, judged = TensorRTEngine.run, {}
 
     def noting(self, feeds):
         outputs = run(self, feeds)
@@ -190,7 +190,7 @@ def test_nvidias_default_gives_only_results_that_were_judged(
             judged.setdefault(digest(feeds), []).append(digest(outputs))
         return outputs
 
-    monkeypatch.setattr(Engine, "run", noting)
+    monkeypatch.setattr(TensorRTEngine, "run", noting)
     case = parity.load_case(CASES / f"{name}.parity.yaml").changed(checks=[], examples=0)
     result = shared_checker.check(Item("case", case, "mxnet", "tensorrt", precision))
     assert not result.failed, result.message

@@ -8,8 +8,8 @@ import pytest
 
 import parity
 from parity import Case, InputError, Vary
-from parity.checking.draws import steer
-from parity.checking.sweeps import swept
+from parity.case.sweeps import swept
+from parity.sampling.draws import steer
 
 RELU = [{"op": "relu"}]
 CHOICES = {name: Vary(choices=[1, 2, 3]) for name in "ABCD"}

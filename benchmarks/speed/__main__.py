@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.speed import own, peers
-from parity.checking.settings import Config
+from parity.case.settings import Config
 from parity.environments.capacity import cores
 from parity.environments.gpu import visible_gpus
 

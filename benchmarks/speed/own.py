@@ -9,23 +9,21 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import cast
 
 from benchmarks.speed.steps import shares, timing_steps
 from benchmarks.speed.timing import Row, cold_cache, parity_run, timed
-from parity.checking.case import Case, load_case
+from parity.case.schema import Case, load_case
+from parity.case.settings import Config, Settings
 from parity.checking.checker import Checker
-from parity.checking.draws import Draw
 from parity.checking.items import Item, items_of
-from parity.checking.planner import Planner
-from parity.checking.result import Result
-from parity.checking.settings import Config, Settings
 from parity.graph.reference import reference
 from parity.graph.weights import load_weights
-from parity.names import TargetName
 from parity.plugin.options import suite_folder
 from parity.reports.record import Machine, Record
-from parity.targets.base import Request, Target
+from parity.results.result import Result
+from parity.sampling.draws import Draw
+from parity.sampling.planner import Planner
+from parity.targets.base import Request
 
 _SMALL = Case.model_validate(
     {
@@ -37,7 +35,7 @@ _SMALL = Case.model_validate(
 )
 _PLAIN = {"fp32": {"rtol": 0.01, "atol": 0.01, "reason": "To time a draw without emulation."}}
 _ITEMS = 5000
-_ORT: TargetName = "onnxruntime"
+_ORT: str = "onnxruntime"
 
 
 def suite(arguments: Sequence[str], folder: Path) -> Iterator[Row]:
@@ -53,7 +51,7 @@ def suite(arguments: Sequence[str], folder: Path) -> Iterator[Row]:
     yield Row("The suite again", cold / warm, f"{warm:.0f} s against {cold:.0f} s; {done}", 5)
 
 
-def _target(checker: Checker) -> TargetName:
+def _target(checker: Checker) -> str:
     return "tensorrt" if checker.has_gpu else _ORT
 
 
@@ -90,20 +88,20 @@ def _bare(checker: Checker, result: Result, folder: Path) -> float:
     item = Item("small", _SMALL, "tensorflow", _target(checker), "fp32")
     planner = Planner(item, checker.settings)
     draws = [Draw.parse(text, _SMALL.vary) for text in result.draws]
-    subject = checker.source(item).subject(planner, draws[0])
+    native = checker.source(item).model(planner, draws[0])
     low, usual, high = (graph.tensors["x"].shape for graph in planner.profile(draws[0].binding))
-    export, weights = subject.export, load_weights(_SMALL.resolve())
+    export, weights = native.export, load_weights(_SMALL.resolve())
     request = Request(export.path, folder, "fp32", export.profile({"x": (low, usual, high)}))
     graphs = [item.case.resolve(draw.binding) for draw in draws]
     with ExitStack() as stack:
-        runtimes = (cast(Target, checker.target(name)) for name in {item.target, _ORT})
+        runtimes = (checker.target(name) for name in {item.target, _ORT})
         engines = [stack.enter_context(closing(own.build(request))) for own in runtimes]
         for position, (draw, graph) in enumerate(zip(draws, graphs, strict=True)):
             if position == 1:  # the first loads the model and the engine
                 started = time.monotonic()
             feeds = graph.feeds(draw.seed)
             reference(graph, weights, feeds)
-            subject.model.run(feeds)
+            native.in_framework.run(feeds)
             for engine in engines:
                 engine.run(export.feeds(feeds))
     return (time.monotonic() - started) / (len(draws) - 1)

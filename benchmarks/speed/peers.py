@@ -11,18 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.speed.timing import Row, cold_cache, parity_run, timed
-from parity.checking.case import load_case
+from parity.case.schema import load_case
+from parity.case.settings import Settings
 from parity.checking.checker import Checker
 from parity.checking.items import Item
-from parity.checking.planner import Planner
-from parity.checking.settings import Settings
 from parity.environments.capacity import cores
 from parity.environments.pool import Environment
 from parity.environments.specs import EnvironmentSpec
 from parity.graph import vary
-from parity.names import TargetName
 from parity.numerics.onnx.typed import retype
 from parity.plugin.options import suite_folder
+from parity.sampling.planner import Planner
 
 MODELS = (
     "conv_bias_relu_pool",
@@ -69,12 +68,12 @@ def _export(checker: Checker, name: str, folder: Path) -> _Model:
     item = Item(name, case, "tensorflow", "onnxruntime", "fp32")
     planner = Planner(item, checker.settings)
     draw = planner.draws()[0]
-    subject, path = checker.source(item).subject(planner, draw), folder / f"{Path(name).name}.onnx"
-    shutil.copyfile(subject.export.path, path)
-    retype(subject.interpreter, "fp16").save(path.with_suffix(".fp16.onnx"))
+    native, path = checker.source(item).model(planner, draw), folder / f"{Path(name).name}.onnx"
+    shutil.copyfile(native.export.path, path)
+    retype(native.interpreter, "fp16").save(path.with_suffix(".fp16.onnx"))
     open_batch = {**draw.binding, "N": "N"}
     inputs = {
-        subject.export.inputs[key]: vary.substitute(entry.shape, open_batch)
+        native.export.inputs[key]: vary.substitute(entry.shape, open_batch)
         for key, entry in case.inputs.items()
     }
     return _Model(path, path.with_suffix(".fp16.onnx"), inputs)
@@ -122,7 +121,7 @@ class _Race:
             self._models = [_export(checker, name, folder) for name in names]
             self._theirs = _polygraphy(checker, preset).worker
         typed = "rtx" in preset
-        self.target: TargetName = "tensorrt" if gpu else "onnxruntime"
+        self.target: str = "tensorrt" if gpu else "onnxruntime"
         single = "tf32" if typed else "fp32"  # TensorRT-RTX has no true fp32
         self._precisions = [single, "fp16"] if gpu else ["fp32"]
         self._jobs: list[dict[str, Any]] = [

@@ -1,4 +1,4 @@
-"""Converting an exported graph to a precision, and building an engine from it."""
+"""Converting an ONNX graph to a precision, and building an engine from it."""
 
 from __future__ import annotations
 
@@ -12,18 +12,20 @@ from pathlib import Path
 import onnx
 
 from parity.arrays import Shape, Tensors
-from parity.checking.outcome import StageError, stage
+from parity.checking.comparator import Comparator
 from parity.errors import UnsupportedError
-from parity.names import QUANTISED, Method, Precision
+from parity.names import Check, Method
+from parity.numerics.compare import Comparison, Noise
 from parity.numerics.onnx import quantise
 from parity.numerics.onnx.calibration import calibrate
 from parity.numerics.onnx.implicit import simulate_implicit
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.typed import retype
-from parity.targets.base import Engine, Inspection, Request, Target, with_general_kernels
+from parity.precisions import PRECISIONS, QUANTISED, Precision
+from parity.results.outcome import StageError, stage
+from parity.targets.base import Engine, Inspection, Request, Target
 from parity.targets.builder import Builder
 from parity.targets.coverage import Coverage
-from parity.targets.embedded import EmbeddedTarget
 
 
 @dataclass(frozen=True)
@@ -33,22 +35,36 @@ class Recipe:
     precision: Precision
     profile: Mapping[str, tuple[Shape, Shape, Shape]]
     samples: Callable[[], Sequence[Tensors]] = list
-    """Gives the calibration batches, under the ONNX graph's names."""
+    """Gives the calibration batches."""
     method: Method = "max"
     percentile: float = 99.99
     calibrator: bool = False
     constrain: bool = True
     family: str | None = None
     builder: Builder = field(default_factory=Builder)
-    typical: dict[str, float] = field(default_factory=dict)
-    """Each output's root-mean-square value on the first input that is judged."""
 
 
-class Built(ABC):
+@dataclass(frozen=True)
+class Alternative:
+    """Another form of an engine, which an application may meet in its place."""
+
+    name: str
+    engine: Engine
+    note: str
+    """What to tell if this one alone fails."""
+    checks: tuple[Check, ...] = ()
+    """What it has shown if it passes."""
+
+
+GENERAL_KERNELS = "general kernels"
+
+
+class Build(ABC):
     """One engine, which is made when it is first needed."""
 
-    def __init__(self, target: Target | EmbeddedTarget, recipe: Recipe, folder: Path) -> None:
+    def __init__(self, target: Target | None, recipe: Recipe, folder: Path) -> None:
         self.target = target
+        """None for outputs that were produced elsewhere."""
         self.recipe = recipe
         self.folder = folder
         self._built: Engine | StageError | None = None
@@ -57,10 +73,39 @@ class Built(ABC):
     def _make(self) -> Engine:
         """Raises StageError."""
 
+    @abstractmethod
+    def run(self, engine: Engine, comparator: Comparator) -> Tensors:
+        """The result of an engine of this build on the comparator's inputs."""
+
     @property
     @abstractmethod
+    def source(self) -> Interpreter:
+        """The model as an ONNX graph, before it is converted."""
+
+    @property
+    @abstractmethod
+    def quantised(self) -> bool:
+        """Whether the engine is quantised with the scales that ``expected`` holds."""
+
+    @property
+    def hidden_scales(self) -> bool:
+        """Whether the engine is quantised with scales that cannot be read."""
+        return False
+
+    @property
+    def converted(self) -> Interpreter | None:
+        """The graph that the builder is given, if parity has rewritten it for the precision."""
+        return None
+
+    @property
+    def expected(self) -> Interpreter:
+        """The graph that the engine should compute, up to rounding."""
+        return self.source
+
+    @property
     def arithmetic(self) -> frozenset[str]:
         """The kinds of ONNX op by which the model computes."""
+        return self.source.network.arithmetic
 
     @property
     def engine(self) -> Engine:
@@ -83,29 +128,67 @@ class Built(ABC):
     @property
     def coverage(self) -> Coverage | None:
         """How much of the graph is in engines, if a framework made them and can tell."""
-        if not isinstance(self.target, EmbeddedTarget) or self._built is None:
+        if not (self.target and self.target.spec.framework and self._built):
             return None
         try:
             return self.inspection.coverage
         except StageError:
             return None
 
-    def static_engine(self, feeds: Tensors) -> Engine | None:
-        """A second engine for these shapes alone, where that can be had and tells something."""
-        return None
+    def caveats(self) -> list[str]:
+        """What makes the nodes outside the engines suspect, if there are any."""
+        caveat = self.target and self.target.caveat
+        coverage = self.coverage if caveat else None
+        return [f"{caveat}; {coverage}"] if coverage and coverage.outside else []
 
-    def rebuilt_engine(self) -> Engine | None:
-        """A second engine from the same request, where that can be had and tells something."""
+    def check_precision(self) -> None:  # noqa: B027
+        """Raise UnsupportedError if ``source`` cannot show what this precision should give."""
+
+    def ceiling_will_do(self, precision: Precision) -> bool:
+        """Whether the engine may be held to the row's ceiling alone if nothing can be emulated."""
+        return False
+
+    def noise(self, comparator: Comparator, precision: Precision) -> Noise:
+        """The rounding that a right engine may show on the comparator's inputs."""
+        return comparator.emulation(self.expected, precision)
+
+    def compare(
+        self,
+        comparator: Comparator,
+        got: Tensors,
+        want: Tensors,
+        precision: Precision | None = None,
+    ) -> Comparison:
+        """Compare the engine's result, by the row of its own precision unless another is given.
+
+        A quantised result has to match its simulation, and also to be near ``want``.
+        """
+        own = self.recipe.precision
+        if not self.quantised:
+            return comparator.within(got, want, self.source, precision or own)
+        simulated = comparator.emulation(self.expected, precision or own).outputs
+        first = comparator.within(got, simulated, self.expected, precision or own)
+        return comparator.loss(got, want, own, first) if first.agrees else first
+
+    def alternatives(self) -> list[Alternative]:
+        """The engine's other forms."""
+        with stage("engine"):
+            general = self.engine.general()
+        note = "this is from the general kernels, not the specialised ones"
+        return [Alternative(GENERAL_KERNELS, general, note)] if general else []
+
+    def second_engine(self, check: Check, feeds: Tensors) -> Engine | None:
+        """The engine for the check ``reload``, ``rebuild`` or ``static``, where that applies."""
         return None
 
     def close(self) -> None:
         """Free the engine."""
-        if self._built is not None and not isinstance(self._built, StageError):
+        if isinstance(self._built, Engine):
             self._built.close()
 
 
-class Build(Built):
-    """One engine and the converted graph that it came from. Each is made when first needed."""
+class OnnxBuild(Build):
+    """An engine that parity builds from an ONNX graph. The recipe has that graph's names."""
 
     target: Target
 
@@ -113,7 +196,7 @@ class Build(Built):
         self, source: Interpreter, path: Path, target: Target, recipe: Recipe, folder: Path
     ) -> None:
         super().__init__(target, recipe, folder)
-        self.source = source
+        self._source = source
         self._path = path
         own = source.network.precision
         self.as_it_is = own != "fp32"
@@ -122,13 +205,21 @@ class Build(Built):
             raise UnsupportedError(f"the model is in {own} already, so it is checked as it is")
         given = {source.network.types[name] for name in source.network.inputs}
         integers = recipe.precision == "int8" and given == {onnx.TensorProto.INT8}
-        self.quantised = recipe.precision in QUANTISED and (self.as_it_is or not integers)
+        self._quantised = recipe.precision in QUANTISED and (self.as_it_is or not integers)
         if self.quantised and not self.as_it_is and not quantise.products(source.network):
             raise UnsupportedError("the graph has no convolution or matrix product to quantise")
         if recipe.calibrator and not self.quantised:
             raise UnsupportedError("the graph has nothing to calibrate")
         if recipe.calibrator and recipe.method == "percentile":
             raise UnsupportedError("TensorRT's calibrator is used with max or entropy only")
+
+    @property
+    def source(self) -> Interpreter:
+        return self._source
+
+    @property
+    def quantised(self) -> bool:
+        return self._quantised
 
     @cached_property
     def _samples(self) -> Sequence[Tensors]:
@@ -147,14 +238,13 @@ class Build(Built):
 
     @cached_property
     def converted(self) -> Interpreter | None:
-        """The graph that the builder is given, unless that is the export itself."""
         recipe, keep = self.recipe, self.recipe.builder.keep_fp32
         if self.as_it_is:
             return None
         with stage("convert"):
             if self.quantised and not recipe.calibrator:
                 network = quantise.quantise(self.source, recipe.precision, self.ranges, keep)
-            elif recipe.precision in ("fp16", "bf16") and self.target.needs_types(recipe.precision):
+            elif PRECISIONS[recipe.precision].narrow and self.target.needs_types(recipe.precision):
                 network = retype(self.source, recipe.precision, keep)
             else:
                 return None
@@ -186,32 +276,29 @@ class Build(Built):
         with stage("build"):
             return self.target.build(self.request)
 
-    @property
-    def arithmetic(self) -> frozenset[str]:
-        return self.source.network.arithmetic
+    def run(self, engine: Engine, comparator: Comparator) -> Tensors:
+        return comparator.renamed(engine.run(comparator.feeds))
 
-    def unspecialised(self) -> Build:
+    def unspecialised(self) -> OnnxBuild:
         """The same with the general kernels, which builds from its recipe then use too."""
         other = copy.copy(self)
         builder = self.recipe.builder.model_copy(update={"specialization": "none"})
         other.recipe = replace(self.recipe, builder=builder)
-        other._built = with_general_kernels(self.engine)
+        other._built = self.engine.general()
         return other
 
-    def static_engine(self, feeds: Tensors) -> Engine | None:
-        """None if the first is static already."""
+    def second_engine(self, check: Check, feeds: Tensors) -> Engine | None:
+        if check == "reload":
+            return self.engine.reloaded()
+        if check == "rebuild":
+            # Where the builder times kernels, one more build says little about the next. Drift is
+            # then judged by which kernels were picked.
+            timed = self.target.times_kernels
+            return None if timed else self._another("again", self.recipe.profile)
         profile = {name: (value.shape,) * 3 for name, value in feeds.items()}
         if profile == self.recipe.profile or self.recipe.calibrator:
             return None  # a calibrator's second engine may quantise other tensors
         return self._another("static", profile)
-
-    def rebuilt_engine(self) -> Engine | None:
-        """None where the builder times kernels.
-
-        One more build would say little there about the next, so drift is judged by which kernels
-        were picked.
-        """
-        return None if self.target.times_kernels else self._another("again", self.recipe.profile)
 
     def _another(self, name: str, profile: Mapping[str, tuple[Shape, Shape, Shape]]) -> Engine:
         folder = self.folder / name
@@ -224,7 +311,6 @@ class Build(Built):
 
     @cached_property
     def expected(self) -> Interpreter:
-        """The graph that the engine should compute, up to rounding."""
         if not self.quantised or self.as_it_is:
             return self.source
         if self.converted is not None:

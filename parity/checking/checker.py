@@ -2,40 +2,34 @@
 
 from __future__ import annotations
 
+import logging
+import re
 import shutil
 import sys
 import tempfile
 import time
 import traceback
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from parity.arrays import digest
-from parity.checking.bundle import Bundle, write_bundle
-from parity.checking.case import Case
-from parity.checking.items import Item, items_of
-from parity.checking.keeping import folder_name, keep
-from parity.checking.models.source import ModelSource
-from parity.checking.planner import Planner
-from parity.checking.result import Result
+from parity.case.item import Item
+from parity.case.schema import Case
+from parity.case.settings import Settings
+from parity.checking.items import items_of
+from parity.checking.runner import Runner
 from parity.checking.selftest import self_test_once
-from parity.checking.settings import Settings
-from parity.checking.sources import Sources, environment_of
-from parity.checking.subject import Source
-from parity.checking.trial import Trial
 from parity.environments.capacity import cores
 from parity.environments.gpu import visible_gpus
 from parity.environments.pool import Environment, Pool
 from parity.environments.provision import Progress, cache_folder
 from parity.environments.scratch import Scratch
-from parity.environments.specs import EnvironmentSpec
 from parity.environments.store import Store
 from parity.errors import (
     MachineError,
@@ -44,21 +38,24 @@ from parity.errors import (
     UnavailableError,
     UnsupportedError,
 )
-from parity.names import INSIDE, FrameworkName, TargetName
+from parity.models.base import Source
+from parity.models.bundle import Bundle, write_bundle
+from parity.models.sources import Sources, environment_of
+from parity.models.user_source import UserSource
+from parity.registry import TARGETS
+from parity.results.cause import Cause
+from parity.results.result import Result
+from parity.sampling.planner import Planner
 from parity.shortage import raise_if_short
-from parity.targets.base import Target
-from parity.targets.embedded import EmbeddedTarget
-from parity.targets.inside.target import Inside
-from parity.targets.litert.target import LiteRT
-from parity.targets.onnxruntime.target import OnnxRuntime
-from parity.targets.tensorrt.target import TensorRT
+from parity.targets.base import Target, open_target
 
-_TARGETS: Mapping[TargetName, Callable[[Pool, EnvironmentSpec | None], Target | EmbeddedTarget]] = {
-    "onnxruntime": OnnxRuntime,
-    "tensorrt": TensorRT,
-    "litert": LiteRT,
-    **{name: partial(Inside, name) for name in INSIDE},
-}
+_LOG = logging.getLogger(__name__)
+
+
+def _folder_name(case_id: str) -> str:
+    """Readable, and different for different cases."""
+    words = re.sub(r"[^\w-]+", "_", re.sub(r"\.parity\.ya?ml$", "", case_id)).strip("_")
+    return f"{words[-80:]}-{digest(case_id)[:6]}"
 
 
 def print_progress(line: str) -> None:
@@ -103,7 +100,7 @@ class Checker:
             store=Store(limit) if limit and not anew else None,
         )
         self.has_gpu = bool(gpus)
-        self._targets: dict[str, Target | EmbeddedTarget] = {}
+        self._targets: dict[str, Target] = {}
         self._own = self._scratch.path / f"own-{uuid.uuid4().hex}"
         exports = self._own if apart else self._scratch.path
         self._sources = Sources(
@@ -142,6 +139,7 @@ class Checker:
         """Check one item, live or from a bundle. What goes wrong is in the result, not raised."""
         started = time.monotonic()
         fields: dict[str, Any] = {}
+        _LOG.info("checking %s", item.name)
         try:
             target = self.target(item.target, item, wait=False)
             fields["runtime"] = target.runtime
@@ -161,7 +159,9 @@ class Checker:
         except (ParityError, OSError, MemoryError) as error:
             fields |= self._error(error)
         except Exception:
-            fields |= {"verdict": "error", "message": f"a bug in parity:\n{traceback.format_exc()}"}
+            cause = Cause(kind="bug", detail=traceback.format_exc())
+            fields |= {"verdict": "error", "cause": cause, "message": str(cause)}
+        _LOG.info("%s: %s", item.name, fields["verdict"])
         return Result(
             case=item.case_id,
             framework=item.framework,
@@ -182,6 +182,7 @@ class Checker:
                 error = shortage
         return {
             "verdict": "error",
+            "cause": Cause.of(error),
             "message": str(error),
             "setup_failed": isinstance(error, SetupError),
             "machine_failed": isinstance(error, MachineError),
@@ -192,9 +193,7 @@ class Checker:
         possible = item.target == "onnxruntime" and item.case.model is not None and not bundle
         return possible and self.model_source(item).precision == item.precision
 
-    def target(
-        self, name: TargetName, item: Item | None = None, *, wait: bool = True
-    ) -> Target | EmbeddedTarget:
+    def target(self, name: str, item: Item | None = None, *, wait: bool = True) -> Target:
         """The target in its environment, once it has passed its self-test in this run.
 
         Without ``wait``, it is also returned while another process is at the self-test.
@@ -202,16 +201,16 @@ class Checker:
         spec, label = environment_of(self.settings, name, item)
         key = digest(name, spec and spec.model_dump(mode="json"))
         if key not in self._targets:
-            self._targets[key] = _TARGETS[name](self._pool, spec)
+            self._targets[key] = open_target(name, self._pool, spec)
         target = self._targets[key]
         self.versions[label] = target.versions
-        if isinstance(target, EmbeddedTarget):  # it takes no ONNX graph, so there is no self-test
+        if target.spec.framework:  # it takes no ONNX graph, so there is no self-test
             return target
         note = self._scratch.path / f"self-test-{digest(key, target.runtime.device)}"
         self_test_once(target, note, wait=wait)
         return target
 
-    def framework(self, name: FrameworkName, item: Item | None = None) -> Environment:
+    def framework(self, name: str, item: Item | None = None) -> Environment:
         """The framework in its environment, which is the target's if that is inside it."""
         return self._sources.framework(name, item)
 
@@ -219,15 +218,15 @@ class Checker:
         """The framework's side of an item. It is kept for as long as adjacent items share it."""
         return self._sources.get(item, bundle)
 
-    def model_source(self, item: Item) -> ModelSource:
+    def model_source(self, item: Item) -> UserSource:
         """The source of an item whose case names a model."""
         source = self.source(item)
-        assert isinstance(source, ModelSource)
+        assert isinstance(source, UserSource)
         return source
 
     def record(self, item: Item, folder: Path) -> Path:
         """Write the bundle for this item's case and framework under ``folder``."""
-        place = folder / folder_name(item.case_id) / item.export_name
+        place = folder / _folder_name(item.case_id) / item.export_name
         with threadpool_limits(self._pool.threads):
             source = self.source(item)
             case = source.case.changed(frameworks=item.framework) if item.case.model else item.case
@@ -245,16 +244,18 @@ class Checker:
 
     def _turn(self, item: Item) -> AbstractContextManager[None]:
         gpu = self._pool.gpu
-        if gpu is None or item.target in ("onnxruntime", "litert"):
+        if gpu is None or not TARGETS[item.target].tensorrt:
             return nullcontext()
         places = self.settings.config.per_gpu or max(gpu.memory_mib // 4096, 1)
         return self._scratch.turn(digest(gpu.uuid), places)
 
-    def _try(self, item: Item, source: Source, target: Target | EmbeddedTarget) -> dict[str, Any]:
+    def _try(self, item: Item, source: Source, target: Target) -> dict[str, Any]:
         with tempfile.TemporaryDirectory(dir=self._scratch.path) as folder:
-            trial = Trial(item, self.settings, source, target, self._pool, Path(folder), self.step)
-            with closing(trial):
-                fields = trial.run()
+            runner = Runner(
+                item, self.settings, source, target, self._pool, Path(folder), self.step
+            )
+            with closing(runner):
+                fields = runner.run()
             if self.settings.keep is not None:
-                keep(trial, self.settings.keep / folder_name(item.case_id) / item.route)
+                runner.keep(self.settings.keep / _folder_name(item.case_id) / item.route)
         return fields

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,19 +11,56 @@ import onnx
 from numpy.typing import ArrayLike
 
 from parity.arrays import Array, Tensors, digest, widen
-from parity.checking.gates import Gates, vacuous
-from parity.checking.result import Failure, Result
+from parity.checking.build import Recipe
+from parity.checking.comparator import Comparator
+from parity.checking.execution import GIVEN_OUTPUTS, Pipeline, Run
+from parity.checking.external import ExternalBuild
+from parity.checking.verdict import verdict
 from parity.environments.capacity import cores
 from parity.errors import EmulationError, InputError, ParityError, unknown
-from parity.names import PRECISIONS, QUANTISED, Precision, choose
+from parity.models.base import SourceModel
+from parity.names import choose
 from parity.numerics.discrete import OutputRule
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.network import Network
 from parity.numerics.tolerances import Override
+from parity.precisions import PRECISIONS, QUANTISED, Precision
+from parity.results.result import Failure, Result
+from parity.sampling.draws import Draw
+from parity.targets.base import Engine
 
 
 class CannotJudgeError(ParityError):
     """It cannot be told whether the precision explains the difference."""
+
+
+class _GivenModel(SourceModel):
+    """An ONNX model in memory, with its result on the one set of inputs that there is."""
+
+    is_onnx = True
+
+    def __init__(self, graph: Interpreter, inputs: Tensors, native: Tensors) -> None:
+        self._graph, self._inputs, self._native = graph, inputs, native
+
+    def feeds(self, draw: Draw) -> Tensors:
+        return self._inputs
+
+    def native(self, draw: Draw, feeds: Tensors) -> Tensors:
+        return self._native
+
+    @cached_property
+    def interpreter(self) -> Interpreter:
+        return self._graph
+
+
+class _GivenOutputs(Engine):
+    """Stands for the engine that ran elsewhere."""
+
+    def __init__(self, outputs: Tensors) -> None:
+        self._outputs = outputs
+
+    def run(self, feeds: Tensors) -> Tensors:
+        return self._outputs
 
 
 def judge(
@@ -48,30 +86,13 @@ def judge(
         if name not in network.outputs:
             raise InputError(unknown("output", name, network.outputs))
     overrides = ({asked: tolerance},) if tolerance else ()
-    gates = Gates(feeds, {name: name for name in network.outputs}, overrides, compare or {})
-    try:
-        graph = Interpreter(network, threads=cores())
-        emulation = gates.emulation(graph, asked)
-        want = emulation.outputs
-        if not all(isinstance(v, np.ndarray) and v.dtype.kind in "biuf" for v in want.values()):
-            raise CannotJudgeError("the model has an output that is not a tensor of numbers")
-        for name, rule in gates.rules.items():
-            rule.check_fits(floats=want[name].dtype.kind == "f")
-        got = {name: _like(np.asarray(outputs[name]), want[name]) for name in want}
-        found = gates.within(got, want, graph, asked)
-        if found.agrees and (cause := vacuous(want)):
-            raise CannotJudgeError(f"cannot tell: {cause}")
-        lines = [f"the difference is what {asked} explains"]
-        stage = None
-        if departure := found.departure:
-            own = gates.fault_of_precision(departure, graph, asked)
-            stage = "convert" if own else "engine"
-            lines = [own or f"{asked} does not explain the difference"]
-            lines.append(f"output {departure.output!r}: {departure.message}")
-            if not own and (coarser := gates.resembles(got, want, graph, asked)):
-                lines.append(f"asked {asked}, error matches {coarser}")
-    except EmulationError as error:
-        raise CannotJudgeError(f"cannot tell: the emulator {error}") from None
+    comparator = Comparator(
+        feeds, {name: name for name in network.outputs}, overrides, compare or {}
+    )
+    outcome = verdict(_run(network, comparator, outputs, asked).execute())
+    if outcome.verdict == "error":
+        raise CannotJudgeError(f"cannot tell: {outcome.cause and outcome.cause.detail}")
+    explained = [] if outcome.failed else [f"the difference is what {asked} explains"]
     shapes = {name: value.shape for name, value in feeds.items()}
     return Result.model_validate(
         {
@@ -79,18 +100,39 @@ def judge(
             "framework": "onnx",
             "target": "external",
             "precision": asked,
-            "verdict": "pass" if found.agrees else "mismatch",
-            "stage": stage,
+            "verdict": outcome.verdict,
+            "stage": outcome.stage,
+            "cause": outcome.cause,
             "examples": 1,
             "case_hash": digest(np.frombuffer(network.model.SerializeToString(), np.uint8)),
             "inputs_hash": digest(feeds),
-            "message": "\n".join(lines),
-            "tolerance": gates.tolerance(asked),
-            "metrics": found.metrics,
-            "failure": departure
-            and Failure(draw="given", first_draw="given", shapes=shapes, departure=departure),
+            "message": "\n".join([*explained, outcome.message]).strip(),
+            "tolerance": comparator.tolerance(asked),
+            "metrics": outcome.metrics,
+            "failure": outcome.mismatch
+            and Failure(
+                draw="given", first_draw="given", shapes=shapes, departure=outcome.mismatch
+            ),
         }
     )
+
+
+def _run(
+    network: Network, comparator: Comparator, outputs: Mapping[str, ArrayLike], precision: Precision
+) -> Run:
+    try:
+        graph = Interpreter(network, threads=cores())
+        want = comparator.emulation(graph, "fp32").outputs
+    except EmulationError as error:
+        raise CannotJudgeError(f"cannot tell: the emulator {error}") from None
+    if not all(isinstance(v, np.ndarray) and v.dtype.kind in "biuf" for v in want.values()):
+        raise CannotJudgeError("the model has an output that is not a tensor of numbers")
+    for name, rule in comparator.rules.items():
+        rule.check_fits(floats=want[name].dtype.kind == "f")
+    engine = _GivenOutputs({name: _like(np.asarray(outputs[name]), want[name]) for name in want})
+    model = _GivenModel(graph, comparator.inputs, want)
+    build = ExternalBuild(model, None, Recipe(precision, {}), Path(), "engine", lambda: engine)
+    return Run(Pipeline(model, GIVEN_OUTPUTS, lambda: build), Draw({}), comparator, first=True)
 
 
 def assert_explained(
@@ -163,8 +205,8 @@ def _check_quantisers(network: Network, precision: Precision) -> None:
         if node.op_type == "DequantizeLinear"
         for name in node.input[::2]  # the codes, and their zero point
     }
-    wanted = {onnx.TensorProto.INT8, onnx.TensorProto.UINT8}
-    if kinds.isdisjoint(wanted if precision == "int8" else {onnx.TensorProto.FLOAT8E4M3FN}):
+    codes = str(PRECISIONS[precision].onnx_type)
+    if kinds.isdisjoint(getattr(onnx.TensorProto, name, 0) for name in (codes, f"U{codes}")):
         raise CannotJudgeError(
             f"cannot tell: the model has no {precision} QuantizeLinear and DequantizeLinear nodes, "
             "so the scales that the engine used are not known"

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from onnx import TensorProto, helper, numpy_helper
 
 from parity.arrays import Array
-from parity.checking.gates import Gates
+from parity.checking.comparator import Comparator
 from parity.documents.text import write_text
 from parity.environments.worker import WorkerError
 from parity.errors import SelfTestError
@@ -54,10 +54,12 @@ def self_test(target: Target, folder: Path) -> None:
                 target.build(Request(path, path.parent, "fp32", profile, anew=True))
             ) as engine:
                 for x in (_INPUT, _INPUT[2:]) if target.runtime.device else ():
-                    gates = Gates({"x": x}, {"y": "y"})
-                    found = gates.within(engine.run(gates.feeds), {"y": _answer(x)}, right, "fp32")
-                    if name == "right" and found.departure:
-                        raise SelfTestError(f"{title}: a known answer {found.departure.message}")
+                    comparator = Comparator({"x": x}, {"y": "y"})
+                    found = comparator.within(
+                        engine.run(comparator.feeds), {"y": _answer(x)}, right, "fp32"
+                    )
+                    if name == "right" and found.mismatch:
+                        raise SelfTestError(f"{title}: a known answer {found.mismatch.message}")
                     if name != "right" and found.agrees:
                         raise SelfTestError(f"{title}: a planted fault went unseen")
         except WorkerError as error:

@@ -20,7 +20,7 @@ def cache(
     """Show or prune the stored exports and engines."""
     import math
 
-    from parity.checking.settings import load_config
+    from parity.case.settings import load_config
     from parity.environments.store import GIB, Store
     from parity.errors import InputError
     from parity.reports.text import inert, table

@@ -9,7 +9,15 @@ from typing import Annotated, Any
 
 import typer
 
-from parity.cli.options import ConfigOption, EnvOption, JsonOption, Texts, discard, option
+from parity.cli.options import (
+    ConfigOption,
+    EnvOption,
+    JsonOption,
+    Texts,
+    VerboseOption,
+    discard,
+    option,
+)
 
 
 def _words(texts: Texts) -> list[str]:
@@ -17,8 +25,8 @@ def _words(texts: Texts) -> list[str]:
 
 
 def _pairs(texts: Iterable[str], option: str) -> dict[str, str]:
-    from parity.checking.models.shapes import named
     from parity.errors import InputError
+    from parity.models.shapes import named
 
     pairs = [named(text) for text in texts]
     if len(dict(pairs)) < len(pairs):
@@ -93,14 +101,15 @@ def check(
     write_case: Annotated[
         Path | None, option("FILE", "Write a *.parity.yaml file that repeats this check.")
     ] = None,
+    verbose: VerboseOption = 0,
 ) -> None:
     """Check a saved model against TensorRT. Options that name things can be repeated."""
+    from parity.case.settings import Settings, load_config
     from parity.checking.checker import Checker
-    from parity.checking.settings import Settings, load_config
     from parity.cli.progress import steps
     from parity.documents.text import write_text
     from parity.errors import InputError
-    from parity.names import PRECISIONS
+    from parity.precisions import PRECISIONS
     from parity.reports.html import page
     from parity.reports.terminal import check_text
     from parity.reproducing.casefile import case_text

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from parity.cli.options import ConfigOption
+from parity.cli.options import ConfigOption, VerboseOption
 
 
 def env(
@@ -24,12 +24,13 @@ def env(
     ] = None,
 ) -> None:
     """List the environments, after making those that are named."""
+    from parity.case.settings import load_config
     from parity.checking.checker import print_progress
-    from parity.checking.settings import load_config
     from parity.environments.gpu import visible_gpus
     from parity.environments.provision import cache_folder, download_wheels, is_ready, provide
-    from parity.environments.specs import ROLES, USUAL_ROLES, complete, presets
+    from parity.environments.specs import complete, presets
     from parity.names import choose
+    from parity.registry import INSIDE, ROLES
     from parity.reports.text import table
 
     stated = load_config(config)
@@ -41,7 +42,8 @@ def env(
     wanted = [choose("environment", name, [*specs, "all"]) for name in names or ()]
     if (download or wheels) and not wanted:
         raise typer.BadParameter("name the environments, or say all")
-    for name in (each for word in wanted for each in (USUAL_ROLES if word == "all" else [word])):
+    usual = [role for role in ROLES if role not in INSIDE]
+    for name in (each for word in wanted for each in (usual if word == "all" else [word])):
         if download is None:
             provide(specs[name], print_progress, source)
         elif not specs[name].interpreter:
@@ -54,11 +56,11 @@ def env(
     print(*table(rows), f"\nEnvironments are kept in {cache_folder() / 'envs'}", sep="\n")
 
 
-def doctor(config: ConfigOption = None) -> None:
+def doctor(config: ConfigOption = None, verbose: VerboseOption = 0) -> None:
     """Say what can run on this machine, and how to get the rest. Installs nothing."""
-    from parity.checking.doctor import examine
-    from parity.checking.settings import load_config
+    from parity.case.settings import load_config
     from parity.reports.text import table
+    from parity.workflows.doctor import examine
 
     findings = list(examine(load_config(config)))
     print(*table([(f.subject, f.state, f.detail) for f in findings]), sep="\n")

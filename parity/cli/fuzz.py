@@ -7,7 +7,16 @@ from typing import Annotated
 
 import typer
 
-from parity.cli.options import ConfigOption, EnvOption, JsonOption, Texts, discard, option, routes
+from parity.cli.options import (
+    ConfigOption,
+    EnvOption,
+    JsonOption,
+    Texts,
+    VerboseOption,
+    discard,
+    option,
+    routes,
+)
 
 
 def fuzz(
@@ -24,13 +33,14 @@ def fuzz(
     env: EnvOption = None,
     config: ConfigOption = None,
     json: JsonOption = None,
+    verbose: VerboseOption = 0,
 ) -> None:
     """Check random graphs, and write a small reproducer for each distinct fault."""
     import secrets
     import sys
     import time
 
-    from parity.checking.settings import Settings, load_config
+    from parity.case.settings import Settings, load_config
     from parity.errors import ParityError
     from parity.fuzzing.campaign import fuzz
     from parity.fuzzing.summary import campaign_text

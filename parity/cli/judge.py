@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from parity.cli.options import JsonOption, Texts, discard
+from parity.cli.options import JsonOption, Texts, VerboseOption, discard
 
 
 def judge(
@@ -23,6 +23,7 @@ def judge(
         Texts, typer.Option(help="An output in any order; NAME:COLUMN also names its score.")
     ] = None,
     json: JsonOption = None,
+    verbose: VerboseOption = 0,
 ) -> None:
     """Say whether outputs produced elsewhere are as close as their precision explains."""
     from pydantic import ValidationError

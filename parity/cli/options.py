@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from parity.checking.case import Routes
+    from parity.case.schema import Routes
 
 Texts = list[str] | None
 ConfigOption = Annotated[
@@ -23,6 +23,26 @@ def option(metavar: str, text: str, *names: str, **more: Any) -> Any:
 
 
 EnvOption = Annotated[Texts, option("ROLE=ENV", "A preset, interpreter path or pins.")]
+
+
+def _log(verbosity: int) -> None:
+    if verbosity:
+        from parity.reports.logs import level_of, log_to_terminal
+
+        log_to_terminal(level_of(verbosity))
+
+
+VerboseOption = Annotated[
+    int,
+    option(
+        "",
+        "Log each step, and what the frameworks and TensorRT say. Twice for every call.",
+        "--verbose",
+        "-v",
+        count=True,
+        callback=_log,
+    ),
+]
 
 
 def discard(report: Path | None, *inputs: Path) -> None:
@@ -41,7 +61,7 @@ def routes(frameworks: Texts, targets: Texts, precisions: Texts) -> Routes:
     """The selection that the three options make. Raises InputError for an unknown name."""
     from pydantic import ValidationError
 
-    from parity.checking.case import Routes
+    from parity.case.schema import Routes
     from parity.documents.model import first_error
 
     chosen = {"frameworks": frameworks, "targets": targets, "precisions": precisions}

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from parity.cli.options import ConfigOption, EnvOption, Texts, routes
+from parity.cli.options import ConfigOption, EnvOption, Texts, VerboseOption, routes
 
 
 def reproduce(
@@ -18,12 +18,13 @@ def reproduce(
     precision: Annotated[Texts, typer.Option(metavar="NAME", help="Only this precision.")] = None,
     env: EnvOption = None,
     config: ConfigOption = None,
+    verbose: VerboseOption = 0,
 ) -> None:
     """Write a standalone script and a draft bug report for each failure of a case."""
 
-    from parity.checking.case import load_case
+    from parity.case.schema import load_case
+    from parity.case.settings import Settings, load_config
     from parity.checking.checker import Checker
-    from parity.checking.settings import Settings, load_config
     from parity.errors import InputError
     from parity.reports.text import inert
     from parity.workflows.reproduce import reproduce_case, status_of

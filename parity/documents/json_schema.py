@@ -128,7 +128,7 @@ class Generator:
         validators = [mark.func for mark in marks if hasattr(mark, "func")]
         for validator in validators:
             if getattr(validator, "func", None) is names.choose:
-                return one_word_of(validator.keywords["valid"])
+                return one_word_of([*validator.keywords["valid"]])
         if origin is Literal:
             return one_word_of(members)
         if origin is tuple:

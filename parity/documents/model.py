@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -21,6 +21,8 @@ from pydantic import (
 
 from parity import names
 from parity.errors import InputError, unknown
+from parity.precisions import PRECISIONS, Precision
+from parity.registry import ORIGINS, TARGETS
 
 _T = TypeVar("_T")
 
@@ -66,7 +68,7 @@ def first_error(error: ValidationError) -> InputError:
     return InputError(f"{wanted}; got {detail['input']!r:.80}", at)
 
 
-def one_of(kind: str, valid: Sequence[str]) -> BeforeValidator:
+def one_of(kind: str, valid: Iterable[str]) -> BeforeValidator:
     """Accept a name from ``valid`` in any letter case."""
     return BeforeValidator(partial(names.choose, kind, valid=valid))
 
@@ -131,8 +133,8 @@ Many = Annotated[tuple[_T, ...], BeforeValidator(listed)]
 Some = Annotated[Many[_T], Field(min_length=1)]
 """The same, where an empty list would be a mistake."""
 
-FrameworkField = Annotated[names.FrameworkName, one_of("framework", names.ORIGINS)]
-TargetField = Annotated[names.TargetName, one_of("target", names.TARGETS)]
-PrecisionField = Annotated[names.Precision, one_of("precision", names.PRECISIONS)]
+FrameworkField = Annotated[str, one_of("framework", ORIGINS)]
+TargetField = Annotated[str, one_of("target", TARGETS)]
+PrecisionField = Annotated[Precision, one_of("precision", PRECISIONS)]
 StageField = Annotated[names.Stage, one_of("stage", names.STAGES)]
 DeviceField = Annotated[names.Device, one_of("device", ("cpu", "gpu"))]

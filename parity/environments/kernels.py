@@ -10,14 +10,8 @@ from pathlib import Path
 
 from parity.environments.gpu import Gpu
 from parity.environments.pool import Environment
-from parity.names import FrameworkName
-
-# Within the framework's package, the libraries that may hold its kernels, the likeliest first.
-_LIBRARIES = {
-    "tensorflow": ("libtensorflow_cc.so.2", "python/_pywrap_tensorflow_internal.so"),
-    "paddle": ("libs/libphi_gpu.so", "libs/libphi.so", "base/libpaddle.so"),
-    "mxnet": ("libmxnet.so",),
-}
+from parity.errors import UnavailableError, UnsupportedError
+from parity.registry import FRAMEWORKS
 
 _FATBIN = struct.Struct("<IHHQ")  # magic, version, size of this header, size of the entries
 _ENTRY = struct.Struct("<HHIQ12xI")  # kind, flags, size of this header, of the code, architecture
@@ -79,15 +73,17 @@ def runs_on(target: str, capability: str) -> bool:
     return ours <= theirs and (target.startswith("compute") or ours // 10 == theirs // 10)
 
 
-def wheel_architectures(environment: Environment, framework: FrameworkName) -> list[str]:
+def wheel_architectures(environment: Environment, framework: str) -> list[str]:
     """What the framework in this environment was compiled for."""
+    if not (libraries := FRAMEWORKS[framework].kernel_libraries):
+        return []
     folder = Path(
         environment.worker.call("parity.environments.inventory:folder", package=framework)
     )
-    return next(filter(None, (architectures(folder / name) for name in _LIBRARIES[framework])), [])
+    return next(filter(None, (architectures(folder / name) for name in libraries)), [])
 
 
-def missing_kernels(environment: Environment, framework: FrameworkName, gpu: Gpu) -> str | None:
+def missing_kernels(environment: Environment, framework: str, gpu: Gpu) -> str | None:
     """A warning if this is a GPU build whose own kernels cannot run on this GPU."""
     targets = wheel_architectures(environment, framework)
     if not targets or any(runs_on(target, gpu.capability) for target in targets):
@@ -96,3 +92,13 @@ def missing_kernels(environment: Environment, framework: FrameworkName, gpu: Gpu
         f"this {framework} has kernels for {', '.join(targets)}, and none for the {gpu.name} "
         f"(compute capability {gpu.capability}), so its own ops fail or give wrong numbers there"
     )
+
+
+def require_gpu_build(environment: Environment, framework: str, gpu: Gpu | None) -> None:
+    """Raise unless the framework's own ops can run on this GPU."""
+    if not wheel_architectures(environment, framework):
+        raise UnsupportedError(f"this {framework} is a CPU build, so it cannot run on a GPU")
+    if gpu is None:
+        raise UnavailableError("the native run was asked for on a GPU, and there is none")
+    if cause := missing_kernels(environment, framework, gpu):
+        raise UnsupportedError(cause)

@@ -28,7 +28,7 @@ class Environment:
     worker: Worker
     versions: Mapping[str, str]
     identity: str | None = None
-    """A hash of all that its results depend on. None for a user's own, which may be edited."""
+    """A hash of all that its results depend on. None if it runs code that is not pinned."""
 
 
 class Pool:
@@ -81,7 +81,8 @@ class Pool:
 
     def _open(self, role: str, spec: EnvironmentSpec, module: str, gpu: bool) -> Environment:
         python = provide(spec, self._progress, self._wheels)
-        worker = Worker(role, python, self._variables(spec, python, gpu), timeout=self._timeout)
+        variables = self._variables(spec, python, gpu)
+        worker = Worker(role, python, variables, timeout=self._timeout, module=module)
         try:
             versions = worker.call("parity.environments.inventory:inventory", module=module)
         except (WorkerError, OSError) as error:
@@ -89,7 +90,8 @@ class Pool:
             raise SetupError(f"the {role} environment does not import: {error}") from None
         tuning = {name: value for name, value in worker.env.items() if name.startswith(_TUNING)}
         identity = digest(versions, sorted(spec.packages), tuning, dict(spec.env))
-        return Environment(worker, versions, None if spec.interpreter else identity)
+        editable = spec.interpreter or not module.startswith("parity.")
+        return Environment(worker, versions, None if editable else identity)
 
     def _variables(self, spec: EnvironmentSpec, python: Path, gpu: bool) -> dict[str, str]:
         env = dict(os.environ)

@@ -16,8 +16,8 @@ from packaging.version import Version
 from platformdirs import user_cache_path
 
 from parity.arrays import digest
+from parity.environments.process import ChildProcess, fate, was_killed
 from parity.environments.specs import EnvironmentSpec
-from parity.environments.tether import Tethered, fate, was_killed
 from parity.errors import SetupError, UnavailableError
 from parity.shortage import machine_fault, raise_if_short
 
@@ -146,7 +146,7 @@ def _uv(arguments: list[str | Path], report: Progress) -> str | None:
     """Run uv, passing its milestones on. Returns the end of its output if it fails."""
     from uv import find_uv_bin
 
-    child = Tethered(  # an orphan would go on writing where the next run makes the environment
+    child = ChildProcess(  # an orphan would go on writing where the next run makes the environment
         [find_uv_bin(), "--color=never", *arguments],
         cwd=_neutral_folder(),
         stdout=subprocess.PIPE,

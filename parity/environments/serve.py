@@ -8,6 +8,7 @@ import faulthandler
 import gc
 import importlib
 import importlib.util
+import logging
 import os
 import select
 import signal
@@ -20,15 +21,26 @@ from typing import Any
 _IDLE_SECONDS = 1.0
 
 
-def _import_parity() -> None:
-    """Load this package alone: its parent folder may hold the harness's own NumPy."""
-    here = Path(__file__).resolve().parent
-    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
-    spec = importlib.util.spec_from_file_location("parity", here.parent / "__init__.py")
+def _import_alone(name: str, file: Path | str) -> None:
+    """Import a package without its parent folder, which may hold the harness's own NumPy."""
+    if name in sys.modules:
+        return
+    spec = importlib.util.spec_from_file_location(name, file)
     assert spec is not None
     assert spec.loader is not None
-    sys.modules["parity"] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(sys.modules["parity"])
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+
+
+class _Records(logging.Handler):
+    """Holds what is logged during a call, which goes back with the reply."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.held: list[tuple[int, str]] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.held.append((record.levelno, record.getMessage()))
 
 
 def _answer(request: dict[str, Any], objects: dict[int, Any]) -> Any:
@@ -53,27 +65,39 @@ def _release_memory() -> None:
 
 
 def main() -> None:
-    """Answer requests on the socket whose descriptor is the first argument, until it closes."""
+    """Answer requests until the socket closes.
+
+    The arguments are the socket's descriptor, the module to import first, and its package's file.
+    """
+    descriptor, module, package_file = sys.argv[1:]
     faulthandler.enable()
     for number in (signal.SIGINT, signal.SIGXFSZ):  # so that the harness sees what happened
         signal.signal(number, signal.SIG_DFL)
-    _import_parity()
+    here = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
+    _import_alone("parity", here.parent / "__init__.py")
     from parity.environments import wire
-    from parity.environments.tether import die_with_parent
+    from parity.environments.process import die_with_parent
     from parity.errors import ParityError, RefusalError, UnsupportedError
 
     die_with_parent()  # in case the group's guard is killed too
-    connection = socket.socket(fileno=int(sys.argv[1]))
+    connection = socket.socket(fileno=int(descriptor))
     connection.setblocking(True)
     connection.set_inheritable(False)  # a child that held it open would hide this process's death
     os.register_at_fork(after_in_child=connection.close)
     objects: dict[int, Any] = {}
+    logger, records = logging.getLogger("parity"), _Records()
+    logger.addHandler(records)
+    logger.propagate = False
     while True:
         try:
             request = wire.receive(connection)
         except (EOFError, ConnectionError):
             return
+        logger.setLevel(request["log_level"])
         try:
+            _import_alone(module.partition(".")[0], package_file)
+            importlib.import_module(module)
             reply = {"result": _answer(request, objects)}
         except UnsupportedError as error:
             reply = {"unsupported": str(error)}
@@ -83,7 +107,8 @@ def main() -> None:
             with contextlib.suppress(OSError):  # the log's disk may be full
                 traceback.print_exc(limit=-3)
             reply = {"error": f"{type(error).__name__}: {error}"}
-        wire.send(connection, reply)
+        wire.send(connection, reply | {"log": records.held})
+        records.held.clear()
         del request, reply
         if not select.select([connection], [], [], _IDLE_SECONDS)[0]:
             _release_memory()

@@ -16,14 +16,8 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 from parity.documents.model import Many, Model, PathText, located
 from parity.documents.yaml import Document
 from parity.environments.gpu import Gpu
-from parity.errors import InputError, unknown
-from parity.names import FRAMEWORKS, INSIDE, TARGETS
-
-ROLES = (*FRAMEWORKS, *TARGETS)
-USUAL_ROLES = tuple(role for role in ROLES if role not in INSIDE)
-"""The others are made only when they are asked for."""
-
-_SHARED_PRESETS = {"mxnet-trt": "mxnet"}  # no wheel has the backend, so the stock one says that
+from parity.errors import InputError, SetupError, unknown
+from parity.registry import ROLES
 
 
 def _requirement(text: str) -> str:
@@ -75,8 +69,11 @@ class EnvironmentSpec(Model):
 
 @cache
 def presets() -> dict[str, EnvironmentSpec]:
-    """The shipped environments, by name."""
+    """The environments of presets.yaml, and those that a framework or target brings, by name."""
     data = Document(Path(__file__).with_name("presets.yaml")).data
+    for name, role in ROLES.items():
+        if role.pins or role.harness_python:
+            data.setdefault(name, {"python": role.python, "packages": role.pins})
     return {name: EnvironmentSpec.model_validate(entry) for name, entry in data.items()}
 
 
@@ -91,15 +88,17 @@ def default_tensorrt(gpu: Gpu | None) -> str:
 
 def complete(role: str, given: EnvironmentSpec | None, gpu: Gpu | None) -> EnvironmentSpec:
     """Fill in what ``given`` leaves to the role's preset. Its pins replace the preset's."""
-    if given is None and role == "onnxruntime":
+    if given is None and ROLES[role].harness_python:
         return EnvironmentSpec(interpreter=sys.executable)
     given = given or EnvironmentSpec()
     if given.interpreter:
         return given
     pins = {project(text): text for text in given.packages}
     name = (_tensorrt_for(pins) if role == "tensorrt" else None) or given.preset
-    name = name or _SHARED_PRESETS.get(role)
+    name = name or ROLES[role].preset
     name = name or (default_tensorrt(gpu) if role == "tensorrt" else role)
+    if name not in presets():
+        raise SetupError(f"{role} has no environment: its spec needs pins or harness_python")
     base = presets()[name]
     merged = {project(text): text for text in base.packages} | pins
     return EnvironmentSpec(

@@ -15,6 +15,7 @@ from functools import cache
 from pathlib import Path
 
 from parity.environments.provision import cache_folder
+from parity.errors import ParityError
 
 GIB = 1 << 30
 
@@ -37,6 +38,8 @@ def has_external_data(path: Path) -> bool:
 def code_hash(package: str) -> str:
     """A hash of one of parity's own packages, so that changed code makes things anew."""
     files = sorted(Path(__file__).parents[1].joinpath(package).rglob("*.py"))
+    if not files:  # its hash would never change
+        raise ParityError(f"parity has no package {package}")
     return hashlib.sha256("".join(map(file_hash, files)).encode()).hexdigest()
 
 

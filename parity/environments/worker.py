@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import itertools
+import logging
 import os
 import re
 import socket
 import subprocess
 import tempfile
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
 from parity.environments import wire
-from parity.environments.tether import Tethered, fate, was_killed
-from parity.errors import MachineError, ParityError, UnsupportedError
+from parity.environments.process import ChildProcess, fate, was_killed
+from parity.errors import MachineError, ParityError, SetupError, UnsupportedError
 from parity.shortage import machine_fault, raise_if_short
+
+_LOG = logging.getLogger(__name__)
 
 _TAIL_BYTES = 4000
 
@@ -27,8 +32,17 @@ _POISONED = re.compile(
 )
 
 
+def with_log(reason: str, log: str) -> str:
+    """A reason, and under it what the worker printed last."""
+    return f"{reason}\nlast output:\n{log}" if log else reason
+
+
 class WorkerError(ParityError):
     """A call into a worker raised or crashed. A kill, time-out or shortage is a MachineError."""
+
+    def __init__(self, reason: str, log: str = "", exit_status: int | None = None) -> None:
+        super().__init__(with_log(reason, log))
+        self.reason, self.log, self.exit_status = reason, log, exit_status
 
 
 class CrashError(WorkerError):
@@ -38,16 +52,32 @@ class CrashError(WorkerError):
 class TimeLimitError(MachineError):
     """A call took too long. It may have hung, or the machine may be too busy."""
 
+    def __init__(self, reason: str, log: str = "") -> None:
+        super().__init__(with_log(reason, log))
+        self.reason, self.log = reason, log
+
 
 class Worker:
-    """A process that starts on first use, and is replaced after it crashes or hangs."""
+    """A process that starts on first use, and is replaced after it crashes or hangs.
 
-    def __init__(self, name: str, python: Path, env: Mapping[str, str], *, timeout: float) -> None:
+    It imports ``module`` before anything else, since that may set a framework's options.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        python: Path,
+        env: Mapping[str, str],
+        *,
+        timeout: float,
+        module: str = "parity",
+    ) -> None:
         self.name = name
+        self.module = module
         self.timeout = timeout
         self.python = python
         self.env = env
-        self._running: tuple[Tethered, socket.socket, IO[bytes]] | None = None
+        self._running: tuple[ChildProcess, socket.socket, IO[bytes]] | None = None
         self._keys = itertools.count()
         self._alive: set[int] = set()
         self._dropped: list[int] = []
@@ -96,7 +126,8 @@ class Worker:
                 log = undo.enter_context(tempfile.TemporaryFile(buffering=0))
                 ours, theirs = map(undo.enter_context, socket.socketpair())
                 command: list[str | Path] = [self.python, "-u", script, f"{theirs.fileno()}"]
-                child = Tethered(
+                command += [self.module, package_file(self.module)]
+                child = ChildProcess(
                     command, stdout=log, stderr=log, env=self.env, pass_fds=[theirs.fileno()]
                 )
             except OSError as error:
@@ -105,6 +136,7 @@ class Worker:
             theirs.close()
             undo.pop_all()
         self._running = child, ours, log
+        _LOG.info("started the %s worker: %s", self.name, self.python)
 
     def _request(self, request: dict[str, Any]) -> Any:
         """Ask the process that was started last, which alone has the objects."""
@@ -113,21 +145,25 @@ class Worker:
         log.truncate(log.seek(0))
         connection.settimeout(self.timeout)
         dropped, self._dropped = self._dropped, []
-        during = f"during {request.get('method') or request['function'].partition(':')[2]!r}"
+        called = request.get("method") or request["function"].partition(":")[2]
+        during = f"during {called!r}"
+        started, level = time.monotonic(), _LOG.getEffectiveLevel()
         try:
             try:
-                wire.send(connection, {**request, "dropped": dropped})
+                wire.send(connection, {**request, "dropped": dropped, "log_level": level})
                 reply = wire.receive(connection)
             except TimeoutError:
                 cause = f"the {self.name} worker gave no answer in {self.timeout:g} s {during}"
                 cause += " and was killed; it hangs, or the machine is too busy for this `timeout`"
-                raise TimeLimitError(_with_output(cause, log)) from None
+                raise TimeLimitError(cause, _tail(log)) from None
             except (EOFError, OSError):
                 raise self._death(child.process, during, log) from None
+            _LOG.debug("%s: %s took %.3f s", self.name, called, time.monotonic() - started)
+            self._relay(reply["log"], log)
             complaint = reply.get("error") or reply.get("refusal") or ""
             self._raise_if_short(complaint and f"the {self.name} worker, {during}: {complaint}")
             if _POISONED.search(complaint):
-                raise CrashError(_with_output(complaint, log))
+                raise CrashError(complaint, _tail(log))
         except BaseException:
             self.stop()  # a reply left unread would be taken for the next call's
             raise
@@ -136,8 +172,15 @@ class Worker:
         if "refusal" in reply:
             raise WorkerError(reply["refusal"])
         if "error" in reply:
-            raise WorkerError(_with_output(reply["error"], log))
+            raise WorkerError(reply["error"], _tail(log))
         return reply["result"]
+
+    def _relay(self, records: list[tuple[int, str]], log: IO[bytes]) -> None:
+        """Log here what the worker logged and printed during a call."""
+        for level, message in records:
+            _LOG.log(min(level, logging.INFO), "%s: %s", self.name, message)
+        if _LOG.isEnabledFor(logging.INFO) and (printed := _tail(log)):
+            _LOG.info("%s printed: %s", self.name, printed)
 
     def _death(self, process: subprocess.Popen[bytes], during: str, log: IO[bytes]) -> ParityError:
         try:
@@ -146,9 +189,10 @@ class Worker:
             return machine_fault(f"the {self.name} worker closed its connection {during}")
         cause = f"the {self.name} worker {fate(status)} {during}"
         if was_killed(status):
-            return machine_fault(cause, _with_output("", log).strip())
-        self._raise_if_short(message := _with_output(cause, log))
-        return CrashError(message)
+            return machine_fault(cause, with_log("", _tail(log)).strip())
+        crash = CrashError(cause, _tail(log), status)
+        self._raise_if_short(str(crash))
+        return crash
 
     def _raise_if_short(self, complaint: str) -> None:
         raise_if_short(complaint, Path(self.env.get("TMPDIR") or tempfile.gettempdir()))
@@ -197,7 +241,14 @@ class Remote:
             self.worker._dropped.append(self._key)
 
 
-def _with_output(message: str, log: IO[bytes]) -> str:
+def package_file(module: str) -> str:
+    """The file that starts the module's top-level package. A worker loads it from there."""
+    spec = importlib.util.find_spec(module.partition(".")[0])
+    if spec is None or spec.origin is None:
+        raise SetupError(f"the module {module} is in no installed package")
+    return spec.origin
+
+
+def _tail(log: IO[bytes]) -> str:
     log.seek(max(log.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-    output = log.read().decode(errors="replace").strip()
-    return f"{message}\nlast output:\n{output}" if output else message
+    return log.read().decode(errors="replace").strip()

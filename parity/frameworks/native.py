@@ -14,9 +14,9 @@ from parity.environments.pool import Environment, Pool
 from parity.environments.specs import EnvironmentSpec
 from parity.environments.worker import WorkerError
 from parity.frameworks.lowering import Names, Plan, Signature
-from parity.graph.resolve import TO_NCHW, TO_NHWC
+from parity.graph.resolve import TO_NCHW
 from parity.graph.weights import Weights
-from parity.names import FrameworkName
+from parity.registry import FRAMEWORKS
 
 _Ends = tuple[Shape, Shape, Shape]
 
@@ -41,11 +41,6 @@ class Export:
             feeds[self.inputs[name]] = np.asarray(value, self.dtypes.get(name), order="C")
         return feeds
 
-    def own_feeds(self, feeds: Tensors) -> Tensors:
-        """The reverse of ``feeds``, apart from dtypes."""
-        own = {ours: feeds[theirs] for ours, theirs in self.inputs.items()}
-        return own | {name: own[name].transpose(TO_NHWC) for name in self.turned}
-
     def profile(self, ends: Mapping[str, _Ends]) -> dict[str, _Ends]:
         """The smallest, usual and largest shape of each input, for the ONNX graph."""
 
@@ -65,22 +60,22 @@ class Export:
 
 def open_framework(
     pool: Pool,
-    name: FrameworkName,
+    name: str,
     spec: EnvironmentSpec | None,
     *,
     role: str | None = None,
     gpu: bool = False,
 ) -> Environment:
     """The environment of ``role``, by default the framework's own, with the framework imported."""
-    return pool.get(role or name, spec, f"parity.frameworks.{name}", gpu=gpu)
+    return pool.get(role or name, spec, str(FRAMEWORKS[name].worker), gpu=gpu)
 
 
 class Native:
     """A graph built from one framework's own ops."""
 
     def __init__(self, environment: Environment, plan: Plan, weights: Weights) -> None:
-        self._framework: str = plan["framework"]
-        factory = f"parity.frameworks.{self._framework}:Model"
+        self._framework = FRAMEWORKS[plan["framework"]]
+        factory = f"{self._framework.worker}:Model"
         self._remote = environment.worker.create(factory, plan=plan, weights=weights)
 
     def run(self, feeds: Tensors) -> Tensors:
@@ -109,7 +104,7 @@ class Native:
         try:
             names = self._remote.call("export", folder=str(folder), opset=opset)
         except WorkerError:
-            if self._framework == "paddle":  # its exporter leaves global state behind
+            if self._framework.restarts_after_failed_export:
                 self._remote.worker.stop()
             raise
         return Export(folder / "model.onnx", names["inputs"], names["outputs"])
@@ -125,15 +120,15 @@ class Saved(Native):
     def __init__(
         self,
         environment: Environment,
-        framework: FrameworkName,
+        framework: str,
         kind: str,
         files: Sequence[str],
         signature: str | None,
         outputs: Sequence[str] | None,
     ) -> None:
-        self._framework = framework
+        self._framework = FRAMEWORKS[framework]
         self._remote = environment.worker.create(
-            f"parity.frameworks.{framework}:load",
+            f"{self._framework.worker}:load",
             kind=kind,
             files=files,
             signature=signature,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from parity.arrays import Shape
@@ -13,29 +12,10 @@ from parity.graph.ops.base import Spec
 from parity.graph.ops.windows import Windowed
 from parity.graph.resolve import TO_NCHW, TO_NHWC, Graph, Step
 from parity.graph.vary import Binding, substitute
-from parity.names import FrameworkName
+from parity.registry import ORIGINS, FrameworkSpec
 
 
-@dataclass(frozen=True)
-class Traits:
-    """What the harness must know of a framework before it talks to its worker."""
-
-    layout: str
-    """The layout in which it both runs and exports convolutions."""
-    has_same_padding: bool = True
-    adapts_to_sizes: bool = True
-    """Whether its slices stop at the end of an axis, and its matmul and where broadcast."""
-
-
-TRAITS: dict[FrameworkName, Traits] = {
-    "tensorflow": Traits("NHWC"),
-    "mxnet": Traits("NCHW", has_same_padding=False, adapts_to_sizes=False),
-    "paddle": Traits("NCHW"),
-    "onnx": Traits("NCHW"),
-}
-
-
-def make_plan(graph: Graph, framework: FrameworkName, opened: Binding) -> Plan:
+def make_plan(graph: Graph, framework: str, opened: Binding) -> Plan:
     """The graph in the framework's layout. Sizes named in ``opened`` are left open.
 
     ``opened`` gives each an example value, for exporters that trace shapes.
@@ -43,8 +23,7 @@ def make_plan(graph: Graph, framework: FrameworkName, opened: Binding) -> Plan:
     A plan holds everything that a model depends on, apart from the weights' values. So two
     bindings with equal plans can share one model, one export and one engine.
     """
-    traits = TRAITS[framework]
-    writer = _Writer(graph, traits)
+    writer = _Writer(graph, ORIGINS[framework])
     for step in graph.steps:
         writer.add(step)
     inputs = described_inputs(graph, opened)
@@ -92,9 +71,9 @@ def _fitted(op: Op, shapes: Sequence[Shape]) -> dict[str, Any]:
 class _Writer:
     """Adds a transpose only where an op needs a tensor in the layout that it is not in."""
 
-    def __init__(self, graph: Graph, traits: Traits) -> None:
+    def __init__(self, graph: Graph, framework: FrameworkSpec) -> None:
         self._graph = graph
-        self._traits = traits
+        self._framework = framework
         self._names = {(name, False): name for name in graph.spec.inputs}
         self.nodes: list[dict[str, Any]] = []
 
@@ -120,13 +99,13 @@ class _Writer:
         """Append one node."""
         op, node = step.op, step.node
         turned = all(len(spec.shape) == 4 for spec in step.operands) and (
-            (op.layout == "channels" and self._graph.spec.layout != self._traits.layout)
+            (op.layout == "channels" and self._graph.spec.layout != self._framework.layout)
             or (op.layout == "pointwise" and any((n, True) in self._names for n in node.inputs))
         )
         attributes = dict(op) | _described(step.operands)
-        if not self._traits.adapts_to_sizes:
+        if not self._framework.adapts_to_sizes:
             attributes |= _fitted(op, [spec.shape for spec in step.operands])
-        if isinstance(op, Windowed) and not self._traits.has_same_padding:
+        if isinstance(op, Windowed) and not self._framework.has_same_padding:
             attributes |= op.spelled_out(step.operands[0].shape[2:])
         if step.weights and op.layout == "channels":
             attributes["channels"] = step.operands[0].shape[1]

@@ -9,9 +9,9 @@ from types import CodeType, FunctionType
 from parity.errors import UnsupportedError
 
 
-def lowered(framework: str) -> dict[str, bool]:
-    """Each op that the framework has, and whether it takes every combination."""
-    table = importlib.import_module(f"parity.frameworks.{framework}.lowerings").LOWERINGS
+def lowered(worker: str) -> dict[str, bool]:
+    """Each op that a framework's worker module has, and whether it never refuses it."""
+    table = importlib.import_module(worker).LOWERINGS
     return {op: not _may_refuse(lowering, set()) for op, lowering in table.items()}
 
 

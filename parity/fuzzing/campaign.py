@@ -1,4 +1,4 @@
-"""Running several hunters for a time, and gathering what they find."""
+"""Running several fuzzers for a time, and gathering what they find."""
 
 from __future__ import annotations
 
@@ -15,18 +15,20 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from parity.arrays import digest
+from parity.case.settings import Settings
 from parity.checking.checker import Checker
-from parity.checking.settings import Settings
 from parity.environments.capacity import cores, fitting_memory, free_memory
 from parity.environments.provision import Progress
 from parity.environments.scratch import remove_scratch
 from parity.errors import InputError, ParityError, UnavailableError, UnsupportedError, unknown
 from parity.fuzzing.corpus import Corpus, Finding
-from parity.fuzzing.hunter import Hunter, News, Orders
+from parity.fuzzing.fuzzer import Fuzzer, Options, Update
 from parity.fuzzing.specimen import Specimen
 from parity.fuzzing.triage import write_case
 from parity.graph.ops import OPS
-from parity.names import FRAMEWORKS, ONNX_TARGETS, PRECISIONS, FrameworkName, Precision, TargetName
+from parity.precisions import PRECISIONS, Precision
+from parity.registry import FRAMEWORKS, ONNX_TARGETS, TARGETS, defaults
+from parity.reports.logs import LOGGER, log_to_terminal
 from parity.reports.record import Machine, Record
 
 _LONGEST_CALL = 120.0
@@ -105,12 +107,12 @@ def fuzz(
     try:
         with Checker(settings, run=run, processes=processes) as checker:
             routes = _routes(checker, progress)
-            orders = Orders(settings, stored.folder, *routes, ops, nonfinite, run, processes)
+            options = Options(settings, stored.folder, *routes, ops, nonfinite, run, processes)
             campaign = Campaign(
                 stored.folder, Machine.here(checker.versions), settings.seed, processes
             )
             checker.pool.close()
-            _Pack(orders, campaign, progress, seconds).run(_on_route(earlier, orders))
+            _Processes(options, campaign, progress, seconds).run(_on_route(earlier, options))
     finally:
         remove_scratch(run)
     return campaign
@@ -118,10 +120,10 @@ def fuzz(
 
 def _routes(
     checker: Checker, progress: Progress
-) -> tuple[Sequence[FrameworkName], dict[TargetName, str], list[Precision]]:
+) -> tuple[Sequence[str], dict[str, str], list[Precision]]:
     """Start each environment once. A target that nobody asked for may be missing."""
     chosen, config = checker.settings.selection, checker.settings.config
-    frameworks = list(dict.fromkeys(chosen.frameworks or config.frameworks or FRAMEWORKS))
+    frameworks = list(dict.fromkeys(chosen.frameworks or config.frameworks or defaults(FRAMEWORKS)))
     for kind, names, valid in (
         ("framework", chosen.frameworks, FRAMEWORKS),
         ("target", chosen.targets, ONNX_TARGETS),
@@ -132,9 +134,11 @@ def _routes(
     for framework in frameworks:
         checker.framework(framework)
     wanted = chosen.precisions or config.precisions or PRECISIONS
-    targets: dict[TargetName, str] = {}
+    targets: dict[str, str] = {}
     precisions: set[Precision] = set()
-    for name in (n for n in ONNX_TARGETS if n in (chosen.targets or config.targets or [n])):
+    for name in (
+        n for n in ONNX_TARGETS if n in (chosen.targets or config.targets or defaults(TARGETS))
+    ):
         try:
             target = checker.target(name)
         except UnavailableError as error:
@@ -152,14 +156,14 @@ def _routes(
     return frameworks, targets, [precision for precision in PRECISIONS if precision in precisions]
 
 
-def _on_route(findings: Sequence[Finding], orders: Orders) -> list[Finding]:
+def _on_route(findings: Sequence[Finding], options: Options) -> list[Finding]:
     return [
         finding
         for finding in findings
-        if (own := finding.specimen).framework in orders.frameworks
-        and own.target in orders.targets
-        and own.precision in orders.precisions
-        and finding.symptom.culprit in (own.framework, orders.targets[own.target])
+        if (own := finding.specimen).framework in options.frameworks
+        and own.target in options.targets
+        and own.precision in options.precisions
+        and finding.symptom.culprit in (own.framework, options.targets[own.target])
     ]
 
 
@@ -170,21 +174,21 @@ class _Member:
     checking: Specimen | None = None
 
 
-class _Pack:
+class _Processes:
     """The processes. One that dies is replaced, and the graph that killed it is kept."""
 
     def __init__(
-        self, orders: Orders, campaign: Campaign, progress: Progress, seconds: float
+        self, options: Options, campaign: Campaign, progress: Progress, seconds: float
     ) -> None:
-        self._orders, self._campaign, self._progress = orders, campaign, progress
+        self._options, self._campaign, self._progress = options, campaign, progress
         self._started = self._told = time.monotonic()
         self._deadline = self._started + seconds
         self._members: dict[Connection, _Member] = {}
 
     def run(self, earlier: Sequence[Finding]) -> None:
         try:
-            for number in range(self._orders.processes):
-                self._start(number, earlier[number :: self._orders.processes])
+            for number in range(self._options.processes):
+                self._start(number, earlier[number :: self._options.processes])
             while self._members:
                 for connection in wait(list(self._members), 1):
                     assert isinstance(connection, Connection)
@@ -201,8 +205,8 @@ class _Pack:
     def _start(self, number: int, earlier: Sequence[Finding]) -> None:
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe(duplex=False)
-        seed = int(digest(self._orders.settings.seed, number, len(self._campaign.problems)), 16)
-        arguments = (self._orders, number, seed, earlier, self._deadline, theirs)
+        seed = int(digest(self._options.settings.seed, number, len(self._campaign.problems)), 16)
+        arguments = (self._options, number, seed, earlier, self._deadline, theirs, LOGGER.level)
         self._members[ours] = _Member(number, context.Process(target=_work, args=arguments))
         self._members[ours].process.start()
         theirs.close()
@@ -210,19 +214,19 @@ class _Pack:
     def _hear(self, connection: Connection) -> None:
         campaign, member = self._campaign, self._members[connection]
         try:
-            news = connection.recv()
+            update = connection.recv()
         except EOFError:
             self._bury(self._members.pop(connection))
             return
-        if isinstance(news, str):
-            raise ParityError(news)
-        member.checking = news.checking
-        campaign.counts += news.counts
-        campaign.hits += news.hits
-        campaign.known += news.known
+        if isinstance(update, str):
+            raise ParityError(update)
+        member.checking = update.checking
+        campaign.counts += update.counts
+        campaign.hits += update.hits
+        campaign.known += update.known
         standing = {finding.cause for finding in campaign.findings}
-        untold = {f.cause: f for f in news.met if f.cause not in standing}
-        for finding in (*untold.values(), *news.findings):
+        untold = {f.cause: f for f in update.met if f.cause not in standing}
+        for finding in (*untold.values(), *update.findings):
             campaign.found[finding.cause] = finding
             campaign.first_seen.setdefault(finding.cause, time.monotonic() - self._started)
             if finding.stands:
@@ -236,7 +240,7 @@ class _Pack:
         problems = self._campaign.problems
         problems.append(f"a fuzzing process ended with status {member.process.exitcode}")
         if member.checking:
-            path = self._orders.corpus / "crashes" / f"{member.checking.key}.parity.yaml"
+            path = self._options.corpus / "crashes" / f"{member.checking.key}.parity.yaml"
             write_case(member.checking, path)
             problems[-1] += f" on {path}"
         if len(problems) < _MOST_CRASHES and time.monotonic() < self._deadline:
@@ -249,29 +253,31 @@ class _Pack:
 
 
 def _work(
-    orders: Orders,
+    options: Options,
     number: int,
     seed: int,
     earlier: Sequence[Finding],
     deadline: float,
     connection: Connection,
+    log_level: int,
 ) -> None:
+    log_to_terminal(log_level)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
-    frameworks, turn = list(orders.frameworks), number % len(orders.frameworks)
+    frameworks, turn = list(options.frameworks), number % len(options.frameworks)
     frameworks = frameworks[turn:] + frameworks[:turn]
-    if orders.processes >= 2 * len(frameworks):  # then fewer workers need to be started
+    if options.processes >= 2 * len(frameworks):  # then fewer workers need to be started
         del frameworks[1:]
 
-    def tell(news: News | str) -> None:
+    def tell(update: Update | str) -> None:
         try:
-            connection.send(news)
+            connection.send(update)
         except BrokenPipeError:  # the parent was killed
             raise SystemExit(1) from None
 
-    with Checker(orders.settings, run=orders.run, processes=orders.processes, apart=True) as own:
+    with Checker(options.settings, run=options.run, processes=options.processes, apart=True) as own:
         try:
-            hunter = Hunter(orders, own, lambda: time.monotonic() < deadline, tell)
-            hunter.replay(earlier)
-            hunter.hunt(frameworks, seed)
+            fuzzer = Fuzzer(options, own, lambda: time.monotonic() < deadline, tell)
+            fuzzer.replay(earlier)
+            fuzzer.hunt(frameworks, seed)
         except (ParityError, OSError) as error:
             tell(str(error))

@@ -8,24 +8,25 @@ from collections import Counter
 import numpy as np
 
 from parity.arrays import Array, digest
-from parity.checking.draws import Draw
-from parity.checking.result import Result
 from parity.documents.model import Model
 from parity.fuzzing.specimen import Specimen
 from parity.graph.ops import OPS
 from parity.graph.reference import reference
 from parity.graph.seeded import stream
 from parity.graph.weights import load_weights
-from parity.numerics.compare import FLOAT_END, Departure, compare
+from parity.numerics.compare import FLOAT_END, Mismatch, compare
 from parity.numerics.metrics import peak
 from parity.numerics.tolerances import tolerance
+from parity.results.cause import Cause
+from parity.results.result import Result
+from parity.sampling.draws import Draw
 
 _TELLING_WORDS = 6
 _MOST_WORDS = 40
 _CLEAR_SHARE = 3
 _LAST_PLACES = 1e-5
 _JITTER = 2.0**-20  # a few of float32's last places
-_SILENT = re.compile(r"worker (was killed|exited|gave no answer)|^\w+:? *-?\d*$")
+_BARE = re.compile(r"^\w+:? *-?\d*$")  # such as SystemExit: 1
 _COMPLAINT = re.compile(r"error|fail|not support|only support|cannot|check", re.IGNORECASE)
 _NOT_A_COMPLAINT = re.compile(
     r"^\s|^[WI]\d+ |^Fatal Python|^Traceback|Oops|Extension modules|Failed to conv"
@@ -49,29 +50,29 @@ class Symptom(Model):
 
 def inconclusive(specimen: Specimen, result: Result) -> str | None:
     """Why a failure says nothing about a framework or runtime, if so."""
-    departure = result.failure.departure if result.failure else None
+    mismatch = result.failure.departure if result.failure else None
     if result.machine_failed:
         return "lost to a kill or a shortage"
     if result.verdict == "fallback":
         return "ran at another precision"
     if result.stage is None and result.failure:
         return "could not be judged"
-    if departure and (result.stage == "convert" or departure.kind == "ceiling"):
+    if mismatch and (result.stage == "convert" or mismatch.kind == "ceiling"):
         return "beyond what the precision can hold"
-    if departure and departure.kind == "values" and _marginal(result, departure):
+    if mismatch and mismatch.kind == "values" and _marginal(result, mismatch):
         return "only just out of tolerance"
-    if departure and departure.kind in ("values", "nonfinite") and _touchy(specimen, result):
+    if mismatch and mismatch.kind in ("values", "nonfinite") and _touchy(specimen, result):
         return "too sensitive to rounding"
     return None
 
 
-def _marginal(result: Result, departure: Departure) -> bool:
+def _marginal(result: Result, mismatch: Mismatch) -> bool:
     """Among thousands of tiny outputs some exceed their noise by chance, or in the last places."""
-    metrics = result.metrics.get(departure.output)
+    metrics = result.metrics.get(mismatch.output)
     if metrics is None:
         return False
     single = result.precision == "fp32" or result.stage in ("native", "export")
-    relative = metrics.relative_l2 if departure.allowed else 1.0  # integers are allowed nothing
+    relative = metrics.relative_l2 if mismatch.allowed else 1.0  # integers are allowed nothing
     last_places = single and min(metrics.max_abs, relative) < _LAST_PLACES
     return last_places or metrics.used < _CLEAR_SHARE
 
@@ -101,25 +102,25 @@ def _touchy(specimen: Specimen, result: Result) -> bool:
 
 def symptom_of(result: Result) -> Symptom:
     """The symptom of a failed result."""
+    assert result.cause is not None
     upstream = result.stage in ("native", "export") or result.runtime is None
     culprit = result.framework if upstream or not result.runtime else result.runtime.package
-    departure = result.failure.departure if result.failure else None
-    if departure:
-        first = result.message.partition("\n")[0].partition(" (")[0]
-        words, telling = f"{departure.kind}: {first}", False
+    mismatch = result.failure.departure if result.failure else None
+    if mismatch:
+        words, telling = f"{mismatch.kind}: {result.cause.words}", False
     else:
-        words = _plain(complaint(result.message))
+        words = _plain(complaint(result.cause))
         telling = len(words.split()) >= _TELLING_WORDS
     return Symptom(culprit=culprit, stage=result.stage or "parity", words=words, telling=telling)
 
 
-def complaint(message: str) -> str:
+def complaint(cause: Cause) -> str:
     """The line of an error that says most. For a bare exit or a crash, that is in the log."""
-    head, _, log = re.sub(r"\x1b\[[0-9;]*m", "", message).partition("\nlast output:\n")
-    lines = head.strip().splitlines() or [""]
-    if lines[0].startswith("a bug in parity"):
+    words, log = (re.sub(r"\x1b\[[0-9;]*m", "", text) for text in (cause.words, cause.log))
+    lines = words.strip().splitlines() or [""]
+    if cause.kind == "bug":
         return f"{lines[0]} {lines[-1]}"
-    if _SILENT.search(lines[0]):
+    if cause.kind == "timeout" or cause.exit_status is not None or _BARE.search(lines[0]):
         said = (e for e in log.splitlines() if _COMPLAINT.search(e))
         return f"{lines[0]}: {next((e for e in said if not _NOT_A_COMPLAINT.search(e)), '')}"
     traced = "Traceback" in lines[0]

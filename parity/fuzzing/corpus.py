@@ -8,12 +8,12 @@ from typing import Literal
 
 from filelock import FileLock
 
-from parity.checking.result import Result
-from parity.checking.stored import read_versioned
 from parity.documents.model import Model
+from parity.documents.stored import read_versioned
 from parity.documents.text import write_text
 from parity.fuzzing.causes import Symptom
 from parity.fuzzing.specimen import Specimen
+from parity.results.result import Result
 
 _MOST_SEEDS = 200
 

@@ -13,7 +13,7 @@ from parity.fuzzing.specimen import Call, Feed, Specimen
 from parity.graph.ops import OPS
 from parity.graph.resolve import TO_NCHW, TO_NHWC
 from parity.graph.values import strategies as value_strategies
-from parity.names import QUANTISED, FrameworkName, Precision
+from parity.precisions import QUANTISED, Precision
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -57,7 +57,7 @@ _SIDES = (*range(1, 13), *range(3, 10), 16, 17)
 class Space:
     """What graphs are drawn from."""
 
-    framework: FrameworkName
+    framework: str
     precisions: Sequence[Precision]
     ops: Sequence[str] = ()
     """If there are any, every graph holds one of these."""

@@ -10,14 +10,14 @@ from typing import Any, Literal
 import numpy as np
 
 from parity.arrays import Shape, digest
-from parity.checking.case import Case
-from parity.checking.items import Item
+from parity.case.item import Item
+from parity.case.schema import Case
 from parity.documents.model import Model
 from parity.graph.ops import OPS
 from parity.graph.reference import reference
 from parity.graph.resolve import Graph
 from parity.graph.weights import load_weights
-from parity.names import FrameworkName, Precision, TargetName
+from parity.precisions import Precision
 
 MAX_ELEMENTS = 2**17
 
@@ -44,8 +44,8 @@ class Call(Model):
 class Specimen(Model):
     """A graph, its inputs and its route. The nodes that nothing reads are its outputs."""
 
-    framework: FrameworkName
-    target: TargetName = "onnxruntime"
+    framework: str
+    target: str = "onnxruntime"
     precision: Precision = "fp32"
     opset: int | None = None
     layout: Literal["NCHW", "NHWC"] = "NCHW"

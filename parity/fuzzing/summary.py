@@ -13,10 +13,11 @@ _WIDTH = 200
 
 def _finding_lines(finding: Finding, campaign: Campaign) -> list[str]:
     result = finding.result
-    departure = result.failure.departure if result.failure else None
-    what = f"the output {departure.message}" if departure else complaint(result.message)
-    if departure and departure.index is not None:
-        what = departure.message
+    assert result.cause is not None
+    mismatch = result.failure.departure if result.failure else None
+    what = f"the output {mismatch.message}" if mismatch else complaint(result.cause)
+    if mismatch and mismatch.index is not None:
+        what = mismatch.message
     facts = [f"seen {count(campaign.hits[finding.cause], 'time')}", _SCRIPTS[finding.confirmed]]
     facts += [finding.note] * bool(finding.note)
     facts += ["not shrunk to the end; the next run goes on"] * (not finding.finished)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from parity.checking.checker import Checker
-from parity.checking.result import Result
 from parity.documents.text import write_text
 from parity.errors import ParityError
 from parity.fuzzing.causes import Symptom, cause_of, inconclusive, symptom_of, traits
@@ -16,7 +15,9 @@ from parity.fuzzing.corpus import Corpus, Finding
 from parity.fuzzing.shrinking import Candidates, shrink, simpler, smaller
 from parity.fuzzing.specimen import Feed, Specimen
 from parity.reproducing.casefile import case_text
+from parity.reproducing.fault import NoReproducerError
 from parity.reproducing.writing import write_reproducer
+from parity.results.result import Result
 
 _UP_TO_BUILD = ("export", "convert", "build")
 
@@ -80,7 +81,7 @@ class Triage:
         try:
             confirmed = write_reproducer(self.checker, specimen.item(), result, folder).confirmed
         except ParityError as error:
-            note = str(error).partition("has no reproducer: ")[2] or str(error)
+            note = error.reason if isinstance(error, NoReproducerError) else str(error)
             write_case(specimen, folder / "case.parity.yaml")
         return self._changed(
             finding,

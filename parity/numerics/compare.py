@@ -31,7 +31,7 @@ _APART = 32
 FLOAT_END = 3e38
 
 
-class Departure(Model):
+class Mismatch(Model):
     """How one output differs. The numbers are those of its worst element, where there is one."""
 
     output: str
@@ -46,15 +46,15 @@ class Departure(Model):
 
 @dataclass(frozen=True)
 class Comparison:
-    """The metrics of each output that could be measured, and the first departure, if any."""
+    """The metrics of each output that could be measured, and the first mismatch, if any."""
 
     metrics: dict[str, Metrics] = field(default_factory=dict)
-    departure: Departure | None = None
+    mismatch: Mismatch | None = None
 
     @property
     def agrees(self) -> bool:
         """Whether every output is within tolerance."""
-        return self.departure is None
+        return self.mismatch is None
 
 
 @dataclass(frozen=True)
@@ -87,32 +87,32 @@ def compare(
     The noise is the worst of ALL_RUNS emulations. Since more runs can only raise it, a result
     that is well within what the first few allow is settled without the rest.
     """
-    metrics, departures = {}, []
+    metrics, mismatches = {}, []
     for name, wanted in want.items():
         rule = (rules or {}).get(name, OutputRule())
-        found, departure = None, _structure(name, got.get(name), wanted)
-        if departure is None:
+        found, mismatch = None, _structure(name, got.get(name), wanted)
+        if mismatch is None:
             for runs in (FIRST_RUNS, ALL_RUNS):
                 output = _Output(name, got[name], wanted, tolerance, rule, noise, runs)
-                found, departure = output.compare()
+                found, mismatch = output.compare()
                 if found.used <= 0.8 or noise is None or tolerance.noise is None:
                     break
         if found:
             metrics[name] = found
-        if departure:
-            departures.append(departure)
-    return Comparison(metrics, departures[0] if departures else None)
+        if mismatch:
+            mismatches.append(mismatch)
+    return Comparison(metrics, mismatches[0] if mismatches else None)
 
 
-def _structure(name: str, got: Array | None, want: Array) -> Departure | None:
+def _structure(name: str, got: Array | None, want: Array) -> Mismatch | None:
     if got is None:
-        return Departure(output=name, kind="missing", message="is missing")
+        return Mismatch(output=name, kind="missing", message="is missing")
     if got.shape != want.shape:
         message = f"has shape {list(got.shape)}, wanted {list(want.shape)}"
-        return Departure(output=name, kind="shape", message=message)
+        return Mismatch(output=name, kind="shape", message=message)
     if got.dtype != want.dtype:
         message = f"has dtype {got.dtype}, wanted {want.dtype}"
-        return Departure(output=name, kind="dtype", message=message)
+        return Mismatch(output=name, kind="dtype", message=message)
     return None
 
 
@@ -145,19 +145,19 @@ class _Output:
     def __post_init__(self) -> None:
         self.got, self.want = np.atleast_1d(self.got), np.atleast_1d(self.want)
 
-    def compare(self) -> tuple[Metrics, Departure | None]:
-        metrics, departure = self._floats() if self.want.dtype.kind == "f" else self._integers()
+    def compare(self) -> tuple[Metrics, Mismatch | None]:
+        metrics, mismatch = self._floats() if self.want.dtype.kind == "f" else self._integers()
         if self.rule.top_k and self.want.size:
             agreement = top_k_agreement(self.got, self.want, self.rule.top_k)
             metrics = metrics.model_copy(update={"top_k": agreement})
-        if self.rule.top_1 and departure is None:
+        if self.rule.top_1 and mismatch is None:
             strays = np.setdiff1d(self.got.argmax(axis=-1), self.rule.top_1)
             if strays.size:
                 message = f"has top-1 class {strays[0]}, wanted one of {list(self.rule.top_1)}"
-                departure = Departure(output=self.name, kind="class", message=message)
-        return metrics, departure
+                mismatch = Mismatch(output=self.name, kind="class", message=message)
+        return metrics, mismatch
 
-    def _integers(self) -> tuple[Metrics, Departure | None]:
+    def _integers(self) -> tuple[Metrics, Mismatch | None]:
         got, want = self.got, self.want
         if self.rule.ties and self.noise and not np.array_equal(got, want):
             got = self._untied(self.noise)
@@ -244,7 +244,7 @@ class _Output:
             held &= _APART * _least_slice_peak(magnitude) < peak(magnitude)
         return np.where(held, bound, np.inf)
 
-    def _floats(self) -> tuple[Metrics, Departure | None]:
+    def _floats(self) -> tuple[Metrics, Mismatch | None]:
         got, noises = self._aligned()
         want, rule = self.want, self.tolerance
         if peak(want[np.isfinite(want)]) > FLOAT_END:
@@ -296,7 +296,7 @@ class _Output:
             return metrics, self._departure("values", words, got, bad, error.argmax(), allowed_rms)
         if rule.ceiling.cosine is not None and metrics.cosine < rule.ceiling.cosine:
             message = f"has cosine similarity {metrics.cosine:.4f}, below {rule.ceiling.cosine}"
-            return metrics, Departure(output=self.name, kind="values", message=message)
+            return metrics, Mismatch(output=self.name, kind="values", message=message)
         return metrics, None
 
     def _departure(
@@ -307,14 +307,14 @@ class _Output:
         bad: Array,
         at: np.intp,
         allowed: float | None = None,
-    ) -> Departure:
+    ) -> Mismatch:
         index = tuple(map(int, np.unravel_index(at, bad.shape)))
         ours, theirs = got[index], self.want[index]
         message = (
             f"{bad.sum():,} of {bad.size:,} elements ({bad.mean():.1%}) {words}; "
             f"worst at {list(index)}: got {ours!s}, wanted {theirs!s}"
         )
-        return Departure(
+        return Mismatch(
             output=self.name,
             kind=kind,
             message=message if allowed is None else f"{message}, allowed ±{allowed:.3g}",

@@ -14,7 +14,8 @@ from parity.arrays import Array
 from parity.documents.model import DISTINCT, Model, NonNegative, PrecisionField, Real, Text
 from parity.documents.yaml import Document
 from parity.errors import InputError
-from parity.names import QUANTISED, Precision, choose
+from parity.names import choose
+from parity.precisions import QUANTISED, Precision
 
 
 class Bounds(Model):

@@ -72,7 +72,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 
 def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: Any) -> Any:
-    if not name.startswith(("case_", "test_")) or type(obj).__module__ != "parity.checking.case":
+    if not name.startswith(("case_", "test_")) or type(obj).__module__ != "parity.case.schema":
         return None
     from parity.plugin.nodes import PythonCase
 

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from parity.plugin.recorder import ITEM_ID
+from parity.plugin.recorder import item_id
 
 
 class _Group(NamedTuple):
@@ -30,10 +30,10 @@ class Agenda:
     @classmethod
     def of(cls, ids: Sequence[str]) -> Agenda | None:
         """None unless every one of these node ids is an item of a case."""
-        found = [match for text in ids if (match := ITEM_ID.search(text))]
+        found = [match for text in ids if (match := item_id(text))]
         if not found or len(found) < len(ids):
             return None
-        return cls([_Group(match.string[: match.start()], match[1]) for match in found])
+        return cls([_Group(*match) for match in found])
 
     def took(self, item: int, seconds: float) -> None:
         """Note that an item has taken at least this long."""

@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from parity.checking.case import Case, load_case
-from parity.checking.items import Item, items_of
-from parity.checking.result import Result
+from parity.case.item import Item
+from parity.case.schema import Case, load_case
+from parity.checking.items import items_of
 from parity.errors import InputError, ParityError, UnavailableError
-from parity.names import ONNX_TARGETS
 from parity.plugin.recorder import PAYLOAD, REFUSED, current_run
+from parity.registry import ONNX_TARGETS
 from parity.reports.record import Machine
 from parity.reports.terminal import explain, headline
 from parity.reports.text import inert
+from parity.results.result import Result
 
 if TYPE_CHECKING:
-    from parity.checking.bundle import Bundle
+    from parity.models.bundle import Bundle
 
 
 def _refuse(node: pytest.Collector, cause: str) -> pytest.Collector.CollectError:
@@ -53,7 +54,7 @@ class BundleFile(pytest.File):
     """A bundle's manifest. Its items keep the names that they have where the framework runs."""
 
     def collect(self) -> Iterator[pytest.Item]:
-        from parity.checking.bundle import Bundle
+        from parity.models.bundle import Bundle
 
         if self.config.option.parity_bundle is not None:
             return

@@ -54,13 +54,9 @@ def add_options(parser: pytest.Parser) -> None:
     """Declare every ``--parity-*`` option."""
     option = parser.getgroup("parity", "checking models against TensorRT").addoption
     for name, metavar, text in (
-        ("framework", "NAME", "only this framework: tensorflow, mxnet, paddle or onnx"),
-        (
-            "target",
-            "NAME",
-            "only this: tensorrt, onnxruntime, litert, tftrt, paddle-trt, mxnet-trt",
-        ),
-        ("precision", "NAME", "only this precision: fp32, tf32, fp16, bf16, int8 or fp8"),
+        ("framework", "NAME", "only this framework, such as tensorflow or onnx"),
+        ("target", "NAME", "only this target, such as tensorrt, onnxruntime or tftrt"),
+        ("precision", "NAME", "only this precision, such as fp16 or int8"),
         ("require", "TARGET", "fail unless this target really executed comparisons"),
         ("env", "ROLE=ENV", "a framework's or target's preset, interpreter path or pins"),
     ):

@@ -13,18 +13,26 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from parity.checking.result import Result
     from parity.plugin.run import Run
     from parity.reports.journal import Journal
     from parity.reports.record import Record
+    from parity.results.result import Result
 
 PAYLOAD = pytest.StashKey[list[tuple[str, str]]]()
 """An item's results, each with its machine, as JSON, which is how they reach the controller."""
 
 REFUSED = "parity refuses "
 
-ITEM_ID = re.compile(r"::(tensorflow|mxnet|paddle|onnx)-[a-z-]+-(fp|tf|bf|int)\d+(-[\w.]+)?$")
-"""The end of an item's node id. The first group is its framework."""
+_ROUTE = re.compile(r"::(\w+)-[\w.-]+$")
+
+
+def item_id(node_id: str) -> tuple[str, str] | None:
+    """The case and the framework, if this is the node id of an item."""
+    if not (found := _ROUTE.search(node_id)):
+        return None
+    from parity.registry import ORIGINS
+
+    return (node_id[: found.start()], found[1]) if found[1] in ORIGINS else None
 
 
 def current_run(config: pytest.Config) -> Run:
@@ -108,14 +116,14 @@ class Recorder:
             return
         self._finished += report.when not in ("setup", "call")  # a teardown, or a crash
         if payload := vars(report).get("parity"):
-            from parity.checking.result import Result
+            from parity.results.result import Result
 
             results = [Result.model_validate_json(result) for result, _ in payload]
             machines = {machine for _, machine in payload}
             self._results += results
             self._machines |= machines
             self._keep(results, machines)
-        elif report.failed and ITEM_ID.search(report.nodeid):
+        elif report.failed and item_id(report.nodeid):
             cause = report.longreprtext.strip().rpartition("\n")[2]
             self._problems[problem := f"{report.nodeid} left no result: {cause}"] = None
             self._keep(problems=[problem])

@@ -5,26 +5,29 @@ from __future__ import annotations
 import contextlib
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pytest
 
-from parity.checking.case import Routes
-from parity.checking.retry import Retry
-from parity.checking.settings import PROFILES, Settings, load_config
+from parity.case.schema import Routes
+from parity.case.settings import PROFILES, Settings, load_config
 from parity.documents.model import located
-from parity.environments.tether import die_with_parent
+from parity.environments.process import die_with_parent
 from parity.errors import InputError
-from parity.names import FED_BY, ORIGINS, PRECISIONS, TARGETS, choose
+from parity.names import choose
 from parity.plugin.options import suite_folder
+from parity.precisions import PRECISIONS
+from parity.registry import ORIGINS, TARGETS
+from parity.reports.logs import LOGGER, level_of
 from parity.reports.text import inert
+from parity.results.retry import Retry
 
 if TYPE_CHECKING:
+    from parity.case.item import Item
     from parity.checking.checker import Checker
-    from parity.checking.items import Item
 
 _Name = TypeVar("_Name", bound=str)
 
@@ -41,6 +44,8 @@ class Run:
         option = config.option
         if getattr(config, "workerinput", {}).get("parity_controller") == os.getppid():
             die_with_parent()  # xdist would let this worker go on without its controller
+        if option.verbose > 0:  # pytest shows the log beside a failure
+            LOGGER.setLevel(level_of(option.verbose))
         try:
             self.profile = choose("profile", option.parity_profile, [*PROFILES])
             self.required = self._names("target", option.parity_require, TARGETS) or ()
@@ -84,7 +89,7 @@ class Run:
 
     @staticmethod
     def _names(
-        kind: str, given: list[str] | None, valid: Sequence[_Name]
+        kind: str, given: list[str] | None, valid: Collection[_Name]
     ) -> tuple[_Name, ...] | None:
         words = [word for text in given or () for word in text.split(",")]
         return tuple(choose(kind, word, valid) for word in words) or None
@@ -135,7 +140,9 @@ class Run:
             words.append(f"--parity-framework={item.framework}")
         if option.parity_native:
             words.append(f"--parity-native={option.parity_native}")
-        if option.parity_target and (self.settings.config.targets or item.target in FED_BY):
+        if option.parity_target and (
+            self.settings.config.targets or not TARGETS[item.target].default
+        ):
             words.append(f"--parity-target={item.target}")
         if option.parity_config:
             words.append(f"--parity-config={option.parity_config}")

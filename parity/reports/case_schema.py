@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 
-from parity.checking.calibration import Calibration
-from parity.checking.case import Case
-from parity.checking.conditions import NodePattern
-from parity.checking.models.spec import ModelSpec
+from parity.case.calibration import Calibration
+from parity.case.conditions import NodePattern
+from parity.case.model_spec import ModelSpec
+from parity.case.schema import Case
 from parity.documents.json_schema import Generator, Schema, any_case, one_word_of, summary
 from parity.environments.specs import EnvironmentSpec
 from parity.graph.inputs import Picture

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from parity.checking.result import Result
 from parity.reports.drift import drift
 from parity.reports.matrix import label
 from parity.reports.record import Machine, Record
+from parity.results.result import Result
 
 Kind = Literal[
     "newly failing",

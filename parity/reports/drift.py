@@ -1,11 +1,11 @@
-"""Whether an item's result on its anchor input has moved by more than a rebuild can move it."""
+"""Whether an item's result on its first input has moved by more than a rebuild can move it."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from parity.checking.anchor import Anchor
 from parity.numerics.sketch import decode
+from parity.results.baseline import Baseline
 
 # Two results can lie on opposite sides of the exact one, each as far from it as the noise.
 _APART = 2.0
@@ -13,7 +13,7 @@ _APART = 2.0
 _STORAGE = 2.0**-22
 
 
-def drift(old: Anchor, new: Anchor) -> str | None:
+def drift(old: Baseline, new: Baseline) -> str | None:
     """What has moved, and how far. None if nothing has."""
     # The same kernels give the same numbers. Only a builder that has picked others may round anew.
     repicked = None not in (old.kernels, new.kernels) and old.kernels != new.kernels

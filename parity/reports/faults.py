@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from itertools import groupby
 
-from parity.checking.known import Fault, FaultKind
+from parity.case.known import Fault, FaultKind
 
 _INTRODUCTION = """\
 # The faults that stand in current releases

@@ -11,12 +11,12 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from parity.checking.result import Result
 from parity.names import STAGES
 from parity.reports import matrix
 from parity.reports.diff import KINDS, Diff
 from parity.reports.record import Record
 from parity.reports.text import inert
+from parity.results.result import Result
 
 _TREND_RUNS = 60
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import shlex
 
-from parity.checking.locating.findings import Location
 from parity.reports.text import count, inert, table
+from parity.results.location import Location
 
 _OVERFLOWS_SHOWN = 5
 

@@ -6,12 +6,15 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from parity.checking.result import Result
-from parity.names import FRAMEWORKS, INSIDE, PRECISIONS, VERDICTS, Precision
+from parity.names import VERDICTS
+from parity.precisions import PRECISIONS, Precision
+from parity.registry import FRAMEWORKS, TARGETS
 from parity.reports.record import Record
 from parity.reports.text import count
+from parity.results.result import Result
 
 ALLOWED = "allowed fallback"
+_ON_TENSORRT = TARGETS.where(lambda target: target.tensorrt)
 
 
 class Column(NamedTuple):
@@ -30,7 +33,7 @@ class Column(NamedTuple):
 def columns(results: Iterable[Result]) -> list[Column]:
     """The columns that these results fill, in the order of the precisions."""
     found = {Column.of(result) for result in results}
-    return sorted(found, key=lambda c: (c.target, PRECISIONS.index(c.precision), c.variant))
+    return sorted(found, key=lambda c: (c.target, [*PRECISIONS].index(c.precision), c.variant))
 
 
 def frameworks(results: Iterable[Result]) -> list[str]:
@@ -61,7 +64,7 @@ def verdict(record: Record) -> str:
         lead = "Failed" if record.problems or any(r.failed for r in record.results) else "Partial"
     elif not any(result.examples for result in record.results):
         lead = "Nothing was compared"
-    elif any(map(record.executed, ("tensorrt", *INSIDE))):
+    elif any(map(record.executed, _ON_TENSORRT)):
         lead = "Passed"
     else:
         lead = "Passed without running TensorRT"
@@ -98,7 +101,7 @@ def coverage_lines(results: Iterable[Result]) -> list[str]:
 def warnings(record: Record) -> list[str]:
     """What a reader of a green run must still be told."""
     results, lines = record.results, []
-    tensorrt = [result for result in results if result.target in ("tensorrt", *INSIDE)]
+    tensorrt = [result for result in results if result.target in _ON_TENSORRT]
     if tensorrt and not any(result.examples for result in tensorrt):
         why = "" if record.environment.gpus else ": there is no GPU"
         lines.append(f"No TensorRT engine ran{why}. TensorRT's numbers were not checked.")

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args, get_origin
 from parity.checking.checker import Checker
 from parity.graph.ops import OPS, Op
 from parity.graph.ops.base import Spec
-from parity.names import FRAMEWORKS
+from parity.registry import FRAMEWORKS
 
 _INTRODUCTION = """\
 # Ops
@@ -32,9 +32,9 @@ def ops_page(checker: Checker) -> str:
     """Markdown with a table for each module of ops. It starts each framework's worker."""
     support: dict[str, dict[str, bool]] = {
         name: checker.framework(name).worker.call(
-            "parity.frameworks.support:lowered", framework=name
+            "parity.frameworks.support:lowered", worker=spec.worker
         )
-        for name in FRAMEWORKS
+        for name, spec in FRAMEWORKS.items()
     }
     header = [*_COLUMNS, *(f"`{name}`" for name in support)]
     lines = [_INTRODUCTION]

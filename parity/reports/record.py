@@ -14,12 +14,12 @@ from typing import Literal
 from pydantic import ValidationError
 
 import parity
-from parity.checking.result import Result
-from parity.checking.stored import read_versioned
 from parity.documents.model import Model
+from parity.documents.stored import read_versioned
 from parity.documents.text import write_text
 from parity.environments.gpu import Gpu, visible_gpus
 from parity.errors import InputError
+from parity.results.result import Result
 
 
 class Machine(Model):

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
 
-from parity.checking.result import Result
 from parity.numerics.metrics import Metrics
 from parity.reports import matrix
 from parity.reports.diff import KINDS, Diff, Kind
 from parity.reports.location import location_lines
 from parity.reports.record import Record
 from parity.reports.text import count, inert, table
+from parity.results.result import Result
 
 _LETTERS = {
     "pass": "P",

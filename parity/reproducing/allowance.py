@@ -7,13 +7,13 @@ import math
 import numpy as np
 
 from parity.arrays import Array, Tensors
-from parity.checking.outcome import StageError
 from parity.errors import EmulationError, UnsupportedError
-from parity.numerics.compare import ALL_RUNS, FLOAT_END, Departure
+from parity.numerics.compare import ALL_RUNS, FLOAT_END, Mismatch
 from parity.numerics.metrics import peak, rms
 from parity.numerics.tolerances import tolerance
 from parity.reproducing.scene import Scene
 from parity.reproducing.scripts.literals import literal, wrapped
+from parity.results.outcome import StageError
 
 
 def allowed_text(scene: Scene, want: Tensors) -> str:
@@ -22,7 +22,7 @@ def allowed_text(scene: Scene, want: Tensors) -> str:
     for name, value in scene.judged(want).items():
         bounds = _allowed(scene, name, value)
         largest, typical = map(_number, bounds)
-        largest = _tightened(scene.fault.departure, value, bounds[0]) or largest
+        largest = _tightened(scene.fault.mismatch, value, bounds[0]) or largest
         rows.append(wrapped(f"{literal(scene.labels[name])}: ({largest}, {typical}),", 4) + "\n")
     return f"ALLOWED = {{  # the largest error, and the root-mean-square error\n{''.join(rows)}}}"
 
@@ -31,7 +31,7 @@ def _number(bound: float) -> str:
     return f"{bound:.3g}" if math.isfinite(bound) else "np.inf"
 
 
-def _tightened(found: Departure | None, want: Array, largest: float) -> str | None:
+def _tightened(found: Mismatch | None, want: Array, largest: float) -> str | None:
     """A bound for each element, if the one that departed would hide behind much larger ones."""
     if found is None or found.index is None or found.got is None or found.want is None:
         return None
@@ -48,7 +48,9 @@ def _allowed(scene: Scene, name: str, want: Array) -> tuple[float, float]:
     """The most that any element is allowed, so that a script blames nothing that would pass."""
     if want.dtype.kind != "f":
         return 0.0, 0.0
-    row = tolerance("fp32" if scene.upstream else scene.item.precision, *scene.chain.overrides)
+    row = tolerance(
+        "fp32" if scene.upstream else scene.item.precision, *scene.run.comparator.overrides
+    )
     row = tolerance("fp32") if scene.upstream and row.exact else row
     ends = np.isfinite(want) & (np.abs(want) > FLOAT_END)  # they set no scale
     finite = np.where(ends, 0, want)[np.isfinite(want)].astype(np.float64)
@@ -67,10 +69,10 @@ def _allowed(scene: Scene, name: str, want: Array) -> tuple[float, float]:
 
 def _rounding_errors(scene: Scene, name: str) -> list[Array] | None:
     """None if the graph cannot be emulated."""
-    chain, precision = scene.chain, "fp32" if scene.upstream else scene.item.precision
+    run, precision = scene.run, "fp32" if scene.upstream else scene.item.precision
     try:
-        graph = chain.subject.interpreter if scene.upstream else chain.make_build().expected
-        spread = chain.gates.emulation(graph, precision).spread(name, ALL_RUNS)
+        graph = run.model.interpreter if scene.upstream else run.build.expected
+        spread = run.comparator.emulation(graph, precision).spread(name, ALL_RUNS)
     except (EmulationError, StageError, UnsupportedError):
         return None
     with np.errstate(invalid="ignore"):

@@ -11,13 +11,13 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from parity.checking.case import Case
-from parity.checking.draws import Draw, fixed_draws
-from parity.checking.items import Item
-from parity.checking.result import Failure
-from parity.checking.settings import Config
+from parity.case.item import Item
+from parity.case.schema import Case
+from parity.case.settings import Config
 from parity.documents.model import located
 from parity.graph.schema import Node
+from parity.results.result import Failure
+from parity.sampling.draws import Draw, fixed_draws
 
 _FIRST = ("description", "model", "layout", "vary", "inputs", "blocks", "graph", "outputs")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from parity.environments.tether import fate
+from parity.environments.process import fate
 from parity.reproducing.fault import Fault
 from parity.reproducing.running import Run
 
@@ -14,8 +14,8 @@ _NEVER = ("ImportError", "ModuleNotFoundError")
 
 def shows(run: Run, fault: Fault, step: str, label: str | None) -> bool:
     """An error has to come in ``step``, and a mismatch in the output that is called ``label``."""
-    if fault.departure:
-        kind = fault.departure.kind if fault.departure.kind in _STRUCTURAL else "values"
+    if fault.mismatch:
+        kind = fault.mismatch.kind if fault.mismatch.kind in _STRUCTURAL else "values"
         return run.status == 1 and f"MISMATCH in {label}, {kind}: " in run.output
     _, found, last = run.output.rpartition("Step: ")
     if not found or not last.startswith(f"{step}\n") or "OK: the fault" in last:
@@ -23,11 +23,11 @@ def shows(run: Run, fault: Fault, step: str, label: str | None) -> bool:
     if not all(_words(line) in _words(last) for line in fault.logged.splitlines()):
         return False
     raised = last.partition("FAILED: ")[2]
-    if fault.fate:
-        return not raised and "MISMATCH in " not in last and ending(run) == fault.fate
+    if fault.fatal:
+        return not raised and "MISMATCH in " not in last and run.status == fault.cause.exit_status
     if run.status != 1 or not raised or raised.startswith(_NEVER):
         return False
-    lines = [line for line in fault.cause.splitlines() if _words(line).strip()]
+    lines = [line for line in fault.complaint.splitlines() if _words(line).strip()]
     if not lines:
         return False
     # The kind of error has to lead; TensorRT logs the details before the script raises.
@@ -37,9 +37,9 @@ def shows(run: Run, fault: Fault, step: str, label: str | None) -> bool:
     return any(leads) and all(_words(detail) in _words(last) for detail in details)
 
 
-def ending(run: Run) -> str:
-    """How the process ended, in the words that a worker's error has for it."""
-    return "gave no answer" if run.status is None else fate(run.status)
+def ending(status: int | None) -> str:
+    """How a process ended, in words. It has no status if it ran out of time."""
+    return "gave no answer" if status is None else fate(status)
 
 
 def _words(text: str) -> str:

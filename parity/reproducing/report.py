@@ -13,7 +13,6 @@ from parity.environments.provision import cache_folder
 from parity.environments.specs import project
 from parity.reports.text import fence, inert
 from parity.reproducing.confirming import ending
-from parity.reproducing.projects import PROJECTS
 from parity.reproducing.running import Run
 from parity.reproducing.scene import Scene
 from parity.reproducing.scripts.assembly import Script
@@ -36,7 +35,9 @@ def report_text(
 ) -> str:
     """``run`` is None if the script was not run."""
     pins = _pins(versions, script.packages)
-    shapes = (f"{value.dtype} {list(value.shape)}" for value in scene.chain.feeds.values())
+    shapes = (
+        f"{value.dtype} {list(value.shape)}" for value in scene.run.comparator.inputs.values()
+    )
     description = scene.item.case.description.strip()
     blocks = [
         f"# {scene.title}",
@@ -62,7 +63,7 @@ def report_text(
     lines = [line[:400] for line in impersonal(run.output).splitlines()]
     if len(lines) > _MOST_LINES:
         lines = [*lines[: _MOST_LINES // 3], "[...]", *lines[-_MOST_LINES * 2 // 3 :]]
-    blocks += [f"It {ending(run)}, and printed:", _fenced("\n".join(lines))]
+    blocks += [f"It {ending(run.status)}, and printed:", _fenced("\n".join(lines))]
     if not confirmed:
         blocks.append("**This run did not show the fault that is described above.**")
     return "\n\n".join(blocks) + "\n"
@@ -91,7 +92,7 @@ def _machine(scene: Scene) -> list[str]:
 
 
 def _expected(scene: Scene) -> str:
-    framework, stage = PROJECTS[scene.item.framework].name, scene.fault.stage
+    framework, stage = scene.framework.title, scene.fault.stage
     if stage == "native":
         return "The model runs, and agrees with the same computation in float64 NumPy."
     if stage == "export":
@@ -105,23 +106,24 @@ def _expected(scene: Scene) -> str:
 
 def _observed(scene: Scene) -> list[str]:
     fault = scene.fault
-    if fault.departure:
+    if fault.mismatch:
         whose = "The exported model's" if fault.stage == "export" else "The"
-        words = fault.departure.message.replace("wanted", "expected")
+        words = fault.mismatch.message.replace("wanted", "expected")
         words = words.replace("the opset's formulas", "ONNX's shape inference")
         words = words.replace("the ceiling", "the bound").replace("native", "the original model")
         found = [
             f"{whose} output is wrong:",
-            _fenced(f"{scene.labels[fault.departure.output]}: {words}"),
+            _fenced(f"{scene.labels[fault.mismatch.output]}: {words}"),
         ]
         if fault.stage == "convert":
             found.append("The precision itself may explain this, with no fault in any kernel.")
         return found
-    if fault.fate:
-        ended = f"The process {fault.fate}, with no exception that could be caught."
+    if fault.fatal:
+        how = ending(fault.cause.exit_status)
+        ended = f"The process {how}, with no exception that could be caught."
         return [ended, _fenced(impersonal(fault.logged))] if fault.logged else [ended]
     lead = "It fails with:"
     if fault.invalid or fault.unrunnable:
         judge = "`onnx.checker` refuses" if fault.invalid else "ONNX Runtime cannot run"
         lead = f"The exporter returns normally, but {judge} its model:"
-    return [lead, _fenced(impersonal(f"{fault.logged}\n{fault.cause}")[:2000])]
+    return [lead, _fenced(impersonal(f"{fault.logged}\n{fault.complaint}")[:2000])]

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from parity.environments.inventory import folder
 from parity.environments.pool import Environment, Pool
+from parity.environments.process import ChildProcess
 from parity.environments.specs import EnvironmentSpec
-from parity.environments.tether import Tethered
 
 _MOST_BYTES = 1 << 20
 
@@ -65,7 +65,7 @@ def run_script(text: str, environment: Environment, loan: Loan | None = None) ->
         lent.mkdir()
         if loan:
             (lent / "onnxruntime").symlink_to(loan.folder)
-        script = Tethered(
+        script = ChildProcess(
             [worker.python, "-I", "-u", "-c", _LAUNCH, lent],
             cwd=here,
             env={**worker.env, "TMPDIR": name},

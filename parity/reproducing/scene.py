@@ -6,14 +6,16 @@ from functools import cached_property
 from pathlib import Path
 
 from parity.arrays import Tensors
+from parity.case.item import Item
+from parity.checking.build import OnnxBuild
 from parity.checking.checker import Checker
-from parity.checking.draws import Draw
-from parity.checking.items import Item
-from parity.checking.planner import Planner
-from parity.checking.route import Route
+from parity.checking.execution import export_to_onnx, run_natively
+from parity.checking.pipeline import Route
 from parity.environments.pool import Environment
+from parity.registry import FRAMEWORKS
 from parity.reproducing.fault import Fault
-from parity.reproducing.projects import PROJECTS, RUNTIMES
+from parity.sampling.draws import Draw
+from parity.sampling.planner import Planner
 from parity.targets.onnxruntime.target import OnnxRuntime
 from parity.targets.tensorrt.target import TensorRT
 
@@ -21,7 +23,7 @@ _TITLE_OPS = 3
 
 
 class Scene:
-    """Nothing is computed until it is asked for, and no engine is built."""
+    """What a script is written from. No engine is built."""
 
     def __init__(self, checker: Checker, item: Item, fault: Fault, scratch: Path) -> None:
         self.checker, self.item, self.fault = checker, item, fault
@@ -33,14 +35,22 @@ class Scene:
         target = checker.target(item.target, item)
         assert isinstance(target, OnnxRuntime | TensorRT)
         self.target = target
-        overrides = (checker.settings.config.tolerances, item.case.tolerances)
-        route = Route(item, self.planner, target, checker.pool, scratch, overrides)
-        subject = checker.source(item).subject(self.planner, self.draw)
-        key, feeds = self.planner.key(self.draw.binding), subject.feeds(self.draw)
-        self.chain = route.chain(
-            key, subject, self.draw, feeds, (), anchored=False, step=lambda _: None
+        self.framework = FRAMEWORKS[item.framework]
+        model = checker.source(item).model(self.planner, self.draw)
+        self.run = Route(item, checker.settings, target, checker.pool, scratch).run(
+            model, self.draw
         )
+        if fault.stage != "native":  # a step that failed may crash or hang again
+            self.run.execute([run_natively])
+        if fault.mismatch or fault.unrunnable or not self.upstream:
+            self.run.execute([export_to_onnx])
         self.graph = item.case.resolve(self.draw.binding)
+
+    @property
+    def build(self) -> OnnxBuild:
+        """What the target was given."""
+        assert isinstance(self.run.build, OnnxBuild)
+        return self.run.build
 
     @property
     def environment(self) -> Environment:
@@ -54,19 +64,21 @@ class Scene:
         """What the script calls each output."""
         if self.upstream:
             return {name: f"output_{index}" for index, name in enumerate(self.graph.outputs)}
-        return dict(self.chain.subject.export.outputs)
+        return dict(self.run.model.export.outputs)
 
     def judged(self, outputs: Tensors) -> Tensors:
         """Those that the script compares: the one that departed, or else all."""
-        departure = self.fault.departure
-        return {departure.output: outputs[departure.output]} if departure else outputs
+        mismatch = self.fault.mismatch
+        return {mismatch.output: outputs[mismatch.output]} if mismatch else outputs
 
     @property
     def project(self) -> str:
         """Whom to tell."""
-        own = PROJECTS[self.item.framework]
-        projects = {"native": own.name, "export": own.exporter}
-        return projects.get(self.fault.stage, RUNTIMES[self.target.runtime.package])
+        if self.fault.stage == "export":
+            return self.framework.exporter or self.framework.title
+        if self.fault.stage == "native":
+            return self.framework.title
+        return self.target.spec.title + "-RTX" * (self.target.runtime.package == "tensorrt-rtx")
 
     @property
     def title(self) -> str:
@@ -74,16 +86,16 @@ class Scene:
         fault, kinds = self.fault, list(dict.fromkeys(step.op.op for step in self.graph.steps))
         ops = ", ".join(kinds) if len(kinds) <= _TITLE_OPS else f"a graph of {len(kinds)} ops"
         ops = ops if len(ops) <= 36 else f"a graph with {kinds[-1]}"
-        if fault.departure:
+        if fault.mismatch:
             words = {"shape": "shape", "dtype": "dtype", "missing": "outputs"}
-            what = f"Wrong {words.get(fault.departure.kind, 'values')}"
-        elif fault.fate:
-            what = "Hang" if fault.fate == "gave no answer" else "Crash"
+            what = f"Wrong {words.get(fault.mismatch.kind, 'values')}"
+        elif fault.fatal:
+            what = "Hang" if fault.cause.kind == "timeout" else "Crash"
         else:
             what = "Invalid model" if fault.invalid or fault.unrunnable else "Error"
         if fault.stage == "native":
             return f"{what} from {ops} in {self.project}"
         if fault.stage == "export":
-            return f"{what} when exporting {ops} from {PROJECTS[self.item.framework].name} to ONNX"
+            return f"{what} when exporting {ops} from {self.framework.title} to ONNX"
         action = "building" if fault.stage == "build" else "running"
         return f"{what} when {action} {ops} in {self.item.precision.upper()} with {self.project}"

@@ -5,9 +5,8 @@ from __future__ import annotations
 import tempfile
 from pathlib import Path
 
+from parity.case.item import Item
 from parity.checking.checker import Checker
-from parity.checking.items import Item
-from parity.checking.result import Result
 from parity.documents.model import Model
 from parity.documents.text import write_text
 from parity.reproducing.casefile import failing_case_text
@@ -18,6 +17,7 @@ from parity.reproducing.running import borrow_onnxruntime, run_script
 from parity.reproducing.scene import Scene
 from parity.reproducing.scripts.runtime import runtime_script
 from parity.reproducing.scripts.upstream import upstream_script
+from parity.results.result import Result
 
 
 class Reproducer(Model):
@@ -52,7 +52,7 @@ def write_reproducer(
             loan = borrow_onnxruntime(checker.pool, scene.environment)
             versions["onnxruntime"] = loan.version
         run = run_script(script.text, scene.environment, loan)
-        label = scene.labels[fault.departure.output] if fault.departure else None
+        label = scene.labels[fault.mismatch.output] if fault.mismatch else None
         confirmed = shows(run, fault, script.step, label)
     write_text(folder / "case.parity.yaml", case)
     write_text(folder / "reproduce.py", script.text)

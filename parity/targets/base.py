@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import pkgutil
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, runtime_checkable
 
 from parity.arrays import Shape, Tensors
 from parity.documents.model import Model
-from parity.names import Precision
+from parity.environments.pool import Environment, Pool
+from parity.environments.specs import EnvironmentSpec
+from parity.errors import UnsupportedError
+from parity.frameworks.native import Native
+from parity.precisions import PRECISIONS, Precision
+from parity.registry import TARGETS, TargetSpec
 from parity.targets.builder import Builder
 from parity.targets.coverage import Coverage
 
@@ -35,9 +41,10 @@ class Runtime(Model):
 
 @dataclass(frozen=True)
 class Request:
-    """What to build."""
+    """What to build. Tensors have the names that ``model`` gives them."""
 
-    onnx: Path
+    model: Path | Native
+    """An ONNX file, or the framework's own model for a target that the framework converts for."""
     folder: Path
     precision: Precision
     profile: Mapping[str, tuple[Shape, Shape, Shape]]
@@ -55,6 +62,20 @@ class Request:
     """Whether an engine from an earlier build will not do."""
     wide: Sequence[str] = ()
     """The int64 outputs, which TensorRT before 10 gives as int32."""
+    dtypes: Mapping[str, str] = field(default_factory=dict)
+    """Of the inputs of a framework's own model."""
+
+    @property
+    def onnx(self) -> Path:
+        """The model, for a target that takes ONNX."""
+        assert isinstance(self.model, Path)
+        return self.model
+
+    @property
+    def native(self) -> Native:
+        """The model, for a target that a framework converts for."""
+        assert isinstance(self.model, Native)
+        return self.model
 
 
 @dataclass(frozen=True)
@@ -83,50 +104,70 @@ class Inspection:
     coverage: Coverage | None = None
 
 
-class Engine(Protocol):
+class Engine(ABC):
     """A model that a target has built."""
 
+    @abstractmethod
     def run(self, feeds: Tensors) -> Tensors:
         """Compute the outputs, by name."""
 
     def inspect(self) -> Inspection:
-        """Describe the layers."""
+        """Describe the layers. By default nothing is known, so the error's size has to tell."""
+        return Inspection([Layer("graph", frozenset(), product=None)])
 
     def reloaded(self) -> Engine | None:
-        """The engine as read back from its file, or None if it has no file."""
+        """The engine as it is read back from its file or cache, if it has one."""
+        return None
 
-    def close(self) -> None:
+    def general(self) -> Engine | None:
+        """The engine with its kernels for all shapes, if ``run`` uses specialised ones instead.
+
+        An application may meet either kind. This one is freed with the engine.
+        """
+        return None
+
+    def close(self) -> None:  # noqa: B027
         """Free the engine."""
 
 
-@runtime_checkable
-class Specialising(Protocol):
-    """An engine that may answer a shape with general kernels, until it has compiled its own."""
+class Target(ABC):
+    """A runtime in its environment.
 
-    def general(self) -> Engine | None:
-        """The engine with the general kernels alone. None if ``run`` covers all that it uses."""
-
-
-def with_general_kernels(engine: Engine) -> Engine | None:
-    """What an application may run instead, if anything. It is freed with ``engine``."""
-    return engine.general() if isinstance(engine, Specialising) else None
-
-
-class Target(Protocol):
-    """A runtime in its environment."""
+    A subclass is called with its spec, the pool of workers and the environment that the user
+    chose, if any. It starts its worker, and sets ``runtime`` to what that reports.
+    """
 
     runtime: Runtime
-    versions: Mapping[str, str]
-    ignores_tf32_flag: bool
+    ignores_tf32_flag = False
     """Whether float32 products may run in TF32 although that was turned off."""
-    times_kernels: bool
+    times_kernels = False
     """Whether the builder picks kernels by timing them, so that two builds may differ."""
+    caveat: str | None = None
+    """Why the nodes that a framework keeps outside its engines cannot be trusted here, if so."""
+
+    def __init__(self, spec: TargetSpec, environment: Environment) -> None:
+        self.spec = spec
+        self.environment = environment
+        self.versions = environment.versions
 
     def check(self, precision: Precision, *, calibrator: bool) -> None:
         """Raise UnsupportedError if the runtime or its device lacks this."""
+        offered = self.spec.precisions or PRECISIONS
+        if precision not in offered:
+            raise UnsupportedError(
+                f"{self.spec.title} has {', '.join(offered)}, but no {precision}"
+            )
 
     def needs_types(self, precision: Precision) -> bool:
         """Whether the precision must be written into the graph, there being no flag for it."""
+        return True
 
+    @abstractmethod
     def build(self, request: Request) -> Engine:
         """Parse and build. This needs no device if the runtime's builder needs none."""
+
+
+def open_target(name: str, pool: Pool, environment: EnvironmentSpec | None = None) -> Target:
+    """Start a target, in the environment that the user chose or else in its own."""
+    target: Target = pkgutil.resolve_name(TARGETS[name].factory)(TARGETS[name], pool, environment)
+    return target

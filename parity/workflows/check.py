@@ -6,13 +6,15 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from parity.checking.case import Case, Routes
+from parity.case.item import Item
+from parity.case.schema import Case, Routes
 from parity.checking.checker import Checker
-from parity.checking.items import Item, items_of
-from parity.checking.result import Result
+from parity.checking.items import items_of
 from parity.errors import InputError
-from parity.names import FED_BY, Precision, TargetName
+from parity.precisions import Precision
+from parity.registry import TARGETS
 from parity.reports.record import Machine, Record
+from parity.results.result import Result
 
 
 @dataclass(frozen=True)
@@ -50,14 +52,12 @@ def check_case(checker: Checker, case: Case, name: str) -> Checked:
     case.verify()
     origin = case.model.files(case.folder).framework
     for target in case.targets or ():
-        if FED_BY.get(target, origin) != origin:
-            raise InputError(f"{target} takes models from {FED_BY[target]}, not from {origin}")
+        if (taken := TARGETS[target].framework) not in (None, origin):
+            raise InputError(f"{target} takes models from {taken}, not from {origin}")
         if case.model.engine and target != "tensorrt":
             raise InputError(f"an engine runs on tensorrt, not on {target}")
-    targets: Sequence[TargetName] = (
-        case.targets or settings.selection.targets or _usual(checker, case)
-    )
-    if case.model.onnx and all(target in FED_BY for target in targets):
+    targets: Sequence[str] = case.targets or settings.selection.targets or _usual(checker, case)
+    if case.model.onnx and all(TARGETS[target].framework for target in targets):
         raise InputError(f"{targets[0]} reads no ONNX, so {case.model.onnx} would not be checked")
     checker.forget()  # the files may have been written again since an earlier check read them
     source = checker.model_source(Item(name, case, origin, targets[0], "fp32"))
@@ -66,9 +66,7 @@ def check_case(checker: Checker, case: Case, name: str) -> Checked:
     if precisions is None and source.precision != "fp32":
         precisions = (source.precision,)
 
-    def planned(
-        targets: Sequence[TargetName], precisions: Sequence[Precision] | None
-    ) -> list[Item]:
+    def planned(targets: Sequence[str], precisions: Sequence[Precision] | None) -> list[Item]:
         chosen = Routes(targets=(*targets,), precisions=precisions and (*precisions,))
         open_case = case.changed(targets=None, precisions=None)
         items = items_of(open_case, name, replace(settings, selection=chosen))
@@ -92,7 +90,7 @@ def check_case(checker: Checker, case: Case, name: str) -> Checked:
     return Checked(source.case.changed(**kept), record, unchecked)
 
 
-def _usual(checker: Checker, case: Case) -> Sequence[TargetName]:
+def _usual(checker: Checker, case: Case) -> Sequence[str]:
     """Without a GPU, ONNX Runtime checks the export while TensorRT only builds."""
     assert case.model is not None
     return ("tensorrt",) if checker.has_gpu or case.model.engine else ("onnxruntime", "tensorrt")

@@ -8,10 +8,10 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from parity.case.settings import Settings, load_config
 from parity.checking.checker import Checker
-from parity.checking.models.shapes import ONLY_INPUT
-from parity.checking.settings import Settings, load_config
 from parity.environments.scratch import lasting_folder
+from parity.models.shapes import ONLY_INPUT
 from parity.workflows.check import Checked, check_case
 from parity.workflows.options import PathLike, ShapeLike, data_fields, model_case, shape_fields
 

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from parity.checking.retry import Retry
-from parity.environments.tether import die_with_parent
+from parity.environments.process import die_with_parent
 from parity.errors import InputError
 from parity.reports.record import Record, load_record
+from parity.results.retry import Retry
 
 
 def run_suite(

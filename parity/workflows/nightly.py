@@ -9,12 +9,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from parity.checking.retry import Retry
 from parity.documents.text import write_text
 from parity.errors import InputError
 from parity.reports import html, markdown
 from parity.reports.diff import Diff, diff
 from parity.reports.record import Record, load_history, load_record
+from parity.results.retry import Retry
 from parity.workflows.launch import run_suite
 
 

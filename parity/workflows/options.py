@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from parity.checking.case import Case
-from parity.checking.models.shapes import ONLY_INPUT, Shapes
+from parity.case.schema import Case
 from parity.documents.model import first_error
 from parity.errors import InputError
 from parity.graph.files import read_tensors
 from parity.graph.images import IMAGE_SUFFIXES, image_paths
+from parity.models.shapes import ONLY_INPUT, Shapes
 
 PathLike = str | os.PathLike[str]
 ShapeLike = str | Sequence[int | str]

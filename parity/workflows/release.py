@@ -1,4 +1,4 @@
-"""Running the suite with one package of the chain at a chosen release."""
+"""Running the suite with one package at a chosen release."""
 
 from __future__ import annotations
 
@@ -9,29 +9,19 @@ from pathlib import Path
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from parity.case.settings import Settings, load_config
 from parity.checking.checker import Checker, print_progress
-from parity.checking.retry import Retry
-from parity.checking.settings import Settings, load_config
 from parity.environments.gpu import visible_gpus
 from parity.environments.provision import Progress, releases
-from parity.environments.specs import ROLES, EnvironmentSpec, complete, project
+from parity.environments.specs import EnvironmentSpec, complete, project
 from parity.errors import InputError, SelfTestError, SetupError, UnavailableError, unknown
-from parity.names import FRAMEWORKS, TARGETS, choose
+from parity.names import choose
+from parity.registry import FRAMEWORKS, ROLES
 from parity.reports.matrix import tally
 from parity.reports.record import Record
+from parity.results.retry import Retry
 from parity.workflows.launch import run_suite
 
-_ROLE_OF = {
-    "tensorflow": "tensorflow",
-    "tf2onnx": "tensorflow",
-    "keras": "tensorflow",
-    "mxnet": "mxnet",
-    "paddlepaddle": "paddle",
-    "paddle2onnx": "paddle",
-    "onnxruntime": "onnxruntime",
-    "tensorrt": "tensorrt",
-    "tensorrt-rtx": "tensorrt",
-}
 _COMPANIONS = ("numpy", "onnx", "protobuf")
 
 
@@ -58,11 +48,13 @@ class Package:
             self.name = str(canonicalize_name(name, validate=True))
         except InvalidName:
             raise InputError(f"{name!r} is not the name of a package") from None
-        self.name = "paddlepaddle" if self.name == "paddle" else self.name
-        if role is None and project(self.name) not in _ROLE_OF:
-            cause = unknown("package", name, _ROLE_OF)
+        if self.name in FRAMEWORKS:  # whose package may have another name, as Paddle's has
+            self.name = (*FRAMEWORKS[self.name].packages, self.name)[0]
+        roles = {package: own.name for own in ROLES.values() for package in own.packages}
+        if role is None and project(self.name) not in roles:
+            cause = unknown("package", name, roles)
             raise InputError(f"{cause} For any other, say with --role which environment holds it.")
-        self.role: str = choose("role", role or _ROLE_OF[project(self.name)], ROLES)
+        self.role: str = choose("role", role or roles[project(self.name)], ROLES)
         self._progress = progress
         own = _own_options(arguments)
         self._config = load_config(own.parity_config).with_environments(own.parity_env)
@@ -113,9 +105,9 @@ class Package:
         with Checker(settings, progress=self._progress) as checker:
             try:
                 if self.role in FRAMEWORKS:
-                    checker.framework(choose("framework", self.role, FRAMEWORKS))
+                    checker.framework(self.role)
                 else:
-                    checker.target(choose("target", self.role, TARGETS))
+                    checker.target(self.role)
             except SelfTestError as error:
                 # That it imports and then cannot run belongs in the report, unless our pin did it.
                 if "numpy" in str(error).lower():

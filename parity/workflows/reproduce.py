@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from parity.checking.case import Case
+from parity.case.item import Item
+from parity.case.schema import Case
 from parity.checking.checker import Checker
-from parity.checking.items import Item, items_of
-from parity.checking.result import Result
+from parity.checking.items import items_of
 from parity.errors import InputError, ParityError
 from parity.reproducing import Reproducer, write_reproducer
 from parity.reproducing.fault import fault_of
+from parity.results.result import Result
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def status_of(results: list[Result]) -> int:
 def _identity(item: Item, result: Result) -> tuple[object, ...]:
     """A fault before the target shows on every route from that export."""
     fault = fault_of(item, result)
-    what = (fault.departure.output, fault.departure.kind) if fault.departure else fault.cause
+    what = (fault.mismatch.output, fault.mismatch.kind) if fault.mismatch else fault.complaint
     if fault.stage in ("native", "export"):
         return item.export_name, fault.stage, what
-    return item.route if fault.departure else (item.target, item.variant), fault.stage, what
+    return item.route if fault.mismatch else (item.target, item.variant), fault.stage, what

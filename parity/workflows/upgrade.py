@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from parity.checking.checker import print_progress
-from parity.checking.retry import Retry
 from parity.environments.provision import Progress
 from parity.errors import InputError, SetupError
 from parity.reports.diff import REGRESSIONS, Diff, Kind, diff
+from parity.results.retry import Retry
 from parity.workflows.release import Package
 
 # What a bisection looks for: the first of these that sets its two ends apart.

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 
 from onnx import TensorProto
 
-from parity.checking.locating.findings import Chart, LayerError
 from parity.checking.locating.judging import sound_runs
 from parity.checking.locating.probes import Prober
 from parity.numerics.onnx.cutting import Cutter
 from parity.numerics.onnx.layerwise import Effect, largest_value, relative_error
 from parity.numerics.onnx.noise import Emulation
+from parity.results.location import Chart, LayerError
 
 MOST_POINTS = 200
 _MOST_ELEMENTS = 16_000_000

@@ -1,4 +1,4 @@
-"""Finding the first layer at which an engine departs, and the least that fails alone."""
+"""Finding the first layer at which an engine differs, and the least that fails alone."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import numpy as np
 
 from parity.checking.locating.bisection import bisect, gallop
 from parity.checking.locating.chart import exposable, measured
-from parity.checking.locating.findings import Location, Subgraph
 from parity.checking.locating.probes import Probe, Prober
+from parity.results.location import Location, Subgraph
 
 _FEW_LAYERS = 8
 """So many are listed in the record, and tried one by one for whether they are needed."""
@@ -22,22 +22,22 @@ def find_fault(prober: Prober) -> Location:
 
     def prefix_fails(size: int) -> bool | None:
         probe = prober.probe(range(size), static=False)
-        return bool(probe.departures) if probe else None
+        return bool(probe.mismatches) if probe else None
 
     passing, failing = bisect(0, depth, prefix_fails)
     prefix = prober.probe(range(failing), static=False)
-    if prefix is None or not prefix.departures:
+    if prefix is None or not prefix.mismatches:
         summary = "The mismatch was not located: " + (
-            "no part of the graph that could be built departs."
+            "no part of the graph that could be built differs."
             if prefix is None
-            else "in new engines, neither the graph nor a part of it departs beyond rounding."
+            else "in new engines, neither the graph nor a part of it differs beyond rounding."
         )
         return Location(summary=summary, chart=prefix and measured(prober, ()))
 
     smallest = _smallest(prober, prefix)
     last, notes = prober.layer(smallest.layers[-1]), []
     if failing - passing == 1 or len(smallest.layers) == 1:
-        first = "The first layer that departs" if failing - passing == 1 else "A layer that departs"
+        first = "The first layer that differs" if failing - passing == 1 else "A layer that differs"
         layer, summary = last, f"{first} is {last}, layer {last.position} of {depth}."
         if failing - passing == 1 and last.position < failing:
             notes.append(f"In the whole graph, its error shows only at {prober.layer(passing)}.")
@@ -45,13 +45,13 @@ def find_fault(prober: Prober) -> Location:
         ends = f"{prober.layer(passing)} to {prober.layer(failing - 1)}"
         layer, summary = (
             None,
-            f"The first departure is in layers {passing + 1} to {failing}, {ends}.",
+            f"The first mismatch is in layers {passing + 1} to {failing}, {ends}.",
         )
 
     vanishes = None
     if inner := exposable(prober.cutter, smallest.layers[-2::-1]):
         exposed = prober.probe(smallest.layers, static=smallest.static, expose=inner)
-        vanishes = not exposed.departures if exposed else None
+        vanishes = not exposed.mismatches if exposed else None
     if vanishes:
         notes.append(
             "The fault vanishes when the tensors between the subgraph's layers are made outputs. "
@@ -64,7 +64,7 @@ def find_fault(prober: Prober) -> Location:
         )
     with prober.attempt("saving the subgraph"):
         _save(prober, smallest)
-    tensor, how = next(iter(smallest.departures.items()))
+    tensor, how = next(iter(smallest.mismatches.items()))
     subgraph = Subgraph(
         size=len(smallest.layers),
         layers=tuple(map(prober.layer, smallest.layers[-_FEW_LAYERS:])),
@@ -83,12 +83,12 @@ def _smallest(prober: Prober, prefix: Probe) -> Probe:
     def fails(layers: Sequence[int]) -> bool | None:
         nonlocal best
         probe = prober.probe(layers, static=True)
-        if probe and probe.departures and (not best.static or len(layers) < len(best.layers)):
+        if probe and probe.mismatches and (not best.static or len(layers) < len(best.layers)):
             best = probe
-        return bool(probe.departures) if probe else None
+        return bool(probe.mismatches) if probe else None
 
     cutter = prober.cutter
-    cone = cutter.leading_to([*prefix.departures, *cutter.written(prefix.layers[-1:])])
+    cone = cutter.leading_to([*prefix.mismatches, *cutter.written(prefix.layers[-1:])])
     if gallop(len(cone), lambda size: fails(cone[-size:])) is None:
         return prefix
     # A small fault may stand out from the noise of a long prefix only some layers later.

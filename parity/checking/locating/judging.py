@@ -9,14 +9,14 @@ from functools import cache
 import numpy as np
 
 from parity.arrays import Array, Tensors
-from parity.names import QUANTISED, Precision
+from parity.formats import FP16
 from parity.numerics.compare import ALL_RUNS, FIRST_RUNS, Spread, compare
 from parity.numerics.discrete import OutputRule
-from parity.numerics.formats import FP16
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.layerwise import Narrowing
 from parity.numerics.onnx.noise import Emulation
 from parity.numerics.tolerances import Tolerance
+from parity.precisions import QUANTISED, Precision
 
 # The noise of a tensor of this many elements hardly changes from run to run. So an error of this
 # many times the tolerance is settled without the later runs, which take long in a deep graph.
@@ -52,7 +52,7 @@ class _Capped:
         return self.emulation.scores(output, min(runs, self.most))
 
 
-def departures(
+def mismatches(
     got: Tensors,
     graph: Interpreter,
     feeds: Tensors,
@@ -61,7 +61,7 @@ def departures(
     rules: Mapping[str, OutputRule],
     thorough: bool,
 ) -> dict[str, str]:
-    """How each of the graph's outputs departs by more than the precision explains."""
+    """How each of the graph's outputs differs by more than the precision explains."""
     emulation = Emulation(graph, feeds, precision)
     size = sum(value.size for value in emulation.outputs.values())
     noise = _Capped(emulation, min(max(_MOST_HELD // (size or 1), FIRST_RUNS), ALL_RUNS))
@@ -79,12 +79,12 @@ def departures(
         steady = want.size >= _MANY and want.dtype.kind == "f" and precision not in QUANTISED
         if thorough or not (gross and steady):
             verdict = compare(*pair, row, noise, rules)
-        departure = verdict.departure
-        if departure is None or departure.kind == "ceiling":  # rounding explains the latter
+        mismatch = verdict.mismatch
+        if mismatch is None or mismatch.kind == "ceiling":  # rounding explains the latter
             continue
-        discrete = departure.kind == "shape" or (want.dtype.kind != "f" and name not in rules)
-        if not (discrete and _rounding_changes(noise, name, departure.kind == "shape")):
-            found[name] = departure.message
+        discrete = mismatch.kind == "shape" or (want.dtype.kind != "f" and name not in rules)
+        if not (discrete and _rounding_changes(noise, name, mismatch.kind == "shape")):
+            found[name] = mismatch.message
     return found
 
 

@@ -11,18 +11,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from parity.arrays import Tensors
-from parity.checking.build import Build, Recipe
-from parity.checking.gates import Gates
-from parity.checking.locating.findings import Layer
-from parity.checking.locating.judging import departures
-from parity.checking.outcome import stage
+from parity.checking.build import OnnxBuild, Recipe
+from parity.checking.comparator import Comparator
+from parity.checking.locating.judging import mismatches
 from parity.errors import ParityError
-from parity.names import QUANTISED
 from parity.numerics.onnx import quantise
 from parity.numerics.onnx.cutting import Cutter, Part
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.network import node_name
 from parity.numerics.tolerances import tolerance
+from parity.precisions import QUANTISED
+from parity.results.location import Layer
+from parity.results.outcome import stage
 
 _CAUSE_LENGTH = 300
 _FINAL_BUILDS = 2
@@ -46,20 +46,22 @@ class Probe:
 
     layers: tuple[int, ...]
     static: bool
-    departures: dict[str, str]
-    """How each output that departs does so."""
+    mismatches: dict[str, str]
+    """How each output that differs does so."""
 
 
 class Prober:
     """Makes probes as the failing engine was made, counts them, and notes what goes wrong."""
 
-    def __init__(self, build: Build, gates: Gates, progress: Callable[[str], None]) -> None:
+    def __init__(
+        self, build: OnnxBuild, comparator: Comparator, progress: Callable[[str], None]
+    ) -> None:
         self.build, self.progress = build, progress
-        self.cutter = Cutter(build.source, gates.feeds)
+        self.cutter = Cutter(build.source, comparator.feeds)
         self.depth = len(self.cutter.layers)
         self.builds = 0
         self.incomplete: list[str] = []
-        self._gates = gates
+        self._comparator = comparator
         self._probes: dict[tuple[object, ...], Probe | None] = {}
 
     def layer(self, index: int) -> Layer:
@@ -92,15 +94,15 @@ class Prober:
         with self.attempt(f"probing {span} of {self.depth} (build {self.builds + 1})"):
             part = self.cutter.cut(layers, static=static, expose=expose)
             got, expected, recipe = self.run(part, static=static)
-            row = self._gates.tolerance(recipe.precision)
+            row = self._comparator.tolerance(recipe.precision)
             if row.noise is None:  # fixed limits that suit the outputs say nothing of inner tensors
                 row = tolerance(recipe.precision)
             rules = {
-                self._gates.names[name]: rule.model_copy(update={"top_1": ()})
-                for name, rule in self._gates.rules.items()
-                if name in self._gates.names
+                self._comparator.names[name]: rule.model_copy(update={"top_1": ()})
+                for name, rule in self._comparator.rules.items()
+                if name in self._comparator.names
             }
-            found = departures(got, expected, part.feeds, recipe.precision, row, rules, static)
+            found = mismatches(got, expected, part.feeds, recipe.precision, row, rules, static)
             self._probes[key] = Probe(tuple(layers), static, found)
         return self._probes[key]
 
@@ -117,7 +119,6 @@ class Prober:
             },
             samples=lambda: [self._at_cut(part, batch, static) for batch in whole.samples()],
             builder=whole.builder.model_copy(update={"keep_fp32": keep}),
-            typical={},
         )
         if self.build.quantised:
             as_float = all(node_name(node) in keep for node in quantise.products(network))
@@ -142,14 +143,14 @@ class Prober:
         }
 
     @contextmanager
-    def built(self, graph: Interpreter, recipe: Recipe) -> Iterator[Build]:
+    def built(self, graph: Interpreter, recipe: Recipe) -> Iterator[OnnxBuild]:
         """A build with the failing one's target and ranges, of which nothing is left afterwards."""
         self.builds += 1
         folder = self.build.folder / f"probe{self.builds}"
         try:
             folder.mkdir(parents=True, exist_ok=True)
             graph.network.save(path := folder / "probe.onnx")
-            with closing(Build(graph, path, self.build.target, recipe, folder)) as build:
+            with closing(OnnxBuild(graph, path, self.build.target, recipe, folder)) as build:
                 if build.quantised and not (recipe.calibrator or build.as_it_is):
                     build.ranges = self.build.ranges
                 yield build

@@ -1,20 +1,17 @@
-"""Runs in a worker: MXNet's symbols, exported by mx.onnx."""
+"""MXNet's symbols, exported by mx.onnx."""
 
-from __future__ import annotations
+from parity.registry import FrameworkSpec, ModelFormat
 
-import os
-
-os.environ.setdefault("MXNET_ENGINE_TYPE", "NaiveEngine")  # errors surface in the failing call
-os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
-os.environ.setdefault("MXNET_CUDNN_AUTOTUNE_DEFAULT", "0")  # it times kernels for each shape
-
-import mxnet as mx
-
-from parity.frameworks.mxnet.model import Model, load
-
-__all__ = ["Model", "load", "versions"]
-
-
-def versions() -> dict[str, str]:
-    """The version that was imported."""
-    return {"mxnet": mx.__version__}
+MXNET = FrameworkSpec(
+    name="mxnet",
+    title="MXNet",
+    default=True,
+    packages=("mxnet",),
+    worker="parity.frameworks.mxnet.worker",
+    formats={"mxnet": ModelFormat("an MXNet symbol")},
+    has_same_padding=False,
+    adapts_to_sizes=False,
+    chooses_opset=False,
+    kernel_libraries=("libmxnet.so",),
+    script="parity.reproducing.scripts.mxnet:write",
+)

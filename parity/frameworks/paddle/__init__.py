@@ -1,22 +1,17 @@
-"""Runs in a worker: PaddlePaddle, exported by paddle2onnx."""
+"""PaddlePaddle, exported by paddle2onnx."""
 
-from __future__ import annotations
+from parity.registry import FrameworkSpec, ModelFormat
 
-import os
-
-os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # reaches cuDNN, cuBLAS and TensorRT alike
-os.environ["FLAGS_allocator_strategy"] = "auto_growth"  # noqa: SIM112
-
-import paddle
-
-from parity.frameworks.paddle.model import Model
-from parity.frameworks.paddle.saved import load
-
-__all__ = ["Model", "load", "versions"]
-
-paddle.set_device("cpu")
-
-
-def versions() -> dict[str, str]:
-    """The version that was imported."""
-    return {"paddlepaddle": paddle.__version__}
+PADDLE = FrameworkSpec(
+    name="paddle",
+    title="PaddlePaddle",
+    aliases=("paddlepaddle",),
+    default=True,
+    packages=("paddlepaddle", "paddle2onnx"),
+    worker="parity.frameworks.paddle.worker",
+    exporter="Paddle2ONNX",
+    formats={"paddle": ModelFormat("a Paddle program", (".pdmodel",))},
+    restarts_after_failed_export=True,
+    kernel_libraries=("libs/libphi_gpu.so", "libs/libphi.so", "base/libpaddle.so"),
+    script="parity.reproducing.scripts.paddle:write",
+)

@@ -1,29 +1,22 @@
-"""Runs in a worker: TensorFlow, exported by tf2onnx."""
+"""TensorFlow, exported by tf2onnx."""
 
-from __future__ import annotations
+from parity.registry import FrameworkSpec, ModelFormat
 
-import gc
-import os
-
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"  # other workers share the GPU
-# oneDNN is on for some CPUs only, and then fails on a batch norm that is followed by mish.
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-os.environ["KERAS_BACKEND"] = "tensorflow"
-os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ.get("OMP_NUM_THREADS", "0")
-
-import tensorflow as tf
-
-from parity.frameworks.tensorflow.model import Model
-from parity.frameworks.tensorflow.saved import load
-
-__all__ = ["Model", "load", "versions"]
-
-tf.config.experimental.enable_tensor_float_32_execution(False)
-
-gc.freeze()  # what the imports made is no garbage, and would make every collection slow
-
-
-def versions() -> dict[str, str]:
-    """The version that was imported."""
-    return {"tensorflow": tf.__version__}
+TENSORFLOW = FrameworkSpec(
+    name="tensorflow",
+    title="TensorFlow",
+    aliases=("tf",),
+    default=True,
+    packages=("tensorflow", "tf2onnx", "keras"),
+    worker="parity.frameworks.tensorflow.worker",
+    exporter="tensorflow-onnx",
+    formats={
+        "savedmodel": ModelFormat("a SavedModel"),
+        "keras": ModelFormat("a Keras model", (".keras", ".h5", ".hdf5")),
+        "graphdef": ModelFormat("a frozen GraphDef", (".pb",)),
+        "tflite": ModelFormat("a TFLite model", (".tflite",)),
+    },
+    layout="NHWC",
+    kernel_libraries=("libtensorflow_cc.so.2", "python/_pywrap_tensorflow_internal.so"),
+    script="parity.reproducing.scripts.tensorflow:write",
+)

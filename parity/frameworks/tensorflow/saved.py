@@ -25,7 +25,7 @@ _NO_RESULT = {"Assert", "Const", "NoOp", "Placeholder", "PlaceholderWithDefault"
 def load(
     kind: str, files: list[str], signature: str | None, outputs: list[str] | None
 ) -> Function | LiteModel:
-    """The model, of one of the kinds in ``parity.checking.models.formats``."""
+    """The model, of one of the kinds in ``parity.case.model_files``."""
     path = Path(files[0])
     if kind == "tflite":
         return LiteModel(path)

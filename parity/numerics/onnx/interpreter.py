@@ -18,7 +18,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKern
 
 from parity.arrays import Array, Tensors, widen
 from parity.errors import EmulationError
-from parity.numerics.formats import BF16, FP8, FP16
+from parity.formats import BF16, FP8, FP16
 from parity.numerics.onnx.kinds import MOVEMENT, QUANTISERS
 from parity.numerics.onnx.network import Network, attribute, reads
 from parity.shortage import raise_if_short

@@ -13,13 +13,13 @@ import numpy as np
 from onnx import NodeProto
 
 from parity.arrays import Array, Tensors
-from parity.names import QUANTISED, Precision
-from parity.numerics.formats import BF16, FP16, FP32
+from parity.formats import BF16, FP16, FP32
 from parity.numerics.metrics import peak, ratio, rms
 from parity.numerics.onnx import quantise
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
 from parity.numerics.onnx.network import is_data, node_name, reads
 from parity.numerics.onnx.typed import stays_wide
+from parity.precisions import QUANTISED, Precision
 
 _STORAGE = {"fp16": FP16, "bf16": BF16}
 REDUCED = (*_STORAGE, *QUANTISED)

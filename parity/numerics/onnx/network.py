@@ -13,8 +13,8 @@ from google.protobuf.message import DecodeError
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper
 
 from parity.errors import InputError
-from parity.names import Precision
 from parity.numerics.onnx.kinds import MOVEMENT, QUANTISERS
+from parity.precisions import Precision
 
 # From this operand on, an op's floats are settings and not data, so they keep full precision.
 _FIRST_SETTING = dict.fromkeys(("Resize", "Upsample", "Pow", "Dropout", *QUANTISERS), 1) | {

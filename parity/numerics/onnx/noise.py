@@ -12,14 +12,14 @@ from onnx import NodeProto
 
 from parity.arrays import Array, Tensors
 from parity.errors import InputError
-from parity.names import Precision
+from parity.formats import BF16, FP16, FP32, TF32, Format, saturated
 from parity.numerics.compare import Spread
-from parity.numerics.formats import BF16, FP16, FP32, TF32, Format, saturated
 from parity.numerics.metrics import peak, rms
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
 from parity.numerics.onnx.kinds import MOVEMENT, PRODUCTS
 from parity.numerics.onnx.network import attribute, is_data, reads
 from parity.numerics.onnx.normals import Normals
+from parity.precisions import Precision
 
 
 @dataclass(frozen=True)

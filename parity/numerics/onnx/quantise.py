@@ -14,11 +14,11 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper, version_converter
 
 from parity.arrays import Array, Tensors
 from parity.errors import UnsupportedError
-from parity.names import Precision
-from parity.numerics.formats import FP8
+from parity.formats import FP8
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
 from parity.numerics.onnx.kinds import PRODUCTS, QUANTISERS
 from parity.numerics.onnx.network import Network, attribute, node_name
+from parity.precisions import Precision
 
 _CODES = {"int8": (np.int8, 127.0, 13), "fp8": (ml_dtypes.float8_e4m3fn, 448.0, 19)}
 """For each precision: its type, its largest code, and the first opset that can express it."""

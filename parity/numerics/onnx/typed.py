@@ -6,10 +6,10 @@ from collections.abc import Collection
 
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from parity.names import Precision
-from parity.numerics.formats import saturated
+from parity.formats import saturated
 from parity.numerics.onnx.interpreter import NARROW, Interpreter
 from parity.numerics.onnx.network import Network, attribute, is_data, node_name, reads, subgraphs
+from parity.precisions import Precision
 
 _TYPES = {"fp16": TensorProto.FLOAT16, "bf16": TensorProto.BFLOAT16}
 _FLOAT32_ONLY = frozenset({"NonMaxSuppression", "Range"})

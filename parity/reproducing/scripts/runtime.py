@@ -7,7 +7,7 @@ import textwrap
 
 import onnx
 
-from parity.checking.build import Build
+from parity.checking.build import OnnxBuild
 from parity.numerics.onnx.network import Network
 from parity.reproducing.allowance import allowed_text
 from parity.reproducing.scene import Scene
@@ -36,7 +36,7 @@ with step("build the engine"):
 
 def runtime_script(scene: Scene) -> Script:
     """For a fault of TensorRT's parser or builder it stops after building, and needs no GPU."""
-    build: Build = scene.chain.make_build()
+    build = scene.build
     request, package = build.request, build.target.runtime.package
     network = Network.load(request.onnx)
     graph = _readable(network)
@@ -60,13 +60,13 @@ def runtime_script(scene: Scene) -> Script:
     return Script(assemble(scene.title, [module], parts, main), step, (package, "numpy"), graph, "")
 
 
-def _tensors(scene: Scene, build: Build) -> str:
-    chain, precision = scene.chain, scene.item.precision
-    want, origin = chain.native, "The framework's own result, before the export."
+def _tensors(scene: Scene, build: OnnxBuild) -> str:
+    run, precision = scene.run, scene.item.precision
+    want, origin = run.native, "The framework's own result, before the export."
     if build.quantised and not scene.fault.loss:
-        want = chain.gates.emulation(build.expected, precision).outputs
+        want = run.comparator.emulation(build.expected, precision).outputs
         origin = "The result of the quantised graph on the CPU."
-    feeds, names = chain.gates.feeds, chain.subject.export.inputs
+    feeds, names = run.comparator.feeds, run.model.export.inputs
     drawn = {key: seeded(feeds[key], scene.draw.seed, name) for name, key in names.items()}
     expected = {scene.labels[name]: value for name, value in scene.judged(want).items()}
     lines = [arrays("INPUTS", feeds, drawn), f"# {origin}", arrays("EXPECTED", expected)]

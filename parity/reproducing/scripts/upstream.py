@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from contextlib import closing
-
+from parity.checking.onnx_reference import on_onnxruntime
 from parity.environments.worker import WorkerError
 from parity.graph.weights import load_weights
 from parity.reproducing.allowance import allowed_text
 from parity.reproducing.listing import listing_of
-from parity.reproducing.projects import PROJECTS
 from parity.reproducing.scene import Scene
 from parity.reproducing.scripts.assembly import COMPARE, Script, assemble
 from parity.reproducing.scripts.frameworks import WRITERS
 from parity.reproducing.scripts.literals import arrays, seeded
-from parity.targets.onnxruntime.target import OnnxRuntime
 
 _NATIVE = """\
 with step("run the model"):
@@ -62,21 +59,21 @@ for name, (label, y) in zip(names, native.items(), strict=True):
 
 def upstream_script(scene: Scene) -> Script:
     """It builds the model from the framework's own calls."""
-    fault, chain, planner, binding = scene.fault, scene.chain, scene.planner, scene.draw.binding
-    plan, project = planner.plan(binding), PROJECTS[scene.item.framework]
+    fault, run, planner, binding = scene.fault, scene.run, scene.planner, scene.draw.binding
+    plan, project = planner.plan(binding), scene.framework
     weights = load_weights(planner.profile(binding)[1])
-    eager = chain.feeds if fault.stage == "native" and not fault.fate else None
+    eager = run.comparator.inputs if fault.stage == "native" and not fault.fatal else None
     listing = listing_of(scene.environment, plan, weights, eager)
     code = WRITERS[scene.item.framework](listing, plan, scene.opset)
 
     names = {f"input_{index}": name for index, name in enumerate(plan["inputs"])}
-    feeds = {key: chain.feeds[name] for key, name in names.items()}
+    feeds = {key: run.comparator.inputs[name] for key, name in names.items()}
     drawn = {key: seeded(feeds[key], scene.draw.seed, name) for key, name in names.items()}
     data = [arrays("INPUTS", feeds, drawn), arrays("WEIGHTS", listing.arrays)]
     parts, main, imports = [code.model, code.run], [_NATIVE], [code.module]
-    packages, step = [project.package, "numpy"], "run the model"
+    packages, step = [project.packages[0], "numpy"], "run the model"
     if fault.stage == "native":
-        exact = chain.subject.reference(scene.draw, chain.feeds) or {}
+        exact = run.model.reference(scene.draw, run.comparator.inputs) or {}
         expected = {scene.labels[name]: value for name, value in scene.judged(exact).items()}
         data += ["# Computed in float64, and rounded once.\n" + arrays("EXPECTED", expected)]
         data.append(allowed_text(scene, exact))
@@ -93,7 +90,7 @@ def upstream_script(scene: Scene) -> Script:
         main.append(_BY_INFERENCE)
     elif fault.stage == "export" and (fault.mismatch or fault.unrunnable):
         on_runtime = fault.unrunnable or _runs_on_onnxruntime(scene)
-        data.append(allowed_text(scene, chain.native))
+        data.append(allowed_text(scene, run.native))
         parts.append(COMPARE)
         main.append(_ON_ONNXRUNTIME if on_runtime else _ON_REFERENCE)
         imports.append("onnxruntime" if on_runtime else "onnx.reference")
@@ -104,11 +101,9 @@ def upstream_script(scene: Scene) -> Script:
 
 
 def _runs_on_onnxruntime(scene: Scene) -> bool:
-    """If it does not, the reference evaluator alone has convicted the export."""
-    path = scene.chain.subject.export.path
+    """If it does not, the reference evaluator alone has shown the export to be wrong."""
     try:
-        with closing(OnnxRuntime(scene.checker.pool, None).load(path)) as session:
-            session.run(scene.chain.gates.feeds)
+        on_onnxruntime(scene.run)
     except WorkerError:
         return False
     return True

@@ -1,1 +1,30 @@
 """TensorRT as the frameworks embed it: they cut the graph into engines and run the rest."""
+
+from parity.registry import TargetSpec
+
+TFTRT = TargetSpec(
+    name="tftrt",
+    title="TF-TRT",
+    aliases=("tf-trt",),
+    factory="parity.targets.inside.target:Inside",
+    precisions=("fp32", "fp16", "int8"),
+    framework="tensorflow",
+    tensorrt=True,
+)
+PADDLE_TRT = TargetSpec(
+    name="paddle-trt",
+    title="Paddle-TRT",
+    factory="parity.targets.inside.target:Inside",
+    precisions=("fp32", "fp16", "int8"),
+    framework="paddle",
+    tensorrt=True,
+)
+MXNET_TRT = TargetSpec(
+    name="mxnet-trt",
+    title="MXNet-TRT",
+    preset="mxnet",  # no wheel has the backend, so the stock one says that
+    factory="parity.targets.inside.target:Inside",
+    precisions=("fp32", "fp16"),
+    framework="mxnet",
+    tensorrt=True,
+)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import uuid
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,74 +11,53 @@ from parity.environments.kernels import missing_kernels
 from parity.environments.pool import Pool
 from parity.environments.specs import EnvironmentSpec
 from parity.environments.worker import Remote, Worker, WorkerError
-from parity.errors import InputError, UnavailableError, UnsupportedError
+from parity.errors import InputError, UnavailableError
 from parity.frameworks.native import open_framework
-from parity.names import FED_BY, OFFERED, Precision, TargetName
-from parity.targets.base import Inspection, Layer, Runtime
+from parity.registry import FRAMEWORKS, TargetSpec
+from parity.targets.base import Engine, Inspection, Layer, Request, Runtime, Target
 from parity.targets.coverage import Coverage
-from parity.targets.embedded import Conversion, EmbeddedTarget
 from parity.targets.tensorrt.inspection import read_inspection
 
-
-@dataclass(frozen=True)
-class _Kind:
-    title: str
-    package: str
-    validated: tuple[str, ...]
+_VALIDATED = {"tensorflow": ("2.14.",), "paddle": ("2.6.",)}
 
 
-_KINDS: dict[TargetName, _Kind] = {
-    "tftrt": _Kind("TF-TRT", "tensorflow", ("2.14.",)),
-    "paddle-trt": _Kind("Paddle-TRT", "paddlepaddle", ("2.6.",)),
-    "mxnet-trt": _Kind("MXNet-TRT", "mxnet", ()),
-}
-
-
-class Inside(EmbeddedTarget):
+class Inside(Target):
     """One framework's own route to TensorRT. Its environment also gives the native result."""
 
     times_kernels = True
 
-    def __init__(self, name: TargetName, pool: Pool, spec: EnvironmentSpec | None) -> None:
-        self._kind = kind = _KINDS[name]
-        self._precisions = OFFERED[name]
-        no_gpu = UnavailableError(f"{kind.title} needs a GPU, and there is none")
-        if pool.gpu is None and spec is None and name != "mxnet-trt":
+    def __init__(self, spec: TargetSpec, pool: Pool, chosen: EnvironmentSpec | None) -> None:
+        framework = FRAMEWORKS[str(spec.framework)]
+        no_gpu = UnavailableError(f"{spec.title} needs a GPU, and there is none")
+        if pool.gpu is None and chosen is None and spec.preset is None:
             raise no_gpu  # before gigabytes are installed
-        environment = open_framework(pool, FED_BY[name], spec, role=name, gpu=True)
-        self._worker, self._module = environment.worker, f"parity.targets.inside.{FED_BY[name]}"
+        environment = open_framework(pool, framework.name, chosen, role=spec.name, gpu=True)
+        super().__init__(spec, environment)
+        self._worker, self._module = environment.worker, f"parity.targets.inside.{framework.name}"
         tensorrt = self._offered()
         if pool.gpu is None:
             raise no_gpu
         self.versions = {**environment.versions, "tensorrt": tensorrt}
-        version = self.versions[kind.package]
+        version = self.versions[framework.packages[0]]
         self.runtime = Runtime(
-            package=kind.package,
+            package=framework.packages[0],
             version=version,
             device=pool.gpu.name,
-            validated=version.startswith(kind.validated),
+            validated=version.startswith(_VALIDATED.get(framework.name, ())),
             tensorrt=tensorrt,
         )
-        self.caveat = missing_kernels(environment, FED_BY[name], pool.gpu)
+        self.caveat = missing_kernels(environment, framework.name, pool.gpu)
 
     def _offered(self) -> str:
         """TensorRT's version. Raises UnsupportedError if this build of the framework has none."""
         return str(self._worker.call(f"{self._module}:tensorrt_version"))
 
-    def check(self, precision: Precision, *, calibrator: bool) -> None:
-        """Refuse the precisions that the framework has no setting for."""
-        if precision not in self._precisions:
-            offered = ", ".join(self._precisions)
-            raise UnsupportedError(f"{self._kind.title} has {offered}, but no {precision}")
-
-    def convert(self, request: Conversion) -> Partitioned:
+    def build(self, request: Request) -> Partitioned:
         """Save the model in the framework's format, and have the framework convert those files."""
         batch = max(high[0] for _, _, high in request.profile.values() if high)
         if (request.builder.max_batch or batch) < batch:
             raise InputError(f"max_batch is {request.builder.max_batch}, but batches reach {batch}")
-        floats = any("float" in dtype for dtype in request.dtypes.values())
-        calibrated = request.precision == "int8" and floats
-        names = request.model.save(request.folder)
+        names = request.native.save(request.folder)
         arguments = {
             "folder": str(request.folder),
             "names": names,
@@ -88,12 +66,13 @@ class Inside(EmbeddedTarget):
             "dtypes": dict(request.dtypes),
             "settings": request.builder.model_dump(mode="json"),
         }
-        samples = list(request.samples()) if calibrated else []
-        self._worker.call(f"{self._module}:convert", calibration=samples, **arguments)
+        self._worker.call(
+            f"{self._module}:convert", calibration=[*request.calibration], **arguments
+        )
         return Partitioned(self._worker, f"{self._module}:Converted", arguments)
 
 
-class Partitioned:
+class Partitioned(Engine):
     """A converted model, which the framework loads from its files."""
 
     def __init__(self, worker: Worker, factory: str, arguments: dict[str, Any]) -> None:

@@ -8,24 +8,22 @@ from parity.arrays import Tensors
 from parity.environments.pool import Pool
 from parity.environments.specs import EnvironmentSpec
 from parity.environments.worker import Remote, Worker
-from parity.errors import UnsupportedError
 from parity.frameworks.lowering import Names
-from parity.names import OFFERED, Precision, choose
-from parity.targets.base import Inspection, Layer, Runtime
-from parity.targets.embedded import Conversion, EmbeddedTarget
+from parity.names import choose
+from parity.precisions import Precision
+from parity.registry import TargetSpec
+from parity.targets.base import Engine, Inspection, Layer, Request, Runtime, Target
 
 _MODULE = "parity.targets.litert.worker"
 _PACKAGE = "ai-edge-litert"
 _VALIDATED = ("2.4.",)
 
 
-class LiteRT(EmbeddedTarget):
+class LiteRT(Target):
     """LiteRT's interpreter on the CPU, with its default delegate."""
 
-    def __init__(self, pool: Pool, spec: EnvironmentSpec | None) -> None:
-        environment = pool.get("litert", spec, _MODULE)
-        self._worker = environment.worker
-        self.versions = environment.versions
+    def __init__(self, spec: TargetSpec, pool: Pool, chosen: EnvironmentSpec | None) -> None:
+        super().__init__(spec, pool.get(spec.name, chosen, _MODULE))
         version = self.versions[_PACKAGE]
         self.runtime = Runtime(
             package=_PACKAGE,
@@ -34,20 +32,14 @@ class LiteRT(EmbeddedTarget):
             validated=version.startswith(_VALIDATED),
         )
 
-    def check(self, precision: Precision, *, calibrator: bool) -> None:
-        """Refuse all but float and full-integer form."""
-        if precision not in OFFERED["litert"]:
-            raise UnsupportedError(f"LiteRT computes in fp32 or int8 on the CPU, not {precision}")
-
-    def convert(self, request: Conversion) -> LiteEngine:
-        """Freeze the graph, and convert that file. Integer inputs need no calibration."""
-        floats = "float32" in request.dtypes.values()
-        batches = [*request.samples()] if request.precision == "int8" and floats else []
-        names = request.model.call("to_tflite", folder=str(request.folder), calibration=batches)
-        return LiteEngine(self._worker, request.folder / "model.tflite", names)
+    def build(self, request: Request) -> LiteEngine:
+        """Have TensorFlow freeze the graph and convert that file."""
+        folder, batches = request.folder, [*request.calibration]
+        names = request.native.call("to_tflite", folder=str(folder), calibration=batches)
+        return LiteEngine(self.environment.worker, folder / "model.tflite", names)
 
 
-class LiteEngine:
+class LiteEngine(Engine):
     """A TFLite file, which is loaded when it is first used."""
 
     def __init__(self, worker: Worker, path: Path, names: Names) -> None:
@@ -70,9 +62,6 @@ class LiteEngine:
         held = self._loaded().call("precisions")
         precisions = frozenset[Precision](choose("precision", p, ("fp32", "int8")) for p in held)
         return Inspection([Layer("graph", precisions, product=None)])
-
-    def reloaded(self) -> None:
-        """It was read from its file to begin with."""
 
     def close(self) -> None:
         """Free the interpreter."""

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from typing import Any
 
 from parity.arrays import digest
-from parity.names import Precision
+from parity.precisions import Precision
 from parity.targets.base import Inspection, Layer
 
 _TYPES: dict[Precision, str] = {

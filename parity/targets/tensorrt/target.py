@@ -23,8 +23,9 @@ from parity.errors import (
     UnsupportedError,
     unknown,
 )
-from parity.names import Precision
-from parity.targets.base import Inspection, Request, Runtime
+from parity.precisions import Precision
+from parity.registry import TargetSpec
+from parity.targets.base import Engine, Inspection, Request, Runtime, Target
 from parity.targets.builder import Builder
 from parity.targets.tensorrt.inspection import read_inspection
 from parity.targets.tensorrt.reuse import CALIBRATION, ENGINE, KERNELS, Reuse
@@ -45,14 +46,13 @@ _NEEDS = {
 }
 
 
-class TensorRT:
+class TensorRT(Target):
     """One installed TensorRT or TensorRT-RTX."""
 
-    def __init__(self, pool: Pool, spec: EnvironmentSpec | None) -> None:
-        environment = pool.get("tensorrt", spec, _MODULE, gpu=True)
-        self.environment = environment
+    def __init__(self, spec: TargetSpec, pool: Pool, chosen: EnvironmentSpec | None) -> None:
+        environment = pool.get(spec.name, chosen, _MODULE, gpu=True)
+        super().__init__(spec, environment)
         self._worker = environment.worker
-        self.versions = environment.versions
         try:
             self._offers = self._worker.call(f"{_MODULE}:describe", gpu=pool.gpu is not None)
         except WorkerError as error:
@@ -97,7 +97,7 @@ class TensorRT:
         """Releases up to 10 have flags, which are used for all but fp8."""
         return "FP16" not in self._offers["flags"] or precision == "fp8"
 
-    def build(self, request: Request) -> Engine:
+    def build(self, request: Request) -> TensorRTEngine:
         """Parse and build. TensorRT-RTX does so without a GPU."""
         path, gpu = request.folder / ENGINE, self.runtime.device is not None
         for flag in request.builder.flags:
@@ -129,7 +129,9 @@ class TensorRT:
             if reuse and key:
                 reuse.put(key, request.folder)
         compiles = reuse if key and not self.times_kernels else None
-        return Engine(self._worker, path, request.folder, request.builder, request.wide, compiles)
+        return TensorRTEngine(
+            self._worker, path, request.folder, request.builder, request.wide, compiles
+        )
 
     def _build(self, arguments: dict[str, Any], family: str | None) -> None:
         with contextlib.ExitStack() as stack:
@@ -142,9 +144,11 @@ class TensorRT:
                 stack.enter_context(FileLock(self._timings.with_name(f"{family}.lock")))
             self._worker.call(f"{_MODULE}:build", **arguments)
 
-    def load(self, path: Path, folder: Path, builder: Builder, wide: Sequence[str]) -> Engine:
+    def load(
+        self, path: Path, folder: Path, builder: Builder, wide: Sequence[str]
+    ) -> TensorRTEngine:
         """An engine that was built elsewhere. What is learnt about it is saved in ``folder``."""
-        return Engine(self._worker, path, folder, builder, wide)
+        return TensorRTEngine(self._worker, path, folder, builder, wide)
 
     def describe_engine(self, path: Path, builder: Builder) -> dict[str, Any]:
         """The ``inputs`` of an engine, each with ``dtype`` and ``profile``, and its ``outputs``."""
@@ -152,7 +156,7 @@ class TensorRT:
             return engine.tensors()
 
 
-class Engine:
+class TensorRTEngine(Engine):
     """A built engine, which is loaded when it is first used."""
 
     def __init__(
@@ -199,7 +203,7 @@ class Engine:
             )
         return outputs
 
-    def general(self) -> Engine | None:
+    def general(self) -> TensorRTEngine | None:
         """The same engine with the kernels that TensorRT-RTX has for all shapes."""
         if self._general or self._builder.specialization != "lazy" or not self._specialises:
             return None
@@ -220,11 +224,11 @@ class Engine:
         cache = self._folder / CALIBRATION
         return read_inspection(report, cache.read_text("utf-8") if cache.exists() else "")
 
-    def reloaded(self) -> Engine:
+    def reloaded(self) -> TensorRTEngine:
         """A second copy, which is read from the file."""
         self._loaded()
         place = (self._worker, self._path, self._folder)
-        return Engine(*place, self._builder, self._wide, self._kernels)
+        return TensorRTEngine(*place, self._builder, self._wide, self._kernels)
 
     def close(self) -> None:
         """Free the engine and its buffers."""

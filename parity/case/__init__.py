@@ -1,0 +1,1 @@
+"""Case files and settings: their schema, their validation, and the known faults."""

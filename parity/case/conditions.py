@@ -1,0 +1,200 @@
+"""The conditions under which a known fault shows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from pydantic import AfterValidator, BeforeValidator, TypeAdapter, ValidationError, model_validator
+
+from parity.case.geometry import GEOMETRY
+from parity.documents.model import (
+    FrameworkField,
+    Model,
+    Positive,
+    PrecisionField,
+    Some,
+    TargetField,
+    Text,
+    first_error,
+    one_of,
+)
+from parity.errors import InputError, unknown
+from parity.frameworks.lowering import DEFAULT_OPSET
+from parity.graph.ops import OPS, Op
+from parity.graph.ops.base import ANY_DTYPE
+from parity.graph.resolve import Graph, Step
+from parity.graph.values import strategies
+from parity.graph.vary import Binding, Vary
+
+
+def _range(text: str) -> str:
+    try:
+        SpecifierSet(text)
+    except InvalidSpecifier:
+        raise InputError(f"{text!r} is no range, such as >=9.0") from None
+    return text
+
+
+def _exactly(value: Any) -> Any:
+    number = isinstance(value, str | int | float) and re.fullmatch(r"[\d.]+", str(value))
+    return f"=={value}" if number else value
+
+
+_Range = Annotated[Text, BeforeValidator(_exactly), AfterValidator(_range)]
+
+
+@cache
+def _attribute(op: str, key: str) -> TypeAdapter[Any]:
+    return TypeAdapter(OPS[op].model_fields[key].rebuild_annotation())
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Everything that a condition can ask about."""
+
+    framework: str
+    target: str
+    precision: str
+    variant: str
+    versions: Mapping[str, str]
+    graph: Graph
+    binding: Binding
+    capability: str | None = None
+    outside: bool = False
+    opset: int | None = None
+    dynamic: bool = False
+
+
+class NodePattern(Model):
+    """A node of one of these ops, with the attribute values in ``has`` and none in ``lacks``."""
+
+    op: Some[Annotated[str, AfterValidator(str.lower)]]
+    has: Mapping[str, Any] = {}
+    lacks: Mapping[str, Any] = {}
+    dtype: Some[Annotated[str, one_of("dtype", ANY_DTYPE)]] = ()
+    """Of any of its inputs."""
+    rank: Some[Positive] = ()
+    """Of its first input."""
+    geometry: Annotated[str, one_of("geometry", tuple(GEOMETRY))] | None = None
+    shared: bool | None = None
+    """Whether its result is read more than once, by nodes or as an output."""
+    before: NodePattern | None = None
+    """A node that reads it."""
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        return {"op": data} if isinstance(data, str | list) else data
+
+    @model_validator(mode="after")
+    def _check(self) -> NodePattern:
+        for op in self.op:
+            if op not in OPS:
+                raise InputError(unknown("op", op, OPS), ("op",))
+            self._check_values(op, "has", self.has)
+            self._check_values(op, "lacks", self.lacks)
+        return self
+
+    @staticmethod
+    def _check_values(op: str, side: str, values: Mapping[str, Any]) -> None:
+        """Every node lacks an impossible value, so a slip would widen what is excused."""
+        fields = OPS[op].model_fields
+        for key, value in values.items():
+            if key not in fields:
+                raise InputError(unknown(f"{op} attribute", key, fields), (side, key))
+            try:
+                _attribute(op, key).validate_python(value)
+            except ValidationError as error:
+                raise InputError(str(first_error(error)), (side, key)) from None
+
+    def matches(self, op: Op) -> bool:
+        """Whether the op and its attributes fit."""
+
+        def equal(key: str, value: Any) -> bool:
+            try:  # through the op's own schema, which knows that 2 means [2, 2]
+                return bool(
+                    op.model_validate({**dict(op), key: value}) == op.model_validate(dict(op))
+                )
+            except ValueError:
+                return False
+
+        return (
+            op.op in self.op
+            and all(equal(*entry) for entry in self.has.items())
+            and not any(equal(*entry) for entry in self.lacks.items())
+        )
+
+    def fits(self, step: Step, graph: Graph) -> bool:
+        """Whether this node fits, with its inputs and its readers."""
+        if step.op.op not in self.op:
+            return False
+        read = [*graph.outputs, *(name for other in graph.steps for name in other.node.inputs)]
+        readers = (other for other in graph.steps if step.node.name in other.node.inputs)
+        return (
+            (not self.dtype or any(spec.dtype in self.dtype for spec in step.operands))
+            and (not self.rank or len(step.operands[0].shape) in self.rank)
+            and (self.geometry is None or GEOMETRY[self.geometry](step))
+            and self.shared in (None, read.count(step.node.name) > 1)
+            and self.matches(step.op)
+            and (self.before is None or any(self.before.fits(other, graph) for other in readers))
+        )
+
+
+class Condition(Model):
+    """When a fault shows. Everything that is given must hold."""
+
+    frameworks: Some[FrameworkField] = ()
+    targets: Some[TargetField] = ()
+    precisions: Some[PrecisionField] = ()
+    variants: Some[str] = ()
+    capability: _Range | None = None
+    """The GPU's compute capability, such as ``>=9.0``."""
+    opset: _Range | None = None
+    outside: bool | None = None
+    """Whether a framework runs some node outside its engines."""
+    dynamic: bool | None = None
+    """Whether the model leaves some size open."""
+    values: Some[Annotated[str, one_of("strategy", tuple(strategies("float32")))]] = ()
+    """The strategy of any of the inputs."""
+    node: Some[NodePattern] = ()
+    """Some node fits one of these."""
+    vary: Mapping[str, Vary] = {}
+
+    def may_hold(self, ops: Set[str]) -> bool:
+        """Whether it could hold for a graph of these ops."""
+        return not self.node or any(not ops.isdisjoint(pattern.op) for pattern in self.node)
+
+    def holds(self, now: Situation) -> bool:
+        """Whether the situation is one of these."""
+        route = (
+            (now.framework, self.frameworks),
+            (now.target, self.targets),
+            (now.precision, self.precisions),
+            (now.variant, self.variants),
+        )
+        drawn = {entry.values or "signed" for entry in now.graph.inputs.values()}
+        return (
+            all(value in allowed for value, allowed in route if allowed)
+            and self.outside in (None, now.outside)
+            and self.dynamic in (None, now.dynamic)
+            and SpecifierSet(self.capability or "").contains(now.capability or "0")
+            and SpecifierSet(self.opset or "").contains(str(now.opset or DEFAULT_OPSET))
+            and (not self.values or not drawn.isdisjoint(self.values))
+            and (not self.node or any(self._fits(step, now.graph) for step in now.graph.steps))
+            and all(n in now.binding and now.binding[n] in v.values for n, v in self.vary.items())
+        )
+
+    def reaches(self, graph: Graph, output: str) -> bool:
+        """Whether this output depends on a node that fits. With no ``node``, every output does."""
+        reached: set[str] = set()
+        for step in graph.steps:
+            if self._fits(step, graph) or not reached.isdisjoint(step.node.inputs):
+                reached.add(step.node.name)
+        return not self.node or output in reached
+
+    def _fits(self, step: Step, graph: Graph) -> bool:
+        return any(pattern.fits(step, graph) for pattern in self.node)

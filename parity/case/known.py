@@ -1,0 +1,156 @@
+"""Known faults: upstream bugs that are expected, each under a condition and within a bound."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Literal, get_args
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from pydantic import AfterValidator, Field, model_validator
+
+from parity.case.conditions import Condition, Situation
+from parity.documents.model import (
+    Many,
+    Model,
+    NonNegative,
+    PrecisionField,
+    StageField,
+    Text,
+    one_of,
+)
+from parity.documents.yaml import Document
+from parity.errors import InputError
+from parity.results.outcome import Outcome
+
+FaultKind = Literal["wrong", "error", "lack", "fallback"]
+_Wrong = Literal["values", "nonfinite", "shape", "dtype"]
+
+
+def _version_range(text: str) -> str:
+    try:
+        if Requirement(text).specifier:
+            return text
+    except InvalidRequirement:
+        pass
+    raise InputError(f"{text!r} is no package with a version range, such as paddle2onnx<=2.1.0")
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise InputError(f"not a regular expression: {error}") from None
+    return text
+
+
+class Bound(Model):
+    """How wrong the result may be and still be this fault."""
+
+    precision: PrecisionField | None = None
+    """The result must pass at this coarser precision's tolerance."""
+    max_abs: NonNegative | None = None
+    wrong: Many[Annotated[_Wrong, one_of("mismatch", get_args(_Wrong))]] = ()
+    """What may be wrong, by any amount, in the outputs that depend on the condition's node."""
+    message: Annotated[Text, AfterValidator(_pattern)] | None = None
+    """For an error, a wrong shape or dtype, or a fallback: what its message must contain."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Bound:
+        sizes = (self.precision is not None) + (self.max_abs is not None) + bool(self.wrong)
+        if sizes > 1 or not (sizes or self.message):
+            raise InputError("give a message, or exactly one of precision, max_abs and wrong")
+        if self.precision in ("int8", "fp8"):
+            raise InputError("should be a floating-point precision", ("precision",))
+        return self
+
+    def covers(self, outcome: Outcome) -> bool:
+        """Whether a failure is within it. ``precision`` takes the caller a second comparison."""
+        found = outcome.mismatch
+        if found and found.kind in ("values", "ceiling"):
+            if self.max_abs is not None:
+                return outcome.metrics[found.output].max_abs <= self.max_abs
+            return bool(self.precision) or "values" in self.wrong
+        return (
+            bool(found and found.kind in self.wrong)
+            or bool(self.message and re.search(self.message, outcome.message))
+            or bool(self.precision and outcome.verdict == "fallback")
+        )
+
+
+class Fault(Model):
+    """One upstream bug. Without a bound it is only listed."""
+
+    id: Text
+    project: Text | None = None
+    """Who has to mend it."""
+    kind: Annotated[FaultKind, one_of("kind", get_args(FaultKind))] | None = None
+    reason: Text
+    link: str | None = None
+    example: Text | None = None
+    """The name of a minimal case in ``cases/faults``."""
+    versions: Annotated[Many[Annotated[str, AfterValidator(_version_range)]], Field(min_length=1)]
+    """It stands in any of these releases."""
+    stage: Annotated[Many[StageField], Field(min_length=1)]
+    when: Condition = Condition()
+    sometimes: bool = False
+    """Whether the condition is wider than the fault, so that a pass does not show it mended."""
+    bound: Bound | None = None
+
+
+class KnownFault(Fault):
+    """A fault by which the failures within its condition and its bound are expected ones."""
+
+    bound: Bound
+
+    @model_validator(mode="after")
+    def _check(self) -> KnownFault:
+        if self.bound.wrong and not self.when.node:
+            raise InputError(
+                "sets no limit on the error, so it needs when.node", ("bound", "wrong")
+            )
+        return self
+
+    def stands_in(self, versions: Mapping[str, str]) -> bool:
+        """Whether one of these packages is a release that has the fault."""
+        return any(_installed(_requirement(text), versions) for text in self.versions)
+
+    def triggered(self, now: Situation) -> bool:
+        """Whether the fault is expected here."""
+        return self.when.holds(now) and self.stands_in(now.versions)
+
+    def covers(self, outcome: Outcome) -> bool:
+        """Whether a failure is at this fault's stage, and within its bound."""
+        return outcome.stage in self.stage and self.bound.covers(outcome)
+
+
+_requirement = cache(Requirement)
+
+
+def _installed(wanted: Requirement, versions: Mapping[str, str]) -> bool:
+    version = versions.get(canonicalize_name(wanted.name))
+    return version is not None and wanted.specifier.contains(version, prereleases=True)
+
+
+@cache
+def listed_faults() -> tuple[Fault, ...]:
+    """The faults that parity's own suite has found and confirmed."""
+    found: list[Fault] = []
+    for path in sorted(Path(__file__).with_name("known_faults").glob("*.yaml")):
+        document = Document(path)
+        with document.located():
+            found += [
+                (KnownFault if "bound" in entry else Fault).model_validate(entry)
+                for entry in document.data
+            ]
+    assert found, "the folder known_faults is missing from this installation"
+    return tuple(found)
+
+
+@cache
+def shipped_faults() -> tuple[KnownFault, ...]:
+    """Those of the listed faults that have a bound."""
+    return tuple(fault for fault in listed_faults() if isinstance(fault, KnownFault))

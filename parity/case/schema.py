@@ -1,0 +1,335 @@
+"""A case: a graph, and how it is to be checked."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
+
+from parity.arrays import digest
+from parity.case.calibration import Calibration
+from parity.case.choices import valid_graphs
+from parity.case.known import KnownFault
+from parity.case.model_spec import ModelSpec
+from parity.case.sweeps import Sweep, check_size
+from parity.documents.model import (
+    DISTINCT,
+    DeviceField,
+    FrameworkField,
+    Int,
+    Many,
+    Model,
+    Natural,
+    Positive,
+    PrecisionField,
+    TargetField,
+    Text,
+    located,
+    one_of,
+)
+from parity.documents.yaml import Document
+from parity.environments.specs import EnvironmentSpec
+from parity.errors import InputError, unknown
+from parity.graph import vary
+from parity.graph.flatten import FlatGraph, attribute_variables, flatten, refuse_unknown_sizes
+from parity.graph.images import check_image
+from parity.graph.resolve import Graph, resolve
+from parity.graph.schema import GraphSpec
+from parity.graph.vary import Binding
+from parity.graph.weights import check_weights
+from parity.names import Check, Method, choose
+from parity.numerics.discrete import OutputRule
+from parity.numerics.tolerances import Overrides
+from parity.precisions import PRECISIONS
+from parity.registry import INSIDE, ROLES, TARGETS
+from parity.targets.builder import Builder
+from parity.targets.coverage import Expectation
+
+FORMAT = 1
+MAX_EXAMPLES = 10_000
+
+Checks = Many[Annotated[Check, one_of("check", get_args(Check))]]
+Environments = Annotated[Mapping[Annotated[str, one_of("role", ROLES)], EnvironmentSpec], DISTINCT]
+VariantName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.]*$")]
+
+
+class Routes(Model):
+    """A choice of frameworks, targets and precisions. What is left out is not narrowed."""
+
+    frameworks: Annotated[Many[FrameworkField], Field(min_length=1)] | None = None
+    """Only these frameworks."""
+    targets: Annotated[Many[TargetField], Field(min_length=1)] | None = None
+    """Only these targets."""
+    precisions: Annotated[Many[PrecisionField], Field(min_length=1)] | None = None
+    """Only these precisions."""
+
+
+class Variant(Routes):
+    """A named set of settings, which adds an item to each route that it applies to."""
+
+    opset: Positive | None = None
+    calibrator: bool = False
+    """Quantise with TensorRT's own INT8 calibrator instead of Q/DQ nodes."""
+    method: Annotated[Method, one_of("method", get_args(Method))] | None = None
+    constrain: bool = True
+    """Where precision comes from flags, also ask each layer for it."""
+    builder: Builder = Builder()
+    native: DeviceField | None = None
+    coverage: Expectation | None = None
+    environments: Environments = {}
+
+
+class Versioned(Routes):
+    """What a case and a project's settings have in common."""
+
+    format: Int = FORMAT
+    """The version of this format."""
+    variants: Mapping[VariantName, Variant] = {}
+    """Further items with other settings, by name."""
+    tolerances: Overrides = {}
+    """Changes to the table, by precision."""
+    known_faults: tuple[KnownFault, ...] = ()
+    """The upstream bugs that are expected."""
+    checks: Checks | None = None
+    """Checks of an engine against itself."""
+    native: DeviceField | None = None
+    """Where the framework computes its own result. The default is the CPU."""
+
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        stated = data.get("format", FORMAT) if isinstance(data, dict) else FORMAT
+        if str(stated) != str(FORMAT):
+            cause = f"this release reads format {FORMAT}, not {stated!r}; a newer one may"
+            raise InputError(cause, ("format",))
+        return data
+
+
+def _precision_and_variant(text: str) -> str:
+    target = next((f"{name}-" for name in TARGETS if text.startswith(f"{name}-")), "")
+    precision, dash, variant = text.removeprefix(target).partition("-")
+    return target + choose("precision", precision, PRECISIONS) + dash + variant
+
+
+_Route = Annotated[str, AfterValidator(_precision_and_variant)]
+
+
+def _opset(value: Any) -> Any:
+    value = int(value) if isinstance(value, str) and value.strip().isdecimal() else value
+    if not (value is None or isinstance(value, str) or (type(value) is int and value > 0)):
+        raise InputError(f"should be a positive integer or a name from vary; got {value!r}")
+    return value
+
+
+class Case(GraphSpec, Versioned):
+    """One graph to check. docs/cases.md describes every field."""
+
+    description: str = ""
+    """One line for reports."""
+    model: ModelSpec | None = None
+    """A saved model, in the place of ``graph``."""
+    opset: Annotated[int | str | None, BeforeValidator(_opset)] = None
+    """A number, or a variable."""
+    sweep: Annotated[Sweep, one_of("sweep", get_args(Sweep))] | None = None
+    """Which combinations of the variables' choices always run."""
+    builder: Builder = Builder()
+    """How engines are built."""
+    profiles: Many[Annotated[str, one_of("profile", ("quick", "nightly"))]] = ()
+    """The profiles under which it runs; all if there are none."""
+    examples: Annotated[Natural, Field(le=MAX_EXAMPLES)] | None = None
+    """Draws beyond the example and the corners."""
+    coverage: Annotated[
+        Mapping[Annotated[str, one_of("target", INSIDE)], Expectation], DISTINCT
+    ] = {}
+    """What each framework's engines have to hold."""
+    compare: Mapping[str, OutputRule] = {}
+    """Rules for single outputs."""
+    calibration: Calibration = Calibration()
+    """The data and the method for int8 and fp8."""
+    allow_fallback: Annotated[Mapping[_Route, Text], DISTINCT] = {}
+    """Why a fallback is no failure, by such as ``int8``, ``int8-calibrator`` or ``tftrt-fp16``."""
+
+    @model_validator(mode="after")
+    def _graph_or_model(self) -> Case:
+        if self.model is None:
+            self.check_written()
+        elif written := self.model_fields_set & {"graph", "blocks", "weights"}:
+            raise InputError("a case has either a model or a graph", (min(written),))
+        return self
+
+    @field_validator("description", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> Any:
+        return value if isinstance(value, list | dict) else "" if value is None else str(value)
+
+    @property
+    def flat(self) -> FlatGraph:
+        """The graph with its blocks expanded."""
+        if self._flat.spec is not self:  # a copy has inherited its original's
+            del vars(self)["_flat"]
+        return self._flat
+
+    @cached_property
+    def _flat(self) -> FlatGraph:
+        return flatten(self) if self.model is None else FlatGraph(self, (), ())
+
+    def changed(self, **fields: object) -> Case:
+        """A case with these fields, and the rest as they were stated."""
+        stated = {key: getattr(self, key) for key in self.model_fields_set}
+        return Case.model_validate(stated | fields)
+
+    def within(self, framework: str) -> Case:
+        """The case with its ops as this framework defines them."""
+        return self if self.dialect == framework else self.model_copy(update={"dialect": framework})
+
+    @property
+    def batches_given(self) -> int:
+        """How many batches of the example's size the inputs' files and images fill."""
+        shapes = self.resolve().tensors
+        entries = self.inputs.items()
+        return max(entry.batches(name, shapes[name].shape, self.folder) for name, entry in entries)
+
+    @property
+    def content_hash(self) -> str:
+        """A hash of everything but the description."""
+        return digest(self.model_dump(mode="json", exclude={"description"}, warnings=False))
+
+    def resolve(self, binding: Binding | None = None) -> Graph:
+        """The graph for these values of the variables, by default the example's."""
+        return resolve(self.flat, vary.example(self.vary) if binding is None else binding)
+
+    def fallback_reason(self, precision: str, variant: str, target: str = "") -> str | None:
+        """Why this item may fall back, if it may."""
+        keys = (
+            lead + precision + end for lead in (f"{target}-", "") for end in (f"-{variant}", "")
+        )
+        return next(filter(None, map(self.allow_fallback.get, keys)), None)
+
+    def verify(self) -> None:
+        """Raise InputError for any mistake that can be seen without running anything."""
+        used = attribute_variables(self.flat)
+        used |= vary.mentioned([self.opset, *([e.shape, e.values] for e in self.inputs.values())])
+        self._verify_settings()
+        graph = None if self.model else self.resolve()
+        for name in self.vary:
+            if name == "seed":
+                raise InputError("seed is taken: it names the values in a replay", ("vary", name))
+            if name not in used:
+                raise InputError(f"nothing uses the variable {name!r}", ("vary", name))
+        for library in self.builder.anchored(self.folder).plugins:
+            if not Path(library).is_file():
+                raise InputError(f"there is no file {library}", ("builder", "plugins"))
+        self._verify_files()
+        if graph is None:
+            self._verify_model()
+            return
+        check_weights([graph, *valid_graphs(self.flat, sweeps=self.sweep is not None)])
+        for name, rule in self.compare.items():
+            if name not in graph.outputs:
+                raise InputError(unknown("output", name, graph.outputs), ("compare", name))
+            try:
+                rule.check_fits(floats=graph.tensors[name].dtype == "float32")
+            except InputError as error:
+                raise InputError(str(error), ("compare", name, *error.at)) from None
+        if self.calibration.data or any(entry.file for entry in self.inputs.values()):
+            self.verify_data()
+
+    def _verify_settings(self) -> None:
+        """The sweep, the faults' variables, and every choice of an opset or of a strategy."""
+        if self.sweep:
+            check_size(self.vary)
+        for index, fault in enumerate(self.known_faults):
+            for name in fault.when.vary:
+                if name not in self.vary:
+                    at = ("known_faults", index, "when", "vary", name)
+                    raise InputError(unknown("variable", name, self.vary), at)
+        if isinstance(self.opset, str):
+            if self.model:
+                raise InputError("cannot vary for a saved model; use variants", ("opset",))
+            if self.opset not in self.vary:
+                raise InputError(unknown("variable", self.opset, self.vary), ("opset",))
+            if not all(type(end) is int and end > 0 for end in self._choices(self.opset)):
+                raise InputError("an opset should be a positive integer", ("vary", self.opset))
+        for name, entry in self.inputs.items():
+            for choice in dict.fromkeys(
+                map(str, self._choices(entry.values)) if entry.values else ()
+            ):
+                try:
+                    entry.bound({str(entry.values): choice})
+                except InputError as error:
+                    raise InputError(str(error), ("inputs", name, *error.at)) from None
+
+    def _choices(self, text: str) -> Sequence[Any]:
+        variable = self.vary.get(text)
+        return [text] if variable is None else variable.choices or variable.ends
+
+    def _verify_files(self) -> None:
+        for name, entry in self.inputs.items():
+            for path in dict.fromkeys(entry.image.path if entry.image else ()):
+                try:
+                    check_image(located(self.folder, path))
+                except InputError as error:
+                    raise InputError(str(error), ("inputs", name, "image")) from None
+            if entry.file and not (file := located(self.folder, entry.file)).is_file():
+                raise InputError(f"there is no file {file}", ("inputs", name, "file"))
+
+    def _verify_model(self) -> None:
+        """The rest has to wait until the model is loaded."""
+        assert self.model is not None
+        refuse_unknown_sizes(self)
+        try:
+            origin = self.model.files(self.folder).framework
+        except InputError as error:
+            raise InputError(str(error), ("model",)) from None
+        if self.frameworks not in (None, (origin,)):
+            raise InputError(f"the model's framework is {origin}", ("frameworks",))
+        if self.model.engine and len(self.precisions or ()) != 1:
+            cause = "an engine was built at one precision, so state that one"
+            raise InputError(cause, ("model", "engine"))
+
+    def verify_data(self) -> None:
+        """Raise InputError unless stored inputs and calibration data fit the inputs' shapes."""
+        graph = self.resolve()
+        for name, entry in self.inputs.items():
+            for binding in (
+                (vary.example(self.vary), *vary.corners(self.vary)) if entry.file else ()
+            ):
+                try:
+                    entry.batches(name, self.resolve(binding).tensors[name].shape, self.folder)
+                except InputError as error:
+                    raise InputError(str(error), ("inputs", name, "file")) from None
+        stored = ((name, entry) for name, entry in self.inputs.items() if entry.file)
+        counts = {
+            name: e.batches(name, graph.tensors[name].shape, self.folder) for name, e in stored
+        }
+        if len({*counts.values()} - {1}) > 1:  # one batch may serve beside any number of others
+            found = ", ".join(f"{name} {count}" for name, count in counts.items())
+            raise InputError(f"the stored inputs fill different numbers of batches: {found}")
+        try:
+            self.calibration.check_source(graph)
+        except InputError as error:
+            raise InputError(str(error), ("calibration",)) from None
+
+
+def load_case(path: Path | str) -> Case:
+    """Read and verify a case file. An InputError gives the file, the line and the cause."""
+    document = Document(Path(path))
+    with document.located():
+        if not isinstance(document.data, dict):
+            raise InputError("a case is a mapping with inputs and a graph, or with a model")
+        if "folder" in document.data:
+            raise InputError("paths in a case file start at its own folder", ("folder",))
+        if "dialect" in document.data:
+            raise InputError("each framework applies its own; use frameworks", ("dialect",))
+        case = Case.model_validate({**document.data, "folder": Path(path).absolute().parent})
+        case.verify()
+    return case

@@ -1,0 +1,128 @@
+"""Engines that parity does not build from the export: a framework's, or the user's own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from parity.arrays import Tensors, widen
+from parity.checking.build import Alternative, Build, Recipe
+from parity.checking.comparator import Comparator
+from parity.errors import UnsupportedError
+from parity.models.base import SourceModel
+from parity.names import Stage
+from parity.numerics.compare import Comparison, Noise
+from parity.numerics.onnx.coarse import peaks
+from parity.numerics.onnx.interpreter import Interpreter
+from parity.numerics.onnx.kinds import PRODUCTS
+from parity.numerics.tolerances import Bounds
+from parity.precisions import QUANTISED, Precision
+from parity.results.outcome import StageError, stage
+from parity.targets.base import Engine, Target
+
+
+class ExternalBuild(Build):
+    """The engine and the recipe have the model's own names.
+
+    ``make`` gives the engine, and ``blamed`` is the stage at fault if that fails.
+    """
+
+    def __init__(
+        self,
+        model: SourceModel,
+        target: Target | None,
+        recipe: Recipe,
+        folder: Path,
+        blamed: Stage,
+        make: Callable[[], Engine],
+    ) -> None:
+        super().__init__(target, recipe, folder)
+        self._model, self._blamed, self._factory = model, blamed, make
+        self._in_framework = bool(target and target.spec.framework)
+        self._cached: Engine | None = None
+
+    def _make(self) -> Engine:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with stage(self._blamed):
+            return self._factory()
+
+    def run(self, engine: Engine, comparator: Comparator) -> Tensors:
+        return {name: widen(value) for name, value in engine.run(comparator.inputs).items()}
+
+    @property
+    def source(self) -> Interpreter:
+        return self._model.interpreter
+
+    @property
+    def arithmetic(self) -> frozenset[str]:
+        try:
+            return super().arithmetic
+        except (StageError, UnsupportedError):  # there is no export
+            return PRODUCTS
+
+    @property
+    def quantised(self) -> bool:
+        return self.recipe.precision in QUANTISED and self.source.network.precision in QUANTISED
+
+    @property
+    def hidden_scales(self) -> bool:
+        return self._in_framework and self.recipe.precision == "int8" and self._lacks_scales
+
+    @property
+    def _lacks_scales(self) -> bool:
+        plain = self.source.network.precision == "fp32"
+        return self.recipe.precision in QUANTISED and plain and bool(self.arithmetic)
+
+    def check_precision(self) -> None:
+        own, asked = self.source.network.precision, self.recipe.precision
+        if own not in ("fp32", asked):
+            raise UnsupportedError(f"the model is in {own} already, so it is checked at {own} only")
+        if self._lacks_scales and not self.hidden_scales:
+            raise UnsupportedError(
+                f"the model has no {asked} QuantizeLinear and DequantizeLinear nodes, so the "
+                "scales that the engine uses are not known"
+            )
+
+    def ceiling_will_do(self, precision: Precision) -> bool:
+        return precision == "fp32" and self.target is not None
+
+    @cached_property
+    def _ranges(self) -> Mapping[str, float]:
+        """Each tensor's peak over the calibration batches."""
+        return peaks(self.source, [*map(self._model.export.feeds, self.recipe.samples())])
+
+    def noise(self, comparator: Comparator, precision: Precision) -> Noise:
+        if self.hidden_scales and precision in QUANTISED:
+            return comparator.coarse(self.source, self._ranges)
+        return super().noise(comparator, precision)
+
+    def compare(
+        self,
+        comparator: Comparator,
+        got: Tensors,
+        want: Tensors,
+        precision: Precision | None = None,
+    ) -> Comparison:
+        """With hidden scales, the error may be that of a simulation which quantises everything."""
+        precision = precision or self.recipe.precision
+        if not (self.hidden_scales and precision in QUANTISED):
+            return super().compare(comparator, got, want, precision)
+        row = comparator.tolerance(precision)
+        if row.noise is not None:  # its ceiling is meant for the distance from a simulation
+            row = row.model_copy(update={"ceiling": Bounds(cosine=0)})
+        first = comparator.compare(got, want, row, self.noise(comparator, precision))
+        return comparator.loss(got, want, precision, first)
+
+    def alternatives(self) -> list[Alternative]:
+        if not self._in_framework:
+            return super().alternatives()
+        with stage("engine"):
+            self._cached = self._cached or self.engine.reloaded()
+        note = "this is the model from the cache; the first one was right"
+        return [Alternative("cached", self._cached, note, ("reload",))] if self._cached else []
+
+    def close(self) -> None:
+        super().close()
+        if self._cached:
+            self._cached.close()

@@ -1,1 +1,0 @@
-"""Users' own models: recognising their files, and putting them down the chain."""

@@ -1,0 +1,144 @@
+"""Choosing an item's steps, and how its engines are made."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from parity.arrays import digest
+from parity.case.calibration import SEEDED_BATCHES
+from parity.case.item import Item
+from parity.case.settings import Settings
+from parity.checking.build import Build, OnnxBuild, Recipe
+from parity.checking.comparator import Comparator
+from parity.checking.execution import BUILD_ONLY, FROM_EXPORT, WITHOUT_EXPORT, Pipeline, Run, Step
+from parity.checking.external import ExternalBuild
+from parity.environments.pool import Pool
+from parity.errors import InputError, UnsupportedError, unknown
+from parity.models.base import SourceModel
+from parity.models.shipped import Renamed
+from parity.models.user_model import UserModel
+from parity.numerics.onnx.network import node_name
+from parity.precisions import PRECISIONS
+from parity.sampling.draws import Draw
+from parity.sampling.planner import Planner
+from parity.targets.base import Engine, Request, Target
+
+# Frameworks quantise every tensor, so even a small output needs samples enough to find its range.
+_WHOLE_GRAPH_BATCHES = 64
+
+_Maker = Callable[[Recipe, Path], Build]
+
+
+class Route:
+    """One item's way to its target. Draws with the same key in the planner share a build."""
+
+    def __init__(
+        self, item: Item, settings: Settings, target: Target, pool: Pool, folder: Path
+    ) -> None:
+        self._item, self._target, self._pool, self._folder = item, target, pool, folder
+        self._typical: dict[str, float] = {}
+        self.planner = Planner(item, settings)
+        self.overrides = (settings.config.tolerances, item.case.tolerances)
+        self.builds: dict[str, Build] = {}
+
+    def run(self, model: SourceModel, draw: Draw) -> Run:
+        """The run for one draw, before it is executed."""
+        key = self.planner.key(draw.binding)
+        make, steps, exported = self._choose(model)
+
+        def build() -> Build:
+            if key not in self.builds:
+                folder = self._folder / f"build{len(self.builds)}"
+                self.builds[key] = make(self._recipe(model, draw), folder)
+            return self.builds[key]
+
+        device = self._target.runtime.device
+        pipeline = Pipeline(model, steps if device else BUILD_ONLY, build, exported, self._pool)
+        inputs, rules = model.feeds(draw), self._item.case.compare
+        return Run(pipeline, draw, Comparator(inputs, {}, self.overrides, rules, self._typical))
+
+    def _choose(self, model: SourceModel) -> tuple[_Maker, Sequence[Step], bool]:
+        """What makes the build, the steps, and whether an exporter had a part in the engine."""
+        if self._target.spec.framework:
+            return partial(self._in_framework, model), WITHOUT_EXPORT, False
+        if isinstance(model, UserModel) and model.engine:
+            return partial(self._users_engine, model), WITHOUT_EXPORT, model.has_shipped_export
+        if isinstance(model, UserModel) and model.with_plugins:
+            return partial(self._with_plugins, model), WITHOUT_EXPORT, False
+        return partial(self._from_export, model), FROM_EXPORT, not model.is_onnx
+
+    def _recipe(self, model: SourceModel, draw: Draw) -> Recipe:
+        """Under the case's own names."""
+        item, calibration = self._item, self._item.case.calibration
+        seeded = _WHOLE_GRAPH_BATCHES if self._target.spec.framework else SEEDED_BATCHES
+        low, usual, high = (graph.tensors for graph in self.planner.profile(draw.binding))
+        return Recipe(
+            item.precision,
+            {
+                name: (low[name].shape, usual[name].shape, high[name].shape)
+                for name in item.case.inputs
+            },
+            samples=cache(partial(model.samples, seeded)),
+            method=item.options.method or calibration.method,
+            percentile=calibration.percentile,
+            calibrator=item.options.calibrator,
+            constrain=item.options.constrain,
+            family=digest(item.case_id, item.precision, item.variant),
+            builder=item.builder,
+        )
+
+    def _from_export(self, model: SourceModel, recipe: Recipe, folder: Path) -> Build:
+        export, graph = model.export, model.interpreter
+        nodes = [node_name(node) for node in graph.network.nodes]
+        listed = recipe.builder.keep_fp32  # a node's own name may hold a comma
+        kept = tuple(n for text in listed for n in ([text] if text in nodes else text.split(",")))
+        for name in set(kept).difference(nodes):
+            raise InputError(f"keep_fp32: {unknown('ONNX node', name, nodes[:2000])}"[:400])
+        renamed = replace(
+            recipe,
+            builder=recipe.builder.model_copy(update={"keep_fp32": kept}),
+            profile=export.profile(recipe.profile),
+            samples=lambda: [export.feeds(batch) for batch in recipe.samples()],
+        )
+        return OnnxBuild(graph, export.path, self._target, renamed, folder)
+
+    def _in_framework(self, model: SourceModel, recipe: Recipe, folder: Path) -> Build:
+        target, native = self._target, model.in_framework
+        dtypes = {name: entry.dtype for name, entry in self._item.case.inputs.items()}
+        floats = any("float" in dtype for dtype in dtypes.values())
+        request = Request(
+            native, folder, recipe.precision, recipe.profile, builder=recipe.builder, dtypes=dtypes
+        )
+
+        def convert() -> Engine:
+            calibrated = floats and PRECISIONS[recipe.precision].codes
+            return target.build(
+                replace(request, calibration=recipe.samples() if calibrated else ())
+            )
+
+        return ExternalBuild(model, target, recipe, folder, "convert", convert)
+
+    def _users_engine(self, model: UserModel, recipe: Recipe, folder: Path) -> Build:
+        assert model.engine is not None
+        load = partial(model.engine.open, model.loaded, folder, recipe.builder)
+        return ExternalBuild(model, self._target, recipe, folder, "engine", load)
+
+    def _with_plugins(self, model: UserModel, recipe: Recipe, folder: Path) -> Build:
+        """The user's export cannot be emulated or rewritten, so it is built as it is."""
+        target, export, precision = self._target, model.with_plugins, recipe.precision
+        assert export is not None
+        if not target.spec.tensorrt:
+            raise UnsupportedError(f"{export.path.name} has nodes that need TensorRT's plugins")
+        if PRECISIONS[precision].onnx_type and target.needs_types(precision):
+            raise UnsupportedError(f"a graph with plugins cannot be rewritten in {precision}")
+        profile = export.profile(recipe.profile)
+        wide = [export.outputs[name] for name in model.loaded.int64_outputs]
+        request = Request(
+            export.path, folder, precision, profile, builder=recipe.builder, wide=wide
+        )
+        return ExternalBuild(
+            model, target, recipe, folder, "build", lambda: Renamed(target.build(request), export)
+        )

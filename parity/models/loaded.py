@@ -1,0 +1,111 @@
+"""A user's model once it is open: in its framework's worker, or here if it is ONNX."""
+
+from __future__ import annotations
+
+import shutil
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from parity.arrays import Tensors
+from parity.case.model_files import ModelFiles, content_hash
+from parity.case.schema import Case
+from parity.environments.pool import Environment
+from parity.environments.scratch import lasting_folder
+from parity.environments.worker import WorkerError
+from parity.errors import EmulationError, InputError, unknown
+from parity.frameworks.native import Saved
+from parity.models.completion import Declared
+from parity.models.onnx_file import declared, read_onnx
+from parity.numerics.onnx.interpreter import Interpreter
+from parity.results.cause import Cause
+
+
+def brief(error: Exception) -> str:
+    """A framework's complaint on one line, without its stack trace or its log."""
+    text = Cause.of(error).detail
+    for start in ("Error Message Summary:", "(most recent call last):"):  # Paddle's; the others'
+        text = text.rpartition(start)[2]
+    lines = (line.strip() for line in text.splitlines())
+    kept = (line for line in lines if line and not line.startswith(("File ", "---", "[bt]")))
+    words = " ".join(line for line in kept if not line.startswith(("Traceback", "Stack trace")))
+    return words if len(words) < 600 else f"{words[:600]} ..."
+
+
+class Loaded:
+    """Raises InputError if the files are not a whole model."""
+
+    native: Saved | None = None
+    graph: Interpreter | None = None
+    graph_path: Path
+    """The file that ``graph`` was read from."""
+    inputs: Mapping[str, Declared]
+    outputs: Sequence[str]
+    int64_outputs: Sequence[str] = ()
+    """As seen in the latest run."""
+
+    def __init__(
+        self,
+        case: Case,
+        files: ModelFiles,
+        environment: Environment | None,
+        threads: int,
+        step: Callable[[str], None],
+    ) -> None:
+        assert case.model is not None
+        self.files, self.threads, self.step = files, threads, step
+        self.environment = environment
+        path, others = files.files[0], []
+        step(f"loading {case.model.path} as {files.title}")
+        try:
+            if environment is None:
+                read = read_onnx(path, self.scratch)
+                network, self.graph_path, others = read.network, read.path, read.external
+                self.graph = Interpreter(network, threads=threads)
+                self.inputs = {name: declared(entry) for name, entry in network.inputs.items()}
+                offered = network.outputs
+            else:
+                names = [str(file) for file in files.files]
+                self.native = Saved(
+                    environment,
+                    files.framework,
+                    files.kind,
+                    names,
+                    case.model.signature,
+                    case.outputs,
+                )
+                signature = self.native.signature()
+                self.inputs = {n: Declared(**entry) for n, entry in signature["inputs"].items()}
+                offered = signature["outputs"]
+        except (WorkerError, EmulationError) as error:
+            raise InputError(f"cannot load {path} as {files.title}: {brief(error)}") from None
+        for name in case.outputs or ():
+            if name not in offered:
+                raise InputError(unknown("output", name, offered))
+        self.outputs = case.outputs or offered
+        self.size = sum(file.stat().st_size for file in (*files.files, *others))
+        self.content_hash = content_hash(*files.files, *others)
+
+    def scratch(self) -> Path:
+        """A new folder, which lasts as long as this object."""
+        folder = lasting_folder()
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return folder
+
+    def run(self, feeds: Tensors) -> Tensors:
+        """The native result. That of an ONNX file is ONNX Runtime's, one node at a time."""
+        runner = self.native or self.graph
+        assert runner is not None
+        results = runner.run(feeds)
+        for name in self.outputs:
+            if not isinstance(results[name], np.ndarray) or results[name].dtype.kind not in "biuf":
+                raise InputError(f"the output {name!r} is not a tensor of numbers; see --output")
+        self.int64_outputs = [name for name in self.outputs if results[name].dtype == "int64"]
+        return {name: results[name] for name in self.outputs}
+
+    def close(self) -> None:
+        """Free the model."""
+        if self.native is not None:
+            self.native.close()

@@ -1,0 +1,81 @@
+"""The engine file that a user ships, under the names of the model that it came from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from parity.arrays import Tensors
+from parity.case.schema import Case
+from parity.documents.model import located
+from parity.environments.worker import WorkerError
+from parity.errors import InputError, UnavailableError
+from parity.frameworks.native import Export
+from parity.models.completion import Declared, with_profiles
+from parity.models.loaded import Loaded, brief
+from parity.models.pairing import pair
+from parity.targets.base import Engine, Inspection
+from parity.targets.builder import Builder
+from parity.targets.tensorrt.target import TensorRT
+
+
+class Renamed(Engine):
+    """An engine under the model's own names."""
+
+    def __init__(self, engine: Engine, names: Export) -> None:
+        self._engine, self._names = engine, names
+
+    def run(self, feeds: Tensors) -> Tensors:
+        return self._names.results(self._engine.run(self._names.feeds(feeds)))
+
+    def general(self) -> Engine | None:
+        other = self._engine.general()
+        return other and Renamed(other, self._names)
+
+    def inspect(self) -> Inspection:
+        return self._engine.inspect()
+
+    def close(self) -> None:
+        self._engine.close()
+
+
+class ShippedEngine:
+    """The user's engine file. Raises InputError if it does not load."""
+
+    def __init__(self, case: Case, target: TensorRT, builder: Builder) -> None:
+        assert case.model is not None
+        assert case.model.engine is not None
+        self._target, self._rename = target, case.model.rename
+        self.path = located(case.folder, case.model.engine)
+        if target.runtime.device is None:
+            raise UnavailableError("an engine runs only on a GPU, and there is none")
+        try:
+            self._tensors = target.describe_engine(self.path, builder)
+        except WorkerError as error:
+            title = f"{target.runtime.package} {target.runtime.version}"
+            raise InputError(
+                f"{title} cannot load {self.path}: {brief(error)}\nAn engine loads only in the "
+                "release that built it; choose that with --env tensorrt=..."
+            ) from None
+
+    def _inputs(self, ours: Mapping[str, Declared]) -> dict[str, str]:
+        return pair("input", [*ours], [*self._tensors["inputs"]], self._rename, self.path.name)
+
+    def with_profile(self, case: Case, declared: Mapping[str, Declared]) -> Case:
+        """The case, with the ranges of the engine's first profile for the shapes that it omits."""
+        if any("shape" in e.model_fields_set or e.file for e in case.inputs.values()):
+            return case
+        stated, names = self._tensors["inputs"], self._inputs(declared)
+        return with_profiles(case, {ours: stated[names[ours]]["profile"] for ours in names})
+
+    def open(self, loaded: Loaded, folder: Path, builder: Builder) -> Engine:
+        """The engine, under the model's names."""
+        inputs = self._inputs(loaded.inputs)
+        outputs = pair(
+            "output", loaded.outputs, self._tensors["outputs"], self._rename, self.path.name
+        )
+        taken = {ours: self._tensors["inputs"][theirs]["dtype"] for ours, theirs in inputs.items()}
+        dtypes = {name: dtype for name, dtype in taken.items() if "float" in dtype}
+        wide = [outputs[name] for name in loaded.int64_outputs]
+        engine = self._target.load(self.path, folder, builder, wide)
+        return Renamed(engine, Export(self.path, inputs, outputs, dtypes=dtypes))

@@ -1,0 +1,1 @@
+"""Choosing the shapes and values that an item is checked on."""
