@@ -9,8 +9,8 @@ import pytest
 from onnx_graphs import mlp, model, node, normal
 
 import parity
-from parity.models import sources
 from parity.checking.items import Item
+from parity.models import sources
 from parity.targets.litert.target import LiteEngine
 
 CLEAN = {
