@@ -14,8 +14,8 @@ from parity.numerics.compare import Spread
 from parity.numerics.metrics import peak
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
 from parity.numerics.onnx.kinds import MOVEMENT, PRODUCTS
-from parity.numerics.onnx.network import is_data, reads
-from parity.numerics.onnx.quantise import channel_axis
+from parity.numerics.onnx.network import is_data, reads, writes
+from parity.numerics.onnx.quantise import channel_axis, channel_peaks
 
 _LARGEST = 127
 _SHIFTS = (1.0, 1.07, 0.94, 1.15)
@@ -32,8 +32,7 @@ def peaks(graph: Interpreter, batches: Sequence[Tensors]) -> dict[str, float]:
 
     def note(node: NodeProto, operands: Operands, compute: Compute) -> Operands:
         results = compute(operands)
-        names = (*reads(node), *filter(None, node.output))
-        for name, value in zip(names, (*operands, *results), strict=True):
+        for name, value in zip((*reads(node), *writes(node)), (*operands, *results), strict=True):
             if name in graph.network.live and is_float(value):
                 found[name] = max(found.get(name, 0.0), peak(value[np.isfinite(value)]))
         return results
@@ -90,13 +89,12 @@ class CoarseEmulation:
             return results
         return [
             _on_grid(value, self._ranges[name] * shift) if name in self._ranges else value
-            for name, value in zip(filter(None, node.output), results, strict=True)
+            for name, value in zip(writes(node), results, strict=True)
         ]
 
     @staticmethod
     def _weight(node: NodeProto, index: int, value: Array, shift: float) -> Array:
         if node.op_type not in (*PRODUCTS, "Add", "Sub", "Mul") or index > 1:
             return value
-        axis = channel_axis(node, index) if node.op_type in PRODUCTS and value.ndim > 1 else None
-        others = tuple(a for a in range(value.ndim) if axis is None or a != axis % value.ndim)
-        return _on_grid(value, np.abs(value).max(others, keepdims=True, initial=0) * max(shift, 1))
+        axis = channel_axis(node, index) if node.op_type in PRODUCTS else None
+        return _on_grid(value, channel_peaks(value, axis) * max(shift, 1))

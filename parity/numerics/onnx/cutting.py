@@ -12,7 +12,8 @@ from onnx import NodeProto, ValueInfoProto, helper, numpy_helper
 from parity.arrays import Shape, Tensors
 from parity.errors import UnsupportedError
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands
-from parity.numerics.onnx.network import Network, reads
+from parity.numerics.onnx.kinds import MEASURES
+from parity.numerics.onnx.network import Network, reads, writes
 
 # From this operand on, an op reads sizes, which TensorRT does not take as ordinary inputs.
 _FIRST_SIZE = {"ConstantOfShape": 0, "Range": 0} | dict.fromkeys(
@@ -39,7 +40,7 @@ class Cutter:
         self.positions = {name: i for i, node in enumerate(self.layers) for name in node.output}
         self._sizes: set[str] = set()
         for node in self._nodes:
-            measured = node.op_type in ("Shape", "Size") or self._sizes.intersection(reads(node))
+            measured = node.op_type in MEASURES or self._sizes.intersection(reads(node))
             if measured and not network.is_live(node):
                 self._sizes.update(node.output)
         self.shapes: dict[str, Shape] = {name: value.shape for name, value in feeds.items()}
@@ -48,7 +49,7 @@ class Cutter:
 
     def _survey(self, node: NodeProto, operands: Operands, compute: Compute) -> Operands:
         results = compute(operands)
-        for name, value in zip(filter(None, node.output), results, strict=True):
+        for name, value in zip(writes(node), results, strict=True):
             if isinstance(value, np.ndarray):
                 self.shapes[name] = value.shape
                 self.types.setdefault(name, helper.np_dtype_to_tensor_dtype(value.dtype))
@@ -74,7 +75,7 @@ class Cutter:
         other has to start at the graph's inputs, which it keeps as they were declared.
         """
         own = [self.layers[index] for index in layers]
-        inside = {name for node in own for name in node.output if name}
+        inside = {name for node in own for name in writes(node)}
         others = (node for node in self._nodes if inside.isdisjoint(node.output))
         wanted = {*self._network.outputs, *expose}
         wanted.update(
@@ -117,7 +118,7 @@ class Cutter:
         return Part(self._interpreter(model), {name: values[name] for name in inputs})
 
     def _interpreter(self, model: onnx.ModelProto) -> Interpreter:
-        """It shares what it can with the source, since each copy is as large as the weights."""
+        """An interpreter for a part. It shares the source's weights, which are large."""
         network = Network(model)
         network.types = self.types
         part = Interpreter(network, threads=self.source.threads)
@@ -140,7 +141,7 @@ class Cutter:
 
 def _in_file_order(network: Network) -> list[NodeProto]:
     """The needed nodes in the exporter's order, which users know, unless they cannot run so."""
-    pending = {name for node in network.nodes for name in node.output if name}
+    pending = {name for node in network.nodes for name in writes(node)}
     nodes = [node for node in network.model.graph.node if pending.intersection(node.output)]
     for node in nodes:
         if pending.intersection(reads(node)):

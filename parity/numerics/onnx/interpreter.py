@@ -19,8 +19,9 @@ from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKern
 from parity.arrays import Array, Tensors, widen
 from parity.errors import EmulationError
 from parity.formats import BF16, FP8, FP16
-from parity.numerics.onnx.kinds import MOVEMENT, QUANTISERS
-from parity.numerics.onnx.network import Network, attribute, reads
+from parity.numerics.metrics import peak
+from parity.numerics.onnx.kinds import MEASURES, MOVEMENT, QUANTISERS
+from parity.numerics.onnx.network import Network, attribute, node_name, reads, writes
 from parity.shortage import raise_if_short
 
 Operands = list[Any]
@@ -41,6 +42,12 @@ def is_float(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.dtype == np.float32
 
 
+def float_peaks(node: NodeProto, operands: Operands, results: Operands) -> dict[str, float]:
+    """The largest finite magnitude in each float tensor that the node reads or writes, by name."""
+    named = zip((*reads(node), *writes(node)), (*operands, *results), strict=True)
+    return {name: peak(value[np.isfinite(value)]) for name, value in named if is_float(value)}
+
+
 class Interpreter:
     """Runs one network any number of times."""
 
@@ -58,7 +65,7 @@ class Interpreter:
                 self._nodes.append((node, names))
             else:
                 results = self._compute(node, names, [self.constants[name] for name in names])
-                self.constants.update(zip(filter(None, node.output), results, strict=True))
+                self.constants.update(zip(writes(node), results, strict=True))
         self._last_use = {name: node for node, names in self._nodes for name in names}
 
     def run(self, feeds: Tensors, hook: Hook | None = None, watch: Collection[str] = ()) -> Tensors:
@@ -70,7 +77,7 @@ class Interpreter:
             operands = [values[name] for name in names]
             with np.errstate(all="ignore"):
                 results = hook(node, operands, compute) if hook else compute(operands)
-            values.update(zip(filter(None, node.output), results, strict=True))
+            values.update(zip(writes(node), results, strict=True))
             for name in names:
                 if self._last_use[name] is node and name not in wanted:
                     del values[name]
@@ -87,9 +94,10 @@ class Interpreter:
                 return [_quantiser(node, *(named[name] for name in node.input if name))]
             results = self._session(node, names, operands).run(None, named)
         except Exception as error:  # ONNX Runtime's errors share no base but this
-            name = node.name or node.output[0]
             raise_if_short(f"{type(error).__name__} in emulating {node.op_type}: {error}")
-            raise EmulationError(f"cannot run {node.op_type} {name!r}: {error}") from None
+            raise EmulationError(
+                f"cannot run {node.op_type} {node_name(node)!r}: {error}"
+            ) from None
         return [widen(r) if isinstance(r, np.ndarray) else r for r in results]
 
     def _session(
@@ -98,7 +106,7 @@ class Interpreter:
         key = tuple(node.output)
         if key not in self._sessions:
             inputs = [_described(name, value) for name, value in zip(names, operands, strict=True)]
-            outputs = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
+            outputs = [helper.make_empty_tensor_value_info(name) for name in writes(node)]
             source = self.network.model
             model = helper.make_model(
                 helper.make_graph([node], "node", inputs, outputs),
@@ -126,7 +134,7 @@ class Interpreter:
 def zero_point(graph: Interpreter, tensor: str) -> float | None:
     """The integer that stands for 0 in this tensor, if it holds a quantiser's steps."""
     node = graph.network.producers.get(tensor)
-    while node is not None and node.op_type in MOVEMENT - {"Cast", "Shape", "Size"}:
+    while node is not None and node.op_type in MOVEMENT - MEASURES - {"Cast"}:
         node = graph.network.producers.get(node.input[0])
     if node is None or node.op_type != "QuantizeLinear":
         return None

@@ -14,10 +14,10 @@ from onnx import NodeProto
 
 from parity.arrays import Array, Tensors
 from parity.formats import BF16, FP16, FP32
-from parity.numerics.metrics import peak, ratio, rms
+from parity.numerics.metrics import ratio, rms
 from parity.numerics.onnx import quantise
-from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
-from parity.numerics.onnx.network import is_data, node_name, reads
+from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, float_peaks, is_float
+from parity.numerics.onnx.network import is_data, node_name, reads, writes
 from parity.numerics.onnx.typed import stays_wide
 from parity.precisions import QUANTISED, Precision
 
@@ -33,9 +33,9 @@ class Effect:
     node: NodeProto
     narrowed: bool
     error: float | None
-    """After this layer, with that of all earlier ones."""
+    """The error of this layer's result, including what earlier layers passed on."""
     added: float | None
-    """When this layer alone is narrow."""
+    """The error of its result when it is given exact operands."""
     overflows: Mapping[str, float]
     """The peak of each operand and result that does not fit the format."""
 
@@ -82,13 +82,17 @@ class Narrowing:
         return self._source.run(feeds, step)
 
     def effects(self, feeds: Tensors, keep: Collection[str]) -> list[Effect]:
-        """Run plainly and narrowly in step, so that no tensor outlives its last reader."""
+        """What the precision does at each layer, with the layers named in ``keep`` in float32.
+
+        The float32 run and the narrow one advance together, node by node. So each tensor can be
+        compared at once, and freed after the last node that reads it.
+        """
         network, found = self._source.network, []
         readers = Counter(name for node in network.nodes for name in reads(node))
         shadows: dict[str, Array] = {}
 
         def step(node: NodeProto, operands: Operands, compute: Compute) -> Operands:
-            names, written = reads(node), [name for name in node.output if name]
+            names, written = reads(node), writes(node)
             exact, narrow = compute(operands), self._is_narrow(node, keep)
             lossy = [shadows.get(n, value) for n, value in zip(names, operands, strict=True)]
             lossy = self._compute(node, lossy, compute) if narrow else compute(lossy)
@@ -99,8 +103,7 @@ class Narrowing:
                     shadows.pop(name, None)
             if network.is_live(node) and any(map(is_float, (*operands, *exact))):
                 alone = self._compute(node, operands, compute) if narrow else exact
-                named = zip((*names, *written), (*operands, *exact), strict=True)
-                peaks = {name: peak(v[np.isfinite(v)]) for name, v in named if is_float(v)}
+                peaks = float_peaks(node, operands, exact)
                 over = {n: size for n, size in peaks.items() if narrow and size > self._largest}
                 errors = (self._error(results[0], exact[0]) for results in (lossy, alone))
                 found.append(Effect(node, narrow, next(errors), next(errors), over))

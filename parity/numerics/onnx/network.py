@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper
 
 from parity.errors import InputError
-from parity.numerics.onnx.kinds import MOVEMENT, QUANTISERS
+from parity.numerics.onnx.kinds import MEASURES, MOVEMENT, QUANTISERS
 from parity.precisions import Precision
 
 # From this operand on, an op's floats are settings and not data, so they keep full precision.
@@ -42,9 +42,9 @@ def attribute(node: NodeProto, name: str, default: int) -> int:
     return next((entry.i for entry in node.attribute if entry.name == name), default)
 
 
-def subgraphs(node: NodeProto) -> Iterator[onnx.GraphProto]:
+def subgraphs(node: NodeProto) -> list[onnx.GraphProto]:
     """The bodies of an If, Loop or Scan."""
-    return (entry.g for entry in node.attribute if entry.HasField("g"))
+    return [entry.g for entry in node.attribute if entry.HasField("g")]
 
 
 def reads(node: NodeProto) -> list[str]:
@@ -58,6 +58,11 @@ def reads(node: NodeProto) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def writes(node: NodeProto) -> list[str]:
+    """Every tensor that the node computes. An optional output that is left out has no name."""
+    return [name for name in node.output if name]
+
+
 class Network:
     """A model that is read and never changed."""
 
@@ -68,7 +73,7 @@ class Network:
         self.inputs: dict[str, ValueInfoProto] = {
             entry.name: entry for entry in model.graph.input if entry.name not in stored
         }
-        self.producers = {name: node for node in model.graph.node for name in node.output if name}
+        self.producers = {name: node for node in model.graph.node for name in writes(node)}
         self.nodes = self._sorted(stored)
 
     @classmethod
@@ -103,8 +108,18 @@ class Network:
                 inputs.append(
                     helper.make_tensor_value_info(entry.name, entry.data_type, entry.dims)
                 )
+        return self._model_of(graph.node, inputs, small)
+
+    def _model_of(
+        self,
+        nodes: Iterable[NodeProto],
+        inputs: Iterable[ValueInfoProto],
+        weights: list[TensorProto],
+    ) -> onnx.ModelProto:
+        """Another model with this one's outputs, opsets and functions."""
+        graph = self.model.graph
         return helper.make_model(
-            helper.make_graph(graph.node, graph.name, inputs, graph.output, small),
+            helper.make_graph([*nodes], graph.name, [*inputs], graph.output, weights),
             opset_imports=self.model.opset_import,
             ir_version=max(self.model.ir_version, 4),
             functions=self.model.functions,
@@ -133,7 +148,7 @@ class Network:
         """The tensors that depend on the inputs' values, and not just on their shapes."""
         found = set(self.inputs)
         for node in self.nodes:
-            if node.op_type not in ("Shape", "Size") and found.intersection(reads(node)):
+            if node.op_type not in MEASURES and found.intersection(reads(node)):
                 found.update(node.output)
         return frozenset(found - {""})
 
@@ -202,15 +217,8 @@ class Network:
     def rebuilt(self, nodes: list[NodeProto], added: list[TensorProto]) -> Network:
         """A network with the same inputs and outputs, other nodes, and the weights they read."""
         read = {name for node in nodes for name in reads(node)}.union(self.outputs)
-        graph = self.model.graph
-        weights = [entry for entry in (*graph.initializer, *added) if entry.name in read]
-        model = helper.make_model(
-            helper.make_graph(nodes, graph.name, [*self.inputs.values()], graph.output, weights),
-            opset_imports=self.model.opset_import,
-            ir_version=max(self.model.ir_version, 4),
-            functions=self.model.functions,
-        )
-        return Network(model)
+        weights = [entry for entry in (*self.model.graph.initializer, *added) if entry.name in read]
+        return Network(self._model_of(nodes, self.inputs.values(), weights))
 
     def pruned(self) -> Network:
         """The same network without the nodes and weights that no output needs."""

@@ -14,8 +14,8 @@ from parity.arrays import Array, Tensors
 from parity.errors import InputError
 from parity.formats import BF16, FP16, FP32, TF32, Format, saturated
 from parity.numerics.compare import Spread
-from parity.numerics.metrics import peak, rms
-from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
+from parity.numerics.metrics import rms
+from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, float_peaks, is_float
 from parity.numerics.onnx.kinds import MOVEMENT, PRODUCTS
 from parity.numerics.onnx.network import attribute, is_data, reads
 from parity.numerics.onnx.normals import Normals
@@ -128,10 +128,8 @@ class Emulation:
         def look(node: NodeProto, operands: Operands, compute: Compute) -> Operands:
             results = compute(operands)
             if self._network.is_live(node):
-                named = [*zip(reads(node), operands, strict=True)]
-                named += zip(filter(None, node.output), results, strict=True)
-                for name, value in named:
-                    if is_float(value) and (size := peak(value[np.isfinite(value)])) > largest:
+                for name, size in float_peaks(node, operands, results).items():
+                    if size > largest:
                         found.append(Overflow(name, node.op_type, size, largest))
             return results
 
@@ -176,7 +174,11 @@ class Emulation:
 
 
 class _Rounding:
-    """One emulated run. The first uses the true grid; later ones shift it."""
+    """The interpreter's hook for one emulated run, which rounds what each node reads and writes.
+
+    Run 0 rounds to the format's own values. Each later run scales that grid of values by a random
+    factor, and so gives other errors of the same size, as another engine would.
+    """
 
     def __init__(self, emulation: Emulation, number: int) -> None:
         self._network = emulation._network

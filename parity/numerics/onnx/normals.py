@@ -16,7 +16,7 @@ _KEPT = 1 << 17
 
 @cache
 def _start(run: int) -> tuple[float, Array, np.random.RandomState]:
-    """The run's shift, its first values, and the generator as these leave it."""
+    """The factor on the run's grid, its first values, and the generator that continues them."""
     random = stream(run, "rounding")
     shift = 2.0 ** random.uniform(-0.5, 0.5) if run else 1.0
     values = random.standard_normal(_KEPT)

@@ -71,9 +71,7 @@ def rounded(
 ) -> Array:
     """A product's operand after its Q/DQ pair. ``reach`` is its range, or None for a weight."""
     largest = _CODES[precision][1]
-    axis = channel_axis(node, operand) if values.ndim > 1 else None
-    others = tuple(n for n in range(values.ndim) if axis is None or n != axis % values.ndim)
-    peaks = np.abs(values).max(axis=others, keepdims=True) if reach is None else np.array(reach)
+    peaks = channel_peaks(values, channel_axis(node, operand)) if reach is None else np.array(reach)
     scale = np.asarray(np.where(peaks > 0, peaks / largest, 1.0), np.float32)
     if precision == "fp8":
         return np.asarray(FP8.round(np.clip(values / scale, -largest, largest)) * scale)
@@ -163,6 +161,16 @@ def channel_axis(node: NodeProto, operand: int) -> int | None:
     if node.op_type == "Gemm":
         return 0 if attribute(node, "transB", 0) else 1
     return {"Conv": 0, "ConvTranspose": 1, "MatMul": -1}[node.op_type]
+
+
+def channel_peaks(weight: Array, axis: int | None) -> Array:
+    """The largest magnitude in each channel along ``axis``, in a shape that broadcasts.
+
+    Without an axis, and for a vector, it is that of the whole weight.
+    """
+    kept = None if axis is None or weight.ndim < 2 else axis % weight.ndim
+    others = tuple(other for other in range(weight.ndim) if other != kept)
+    return np.asarray(np.abs(weight).max(others, keepdims=True, initial=0))
 
 
 def _upgraded(network: Network, opset: int) -> Network:

@@ -32,7 +32,7 @@ def by_reference(graph: Interpreter, feeds: Tensors) -> Tensors:
         if node.op_type in _RECURRENT and any(node.input[4:5]):  # it ignores sequence_lens
             return own
         slow = node.op_type in _SLOW and own[0].size > _SMALL
-        if slow or node.op_type in (*QUANTISERS, "Cast") or any(True for _ in subgraphs(node)):
+        if slow or node.op_type in (*QUANTISERS, "Cast") or subgraphs(node):
             return own
         try:
             named = dict(zip(reads(node), operands, strict=True))

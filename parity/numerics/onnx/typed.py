@@ -8,6 +8,7 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from parity.formats import saturated
 from parity.numerics.onnx.interpreter import NARROW, Interpreter
+from parity.numerics.onnx.kinds import MEASURES
 from parity.numerics.onnx.network import Network, attribute, is_data, node_name, reads, subgraphs
 from parity.precisions import Precision
 
@@ -31,7 +32,7 @@ def retype(source: Interpreter, precision: Precision, keep: Collection[str] = ()
 
 def stays_wide(node: NodeProto) -> bool:
     """Whether the node is left in float32 although nobody asked for that."""
-    return node.op_type in _FLOAT32_ONLY or any(True for _ in subgraphs(node))
+    return node.op_type in _FLOAT32_ONLY or bool(subgraphs(node))
 
 
 class _Writer:
@@ -52,7 +53,7 @@ class _Writer:
         node = NodeProto()
         node.CopyFrom(original)
         keep |= stays_wide(node)
-        if node.op_type in ("Shape", "Size"):
+        if node.op_type in MEASURES:
             node.input[0] = self._narrow.get(node.input[0], node.input[0])
         elif keep or not self._network.is_live(node):
             for name in reads(node):
