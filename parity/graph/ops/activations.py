@@ -11,7 +11,7 @@ import numpy as np
 from parity.arrays import Array, Tensors
 from parity.documents.model import Real
 from parity.errors import InputError
-from parity.graph.ops.base import Op, Spec, WeightSpec, need_rank, per_channel
+from parity.graph.ops.base import Op, Spec, WeightSpec, per_channel
 from parity.graph.ops.unary import Pointwise, erf
 
 
@@ -76,9 +76,7 @@ class Prelu(Op):
 
     op: ClassVar = "prelu"
     layout: ClassVar = "channels"
-
-    def infer(self, inputs: Sequence[Spec]) -> Spec:
-        return Spec(need_rank(inputs[0], 2, 4))
+    ranks: ClassVar = (2, 4)
 
     def weights(self, inputs: Sequence[Spec]) -> dict[str, WeightSpec]:
         return {"weight": WeightSpec((inputs[0].shape[1],))}

@@ -49,6 +49,8 @@ class Op(Model):
     """The dtypes that its inputs may have. Integers are computed exactly, and wrap around."""
     max_rank: ClassVar[int] = 5
     """The most axes that an input may have. Few of the frameworks' kernels take more."""
+    ranks: ClassVar[tuple[int, ...]] = ()
+    """The numbers of axes that the default ``infer`` accepts. Left empty, it accepts any."""
     domain: ClassVar[tuple[Domain, ...]] = ()
     """For each input, the values on which the op is defined. Left empty, it is ``any`` for all."""
     jumps: ClassVar[bool] = False
@@ -83,7 +85,7 @@ class Op(Model):
 
     def infer(self, inputs: Sequence[Spec]) -> Spec:
         """The output's shape and dtype. Raises InputError for inputs that the op cannot take."""
-        return inputs[0]
+        return Spec(need_rank(inputs[0], *self.ranks)) if self.ranks else inputs[0]
 
     def work(self, inputs: Sequence[Spec], result: Spec) -> int:
         """How many values the reference works on, where that can exceed inputs and result."""

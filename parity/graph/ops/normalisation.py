@@ -18,9 +18,7 @@ from parity.graph.ops.windows import PositiveReal
 class _PerChannel(Op):
     layout: ClassVar = "channels"
     vectors: ClassVar[tuple[str, ...]]
-
-    def infer(self, inputs: Sequence[Spec]) -> Spec:
-        return Spec(need_rank(inputs[0], 2, 4))
+    ranks: ClassVar = (2, 4)
 
     def weights(self, inputs: Sequence[Spec]) -> dict[str, WeightSpec]:
         shape = (inputs[0].shape[1],)
@@ -99,12 +97,10 @@ class LayerNorm(_Standardising):
     """Gives the last axis mean 0 and variance 1, and then applies gamma and beta along it."""
 
     op: ClassVar = "layer_norm"
+    ranks: ClassVar = (2, 3, 4)
 
     def length(self, spec: Spec) -> int:
         return spec.shape[-1]
-
-    def infer(self, inputs: Sequence[Spec]) -> Spec:
-        return Spec(need_rank(inputs[0], 2, 3, 4))
 
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
         return np.asarray(self._standardised(inputs[0]) * weights["gamma"] + weights["beta"])
@@ -115,9 +111,7 @@ class InstanceNorm(_Standardising):
 
     op: ClassVar = "instance_norm"
     layout: ClassVar = "channels"
-
-    def infer(self, inputs: Sequence[Spec]) -> Spec:
-        return Spec(need_rank(inputs[0], 4))
+    ranks: ClassVar = (4,)
 
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
         return self._by_group(inputs[0], inputs[0].shape[1], weights)
@@ -175,14 +169,12 @@ class Lrn(Dialectal):
 
     op: ClassVar = "lrn"
     layout: ClassVar = "channels"
+    ranks: ClassVar = (4,)
 
     size: Positive = 5
     alpha: PositiveReal = 1e-4
     beta: PositiveReal = 0.75
     offset: PositiveReal = 1.0
-
-    def infer(self, inputs: Sequence[Spec]) -> Spec:
-        return Spec(need_rank(inputs[0], 4))
 
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
         squares = np.square(inputs[0])
