@@ -1,7 +1,8 @@
 """The folder that one run's processes share on a host, and their turns on its GPUs.
 
-Membership is a lock, which the kernel gives up for a process that is killed. So a folder that
-nobody has locked is left over, and whoever finds one removes it.
+Each process that uses the folder holds a shared lock on its ``members`` file. The kernel releases
+the lock even if the process is killed. So a folder whose file nobody has locked is left over from
+an earlier run, and whoever finds one removes it.
 """
 
 from __future__ import annotations
@@ -68,7 +69,7 @@ def _own() -> Scratch:
 
 
 class Scratch:
-    """One process's membership. The last to leave removes the folder, on whichever host."""
+    """One process's use of a run's folder. On each host, the last to leave removes the folder."""
 
     def __init__(self, run: str) -> None:
         self.path = _folder(run)

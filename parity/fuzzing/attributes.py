@@ -25,6 +25,8 @@ class Pick(Protocol):
 
 @dataclass
 class _Site:
+    """The node whose attributes are being drawn, and the ways to draw values that suit it."""
+
     pick: Pick
     shape: Shape
     """The first operand, as the op's definition sees it."""

@@ -84,7 +84,7 @@ def specimens(space: Space) -> SearchStrategy[Specimen | None]:
 
 @cache
 def _weighted(framework: str) -> list[str]:
-    """Every op, and more often the more attributes it has."""
+    """The ops' names, repeated so that an op with more attributes is picked more often."""
     return [n for n, op in OPS.items() for _ in range(1 + 2 * len(drawn_fields(op, framework)))]
 
 
@@ -108,6 +108,7 @@ def _specimen(pick: Pick, space: Space) -> Specimen | None:
 
 
 def _first(pick: Pick, space: Space, op: str) -> Specimen:
+    """A specimen with no nodes yet, and one input that is likely to suit the op."""
     layout = pick(("NCHW", "NHWC") if space.framework == "tensorflow" else ("NCHW",))
     rank = 4 if OPS[op].layout == "channels" and pick(range(8)) else pick((2, 3, 4, 4, 4, 1, 5))
     shape = [pick((1, 2, 2, 3)), *(pick(_SIDES) for _ in range(rank - 1))]
@@ -126,7 +127,7 @@ def _grown(pick: Pick, space: Space, base: Specimen | None, name: str) -> Specim
     op = OPS[name]
     base = base or _first(pick, space, name)
     tensors = base.tensors if base.calls else dict(base.feeds)
-    usable = _moved(base) if op.jumps else list(tensors)
+    usable = _exact(base) if op.jumps else list(tensors)
     if name == "top_k":  # frameworks do not say how they order ties, which copies would make
         usable = list(base.feeds)
     first = usable[-1] if pick((1, 1, 1, 1, 1, 0)) else pick(usable)
@@ -151,8 +152,11 @@ def _grown(pick: Pick, space: Space, base: Specimen | None, name: str) -> Specim
     return grown if grown.graph else None
 
 
-def _moved(specimen: Specimen) -> list[str]:
-    """The tensors that hold no rounding error, on which an op that jumps has one right answer."""
+def _exact(specimen: Specimen) -> list[str]:
+    """The tensors that hold no rounding error: inputs, copies of their values, and integers.
+
+    Only these are fed to an op such as floor or argmax, whose result the least error can change.
+    """
     exact = list(specimen.feeds)
     for call in specimen.calls:
         copies = "int8" in OPS[call.op].dtypes and set(call.inputs) <= set(exact)

@@ -46,7 +46,7 @@ def shrink(start: Specimen, candidates: Candidates, fails: Callable[[Specimen], 
 
 
 def simpler(specimen: Specimen) -> Iterator[Specimen]:
-    """With fewer nodes, fewer settings or fewer attributes."""
+    """Candidates with fewer nodes, settings or attributes, the boldest cuts first."""
     calls, plain = specimen.calls, specimen.but(**_PLAIN)
     if len(calls) > 1:
         alone = [[call] for call in calls]
@@ -72,18 +72,15 @@ def simpler(specimen: Specimen) -> Iterator[Specimen]:
 
 
 def smaller(specimen: Specimen) -> Iterator[Specimen]:
-    """With smaller inputs, or smaller numbers in the attributes."""
+    """Candidates with smaller inputs or smaller attributes, and then those of ``simpler``."""
     sizes = {size for feed in specimen.feeds.values() for size in feed.shape}
-    for cap in (1, 2, 3):
-        yield specimen.but(feeds=_mapped(specimen, lambda _, size, cap=cap: min(size, cap)))
     rank = max(len(feed.shape) for feed in specimen.feeds.values())
-    for axis, old in itertools.product(range(-rank, 0), sorted(sizes, reverse=True)):
+    places = [*itertools.product(range(-rank, 0), sorted(sizes, reverse=True))]
+    for cap in (1, 2, 3):
+        yield _resized(specimen, {(axis, old): min(old, cap) for axis, old in places})
+    for axis, old in places:
         for new in _below(old, 1):
-
-            def lowered(at: int, size: int, swap: tuple[int, ...] = (axis, old, new)) -> int:
-                return swap[2] if (at, size) == swap[:2] else size
-
-            yield specimen.but(feeds=_mapped(specimen, lowered))
+            yield _resized(specimen, {(axis, old): new})
     for index, call in enumerate(specimen.calls):
         for key, value in call.attributes.items():
             for less in _lesser(value):
@@ -113,15 +110,14 @@ def _lesser(value: Any) -> list[Any]:
     return found
 
 
-def _mapped(specimen: Specimen, change: Callable[..., int]) -> dict[str, Feed]:
-    """The inputs, with each size changed. ``change`` gets its axis, counted from the end."""
-    return {
-        name: Feed(
-            shape=tuple(change(*entry) for entry in enumerate(feed.shape, -len(feed.shape))),
-            dtype=feed.dtype,
-        )
-        for name, feed in specimen.feeds.items()
-    }
+def _resized(specimen: Specimen, changes: dict[tuple[int, int], int]) -> Specimen:
+    """With other input sizes: ``{(-1, 8): 2}`` makes every last axis of size 8 one of size 2."""
+    feeds = {}
+    for name, feed in specimen.feeds.items():
+        axes = enumerate(feed.shape, -len(feed.shape))
+        shape = tuple(changes.get((axis, size), size) for axis, size in axes)
+        feeds[name] = Feed(shape=shape, dtype=feed.dtype)
+    return specimen.but(feeds=feeds)
 
 
 def _with(specimen: Specimen, index: int, attributes: dict[str, Any]) -> Specimen:
@@ -136,7 +132,7 @@ def _rewired(call: Call, old: str, new: str) -> Call:
 
 
 def _only(specimen: Specimen, kept: Sequence[Call]) -> Specimen:
-    """These nodes, with whatever else they read as inputs, and everything named afresh."""
+    """The graph of the ``kept`` nodes alone, renamed. Other tensors they read become inputs."""
     tensors = specimen.but(opened=(), values="signed").tensors
     names = {call.name: f"n{index}" for index, call in enumerate(kept)}
     feeds: dict[str, Feed] = {}

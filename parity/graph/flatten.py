@@ -143,7 +143,11 @@ class _Expansion:
         return previous
 
     def _spend(self, value: Any, at: KeyPath, depth: int = 0) -> None:
-        """Count as it goes, since arguments that are passed on in lists multiply at each level."""
+        """Count the value and its members towards ``MAX_VALUES``, and raise InputError beyond it.
+
+        Blocks that pass their arguments on in lists multiply them at each level of nesting. So
+        the count is checked during the expansion, which might otherwise never end.
+        """
         if depth > MAX_NESTING:
             raise InputError(f"lists are nested deeper than {MAX_NESTING} levels", at)
         if isinstance(value, list | tuple):

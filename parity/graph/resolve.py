@@ -60,7 +60,7 @@ class Graph:
 
 _REMEMBERED = 32
 _recent: dict[tuple[int, str], tuple[FlatGraph, Graph]] = {}
-"""A draw's graph is asked for at every link of the chain."""
+"""The latest results of ``resolve``, since every stage of a check asks for the same graph."""
 
 
 def resolve(flat: FlatGraph, binding: Binding) -> Graph:

@@ -1,4 +1,7 @@
-"""Whether an item's result on its first input has moved by more than a rebuild can move it."""
+"""Whether an item's numbers differ between two runs by more than a rebuild explains.
+
+Each run keeps a sketch of the item's outputs on one fixed input. Those are compared.
+"""
 
 from __future__ import annotations
 

@@ -32,7 +32,11 @@ class Journal:
                     old.unlink()
 
     def add(self, news: Callable[[], Record], whole: Callable[[], Record]) -> None:
-        """Keep the ``news``, which the ``whole`` record holds too. Raises no OSError."""
+        """Put the latest results on disk. Raises no OSError.
+
+        ``news`` gives a record of those alone, and ``whole`` one of the run so far. Both are
+        functions because most calls need only one of them, and the whole is costly to make.
+        """
         if self._stamp is None or time.monotonic() >= self._due:
             started = time.monotonic()
             try:

@@ -86,7 +86,7 @@ class Record(Model):
 
     @property
     def stamp(self) -> str:
-        """Tells this state of a run from its others."""
+        """A line that identifies this snapshot of a run, by which a journal names its record."""
         return f"{self.created.isoformat()} {self.seconds} {len(self.results)} {len(self.problems)}"
 
     def executed(self, target: str) -> int:
@@ -115,6 +115,7 @@ def journal_of(path: Path) -> Path:
 
 
 def _continued(record: Record, journal: Path) -> Record:
+    """A partial record with the results that its journal adds, if the journal belongs to it."""
     try:
         stamp, *lines = journal.read_bytes().split(b"\n")
     except OSError:

@@ -157,7 +157,7 @@ def environment_lines(diff: Diff) -> list[str]:
 
 
 def change_lines(diff: Diff, kind: Kind) -> list[str]:
-    """The changes of one kind, with each cause told once."""
+    """The changes of one kind: each cause, and under it the items that have it."""
     groups, lines = list(diff.groups(kind).items()), []
     for detail, changes in groups[:_CAUSES_SHOWN]:
         lines.append(f"{count(len(changes), 'item')}: {detail}")
