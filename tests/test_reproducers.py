@@ -22,6 +22,7 @@ from parity.reproducing.confirming import shows
 from parity.reproducing.fault import Fault
 from parity.reproducing.running import Run, run_script
 from parity.reproducing.scripts import literals, tensorrt
+from parity.results.cause import Cause
 from parity.results.result import Failure
 from parity.targets.base import Request
 from parity.targets.builder import Builder
@@ -277,8 +278,12 @@ def test_a_script_cannot_import_parity(checker):
     assert "ModuleNotFoundError" in run.output
 
 
-ERROR = Fault("export", "seed=0", None, "ValueError: op_12 has a bad axis", "", False, False)
-ABORT = replace(ERROR, cause="the paddle worker was killed by SIGABRT", logged="No NHWC")
+def error(detail, **fields):
+    return Fault("export", "seed=0", Cause(kind="error", detail=detail, **fields))
+
+
+ERROR = error("ValueError: op_12 has a bad axis")
+ABORT = error("the paddle worker was killed by SIGABRT", log="[ERROR] No NHWC", exit_status=-6)
 
 
 @pytest.mark.parametrize(
@@ -289,7 +294,7 @@ ABORT = replace(ERROR, cause="the paddle worker was killed by SIGABRT", logged="
         (ERROR, 1, "Step: export\nValueError: has a bad axis\nFAILED: NameError: x", False),
         (ERROR, 1, "Step: run\nFAILED: ValueError: op_3 has a bad axis", False),
         (ERROR, 1, "Step: export\nValueError: op_3 has a bad axis", False),
-        (replace(ERROR, cause="ImportError: x"), 1, "Step: export\nFAILED: ImportError: x", False),
+        (error("ImportError: x"), 1, "Step: export\nFAILED: ImportError: x", False),
         (ABORT, -6, "Step: export\n[ERROR] No NHWC", True),
         (ABORT, -6, "Step: export\n[ERROR] No dilation", False),
         (ABORT, -11, "Step: export\n[ERROR] No NHWC", False),

@@ -25,6 +25,11 @@ _NUMBER = re.compile(
 )
 
 
+def is_text(word: str) -> bool:
+    """Whether the word means itself, so that it needs no quotes."""
+    return word not in _WORDS and not _NUMBER.fullmatch(word)
+
+
 def scalar(text: str) -> Scalar:
     """The null, boolean or number that the text spells, or else the text."""
     number = _NUMBER.fullmatch(text)

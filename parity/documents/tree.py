@@ -1,16 +1,13 @@
-"""Parsing YAML text into nodes that know their lines. libyaml does the parsing, for its speed."""
+"""Parsing YAML text into PyYAML's nodes, which know their lines."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import yaml
 
 MAX_DEPTH = 32
 
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _HINTS = {
     "\t": "; indent with spaces, not tabs",
     "\xa0": "; replace the non-breaking space near here with a plain one",
@@ -26,22 +23,36 @@ class ParseError(Exception):
         self.line = line
 
 
-@dataclass(slots=True)
-class Node:
-    """A value as it is written. An alias is the very node that it names."""
+class _Composer(yaml.composer.Composer, yaml.CBaseLoader):  # type: ignore[misc]
+    """libyaml's parser, for its speed, under the Python composer, whose depth can be limited."""
 
-    kind: Literal["plain", "quoted", "list", "mapping"]
-    line: int
-    tag: str | None = None
-    text: str = ""
-    members: list[Node] = field(default_factory=list)
-    """In a mapping, keys and values alternate."""
+    def __init__(self, text: str) -> None:
+        yaml.CBaseLoader.__init__(self, text)
+        yaml.composer.Composer.__init__(self)
+        self._depth = 0
+
+    def resolve(self, *_: object) -> None:
+        """Leave untagged nodes so: PyYAML would read them by YAML 1.1."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.peek_event()
+        line = event.start_mark.line + 1
+        if not isinstance(event, yaml.AliasEvent):
+            self.anchors.pop(event.anchor, None)  # an anchor may be given again
+        elif event.anchor not in self.anchors:
+            raise ParseError(line, f"*{event.anchor:.40} names no earlier anchor")
+        if self._depth >= MAX_DEPTH and isinstance(event, yaml.CollectionStartEvent):
+            raise ParseError(line, f"nested deeper than {MAX_DEPTH} levels")
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
 
 
-def parse(text: str) -> Node | None:
+def parse(text: str) -> yaml.Node | None:
     """The root of the text's one document, unless it is empty."""
     try:
-        return _root(yaml.parse(text, _LOADER))
+        roots = [root for root in yaml.compose_all(text, _Composer) if root.value != ""]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         lines = text.rstrip().split("\n")
@@ -54,38 +65,7 @@ def parse(text: str) -> Node | None:
         line = text.partition(chr(error.character))[0].count("\n") + 1
         cause = f"not valid YAML: it holds the control character U+{error.character:04X}"
         raise ParseError(line, cause) from None
-
-
-def _root(events: Iterator[Any]) -> Node | None:
-    documents = Node("list", 1)
-    anchors: dict[str, Node] = {}
-    unclosed = [documents]
-    for event in events:
-        line = event.start_mark.line + 1
-        if isinstance(event, yaml.CollectionEndEvent):
-            unclosed.pop()
-        elif isinstance(event, yaml.AliasEvent):
-            if event.anchor not in anchors:
-                raise ParseError(line, f"*{event.anchor:.40} names no earlier anchor")
-            unclosed[-1].members.append(anchors[event.anchor])
-        elif isinstance(event, yaml.NodeEvent):
-            node = _node(event, line)
-            unclosed[-1].members.append(node)
-            if event.anchor:
-                anchors[event.anchor] = node
-            if node.kind in ("list", "mapping"):
-                unclosed.append(node)
-            if len(unclosed) > MAX_DEPTH + 1:
-                raise ParseError(line, f"nested deeper than {MAX_DEPTH} levels")
-    written = [node for node in documents.members if node.text or node.kind != "plain"]
-    if written[1:]:
-        raise ParseError(written[1].line, "a second document starts here; a file holds only one")
-    return written[0] if written else None
-
-
-def _node(event: Any, line: int) -> Node:
-    if isinstance(event, yaml.ScalarEvent):
-        return Node("quoted" if event.style else "plain", line, event.tag, event.value)
-    return Node(
-        "list" if isinstance(event, yaml.SequenceStartEvent) else "mapping", line, event.tag
-    )
+    if roots[1:]:
+        line = roots[1].start_mark.line + 1
+        raise ParseError(line, "a second document starts here; a file holds only one")
+    return roots[0] if roots else None

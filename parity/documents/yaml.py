@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from parity.documents.model import first_error
 from parity.documents.scalars import Scalar, scalar
 from parity.documents.text import read_text
-from parity.documents.tree import MAX_DEPTH, Node, ParseError, parse
+from parity.documents.tree import MAX_DEPTH, ParseError, parse
 from parity.errors import InputError, KeyPath
 
 MAX_BYTES = 256 * 1024
@@ -59,17 +60,17 @@ class Document:
         return InputError(f"{self.path}:{self._lines[found]}: {prefix}{error}")
 
     def _plain(self, node: Node, at: KeyPath) -> Any:
-        self._lines.setdefault(at, node.line)
+        self._lines.setdefault(at, node.start_mark.line + 1)
         self._values += 1
         if len(at) > MAX_DEPTH:
             raise InputError(f"nested deeper than {MAX_DEPTH} levels, or contains itself", at)
         if self._values > MAX_VALUES:
             raise InputError(f"expands to more than {MAX_VALUES:,} values", at)
-        if node.tag and (node.kind in ("list", "mapping") or _tagged(node) is None):
+        if node.tag and (not isinstance(node, ScalarNode) or _tagged(node) is None):
             raise InputError(f"the tag {node.tag:.80} is not allowed", at)
-        if node.kind == "list":
-            return [self._plain(item, (*at, index)) for index, item in enumerate(node.members)]
-        if node.kind == "mapping":
+        if isinstance(node, SequenceNode):
+            return [self._plain(item, (*at, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, MappingNode):
             return self._mapping(node, at)
         try:
             return _value(node)
@@ -79,16 +80,16 @@ class Document:
     def _mapping(self, node: Node, at: KeyPath) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
-        for key_node, value in zip(node.members[::2], node.members[1::2], strict=True):
-            key = key_node.text
-            if key_node.kind in ("list", "mapping"):
+        for key_node, value in node.value:
+            key = key_node.value
+            if not isinstance(key_node, ScalarNode):
                 raise InputError("a key should be a plain name", at)
             first = self._lines.get((*at, key))
-            self._lines[(*at, key)] = key_node.line
+            self._lines[(*at, key)] = key_node.start_mark.line + 1
             if key in own:
                 raise InputError(f"duplicate key {key!r}, first on line {first}", (*at, key))
             content = self._plain(value, (*at, key))
-            if (key_node.kind, key) != ("plain", "<<"):
+            if key != "<<" or key_node.style:
                 own[key] = content
                 continue
             for base in content if isinstance(content, list) else [content]:
@@ -105,11 +106,11 @@ def _tagged(node: Node) -> type | None:
 
 def _value(node: Node) -> Scalar:
     if node.tag is None:
-        return node.text if node.kind == "quoted" else scalar(node.text)
+        return str(node.value) if node.style else scalar(node.value)
     kind = _tagged(node)
-    value = node.text if kind is str else scalar(node.text)
+    value = str(node.value) if kind is str else scalar(node.value)
     if kind is float and type(value) is int:
         return float(value)
     if type(value) is not kind:
-        raise InputError(f"{node.text!r:.40} is not a valid {node.tag.removeprefix(_TAG)}")
+        raise InputError(f"{node.value!r:.40} is not a valid {node.tag.removeprefix(_TAG)}")
     return value

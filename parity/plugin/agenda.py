@@ -1,4 +1,8 @@
-"""Choosing the item that an xdist worker gets next."""
+"""Choosing the item that an xdist worker gets next.
+
+Importing a framework and exporting a model are slow, and each worker has to do both for itself. So
+a worker finishes the items of one model, and then takes another model of the same framework.
+"""
 
 from __future__ import annotations
 

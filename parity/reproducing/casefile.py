@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import io
 import os
 import shlex
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
+import yaml
 
 from parity.case.item import Item
 from parity.case.schema import Case
 from parity.case.settings import Config
 from parity.documents.model import located
+from parity.documents.scalars import is_text
 from parity.graph.schema import Node
 from parity.results.result import Failure
 from parity.sampling.draws import Draw, fixed_draws
@@ -90,26 +89,29 @@ def _move_paths(data: dict[str, Any], old: Path, new: Path) -> None:
             holder[key] = moved(own) if isinstance(own, str) else [*map(moved, own)]
 
 
-def _styled(value: Any, levels: int) -> Any:
+class _Dumper(yaml.SafeDumper):  # type: ignore[misc]
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)  # a list is indented under its key
+
+
+def _node(value: Any, levels: int) -> yaml.Node:
     """Block style for this many levels, and flow style within and for lists of plain values."""
-    styled: Any
     if isinstance(value, dict):
         inner = {key: {"blocks": 3, "graph": 1}.get(key, levels - 1) for key in value}
-        styled = CommentedMap({k: _styled(v, inner[k] * (levels > 0)) for k, v in value.items()})
-    elif isinstance(value, list):
-        styled = CommentedSeq(_styled(entry, levels - 1) for entry in value)
-        levels *= any(isinstance(entry, dict) for entry in value)
-    else:
-        return value
-    if levels <= 0:
-        styled.fa.set_flow_style()
-    return styled
+        pairs = [(_node(k, 0), _node(v, inner[k] * (levels > 0))) for k, v in value.items()]
+        return yaml.MappingNode(_Dumper.DEFAULT_MAPPING_TAG, pairs, flow_style=levels <= 0)
+    if isinstance(value, list):
+        flow = levels <= 0 or not any(isinstance(entry, dict) for entry in value)
+        entries = [_node(entry, 0 if flow else levels - 1) for entry in value]
+        return yaml.SequenceNode(_Dumper.DEFAULT_SEQUENCE_TAG, entries, flow_style=flow)
+    node = yaml.representer.SafeRepresenter().represent_data(value)
+    if isinstance(value, str) and not value.isprintable():
+        node.style = '"'
+    elif isinstance(value, str) and not is_text(value):  # such as 1e-5, which YAML 1.1 leaves bare
+        node.style = "'"
+    return node
 
 
 def _text(data: dict[str, Any]) -> str:
-    writer, text = YAML(), io.StringIO()
-    writer.width = 1 << 30
-    writer.allow_unicode = "model" in data  # its paths are the user's own; reproducers stay ASCII
-    writer.indent(mapping=2, sequence=4, offset=2)
-    writer.dump(_styled(data, 2), text)
-    return text.getvalue()
+    unicode = "model" in data  # its paths are the user's own; reproducers stay ASCII
+    return str(yaml.serialize(_node(data, 2), Dumper=_Dumper, width=1 << 30, allow_unicode=unicode))

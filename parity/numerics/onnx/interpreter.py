@@ -18,10 +18,11 @@ from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKern
 
 from parity.arrays import Array, Tensors, widen
 from parity.errors import EmulationError
-from parity.formats import BF16, FP8, FP16
+from parity.formats import FP8
 from parity.numerics.metrics import peak
 from parity.numerics.onnx.kinds import MEASURES, MOVEMENT, QUANTISERS
-from parity.numerics.onnx.network import Network, attribute, node_name, reads, writes
+from parity.numerics.onnx.network import Network, attribute, element_type, node_name, reads, writes
+from parity.precisions import PRECISIONS
 from parity.shortage import raise_if_short
 
 Operands = list[Any]
@@ -29,7 +30,7 @@ Compute = Callable[[Operands], Operands]
 Hook = Callable[[NodeProto, Operands, Compute], Operands]
 """Called in place of each node that depends on the inputs. Operands follow ``reads(node)``."""
 
-NARROW = {int(TensorProto.FLOAT16): FP16, int(TensorProto.BFLOAT16): BF16}
+NARROW = {element_type(name): spec.storage for name, spec in PRECISIONS.items() if spec.narrow}
 _NEWEST_IR = 10
 _RANDOM = {f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")}
 _NEVER_FOLDED = QUANTISERS | _RANDOM | {"Bernoulli", "Multinomial"}

@@ -13,15 +13,15 @@ import numpy as np
 from onnx import NodeProto
 
 from parity.arrays import Array, Tensors
-from parity.formats import BF16, FP16, FP32
+from parity.formats import FP32
 from parity.numerics.metrics import ratio, rms
 from parity.numerics.onnx import quantise
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, float_peaks, is_float
 from parity.numerics.onnx.network import is_data, node_name, reads, writes
 from parity.numerics.onnx.typed import stays_wide
-from parity.precisions import QUANTISED, Precision
+from parity.precisions import PRECISIONS, QUANTISED, Precision
 
-_STORAGE = {"fp16": FP16, "bf16": BF16}
+_STORAGE = {name: spec.storage for name, spec in PRECISIONS.items() if spec.narrow}
 REDUCED = (*_STORAGE, *QUANTISED)
 """The precisions that are chosen layer by layer."""
 

@@ -14,7 +14,7 @@ from onnx import NodeProto, TensorProto, ValueInfoProto, helper
 
 from parity.errors import InputError
 from parity.numerics.onnx.kinds import MEASURES, MOVEMENT, QUANTISERS
-from parity.precisions import Precision
+from parity.precisions import PRECISIONS, QUANTISED, Precision
 
 # From this operand on, an op's floats are settings and not data, so they keep full precision.
 _FIRST_SETTING = dict.fromkeys(("Resize", "Upsample", "Pow", "Dropout", *QUANTISERS), 1) | {
@@ -30,6 +30,11 @@ _LARGEST_FILE = 1_900_000_000  # protobuf ends at 2 GiB
 def is_data(node: NodeProto, position: int) -> bool:
     """Whether this operand is held in the precision that the graph runs in."""
     return position < _FIRST_SETTING.get(node.op_type, len(node.input))
+
+
+def element_type(precision: Precision) -> int:
+    """The type of a graph's tensors at this precision, or of its quantisers' results."""
+    return int(TensorProto.DataType.Value(PRECISIONS[precision].onnx_type or "FLOAT"))
 
 
 def node_name(node: NodeProto) -> str:
@@ -183,11 +188,10 @@ class Network:
         """The narrowest precision that the graph's own types or quantisers ask for."""
         computing = [n for n in self.nodes if self.is_live(n) and n.op_type not in MOVEMENT]
         read = {self.types.get(name) for node in computing for name in reads(node)}
+        typed = [name for name in PRECISIONS if element_type(name) in read]
         if any(node.op_type in _QUANTISED_OPS for node in computing):
-            return "fp8" if TensorProto.FLOAT8E4M3FN in read else "int8"
-        if TensorProto.BFLOAT16 in read:
-            return "bf16"
-        return "fp16" if TensorProto.FLOAT16 in read else "fp32"
+            return next((name for name in reversed(typed) if name in QUANTISED), "int8")
+        return next((name for name in reversed(typed) if PRECISIONS[name].narrow), "fp32")
 
     @property
     def foreign_ops(self) -> list[str]:

@@ -12,39 +12,14 @@ from onnx import NodeProto
 
 from parity.arrays import Array, Tensors
 from parity.errors import InputError
-from parity.formats import BF16, FP16, FP32, TF32, Format, saturated
+from parity.formats import FP32, saturated
 from parity.numerics.compare import Spread
 from parity.numerics.metrics import rms
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, float_peaks, is_float
 from parity.numerics.onnx.kinds import MOVEMENT, PRODUCTS
 from parity.numerics.onnx.network import attribute, is_data, reads
 from parity.numerics.onnx.normals import Normals
-from parity.precisions import Precision
-
-
-@dataclass(frozen=True)
-class Arithmetic:
-    """What a runtime may do to numbers at one precision."""
-
-    storage: Format
-    """The format of every weight and of every tensor between nodes."""
-    factors: Format | None = None
-    """The format to which a product's operands are cut, by rounding or by truncation."""
-    accumulator: Format = FP32
-    """The format of a product's running sum."""
-
-
-# Float32 has no spare bits in which to shift its own grid, so it is emulated one bit short.
-_SINGLE = Format(23)
-
-ARITHMETIC: Mapping[Precision, Arithmetic] = {
-    "fp32": Arithmetic(_SINGLE),
-    "tf32": Arithmetic(_SINGLE, factors=TF32),
-    "fp16": Arithmetic(FP16, accumulator=FP16),
-    "bf16": Arithmetic(BF16),
-    "int8": Arithmetic(_SINGLE),
-    "fp8": Arithmetic(_SINGLE),
-}
+from parity.precisions import PRECISIONS, Precision
 
 _SUMS = frozenset({"AveragePool", "GlobalAveragePool", "ReduceMean", "ReduceSum"})
 _RANKINGS = {"ArgMax": 0, "ArgMin": 0, "TopK": -1}  # each with its default axis
@@ -93,7 +68,7 @@ class Emulation:
         self._interpreter = interpreter
         self._network = interpreter.network
         self._feeds = feeds
-        self._arithmetic = ARITHMETIC[precision]
+        self._arithmetic = PRECISIONS[precision]
         self._names = names or {name: name for name in self._network.outputs}
         self._runs: list[Tensors] = []
         self._energy: dict[str, Array] = {}

@@ -8,20 +8,21 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-import ml_dtypes
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper, version_converter
 
 from parity.arrays import Array, Tensors
 from parity.errors import UnsupportedError
-from parity.formats import FP8
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
 from parity.numerics.onnx.kinds import PRODUCTS, QUANTISERS
-from parity.numerics.onnx.network import Network, attribute, node_name
-from parity.precisions import Precision
+from parity.numerics.onnx.network import Network, attribute, element_type, node_name
+from parity.precisions import PRECISIONS, Codes, Precision
 
-_CODES = {"int8": (np.int8, 127.0, 13), "fp8": (ml_dtypes.float8_e4m3fn, 448.0, 19)}
-"""For each precision: its type, its largest code, and the first opset that can express it."""
+
+def _codes(precision: Precision) -> Codes:
+    codes = PRECISIONS[precision].codes
+    assert codes is not None
+    return codes
 
 
 def products(network: Network) -> list[NodeProto]:
@@ -48,7 +49,7 @@ def quantise(
     keep: Collection[str] = (),
 ) -> Network:
     """Quantise both operands of every product not in ``keep``, given each activation's range."""
-    largest, opset = _CODES[precision][1:]
+    largest, opset = _codes(precision).largest, _codes(precision).opset
     writer = Writer(source, precision, {name: r / largest for name, r in ranges.items()})
     quantised = {n.output[0] for n in products(source.network) if node_name(n) not in keep}
     for node in source.network.nodes:
@@ -70,11 +71,11 @@ def rounded(
     node: NodeProto, operand: int, values: Array, precision: Precision, reach: float | None
 ) -> Array:
     """A product's operand after its Q/DQ pair. ``reach`` is its range, or None for a weight."""
-    largest = _CODES[precision][1]
+    largest = _codes(precision).largest
     peaks = channel_peaks(values, channel_axis(node, operand)) if reach is None else np.array(reach)
     scale = np.asarray(np.where(peaks > 0, peaks / largest, 1.0), np.float32)
-    if precision == "fp8":
-        return np.asarray(FP8.round(np.clip(values / scale, -largest, largest)) * scale)
+    if grid := _codes(precision).format:
+        return np.asarray(grid.round(np.clip(values / scale, -largest, largest)) * scale)
     return np.asarray(np.clip(np.rint(values / scale), -largest - 1, largest) * scale)
 
 
@@ -85,7 +86,8 @@ class Writer:
         self, source: Interpreter, precision: Precision, scales: Mapping[str, float]
     ) -> None:
         self._source = source
-        self._code, self._largest, _ = _CODES[precision]
+        self._code = helper.tensor_dtype_to_np_dtype(element_type(precision))
+        self._largest = _codes(precision).largest
         self._scales = scales
         self._done: dict[tuple[str, int | None], str] = {}
         self._nodes: list[NodeProto] = []

@@ -9,10 +9,17 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 from parity.formats import saturated
 from parity.numerics.onnx.interpreter import NARROW, Interpreter
 from parity.numerics.onnx.kinds import MEASURES
-from parity.numerics.onnx.network import Network, attribute, is_data, node_name, reads, subgraphs
+from parity.numerics.onnx.network import (
+    Network,
+    attribute,
+    element_type,
+    is_data,
+    node_name,
+    reads,
+    subgraphs,
+)
 from parity.precisions import Precision
 
-_TYPES = {"fp16": TensorProto.FLOAT16, "bf16": TensorProto.BFLOAT16}
 _FLOAT32_ONLY = frozenset({"NonMaxSuppression", "Range"})
 
 
@@ -40,7 +47,7 @@ class _Writer:
         self._network = source.network
         self._constants = source.constants
         self._precision = precision
-        self._type = _TYPES[precision]
+        self._type = element_type(precision)
         self._narrow: dict[str, str] = {}
         self._narrow_only: set[str] = set()
         self.nodes: list[NodeProto] = []

@@ -10,16 +10,11 @@ from collections.abc import Collection
 from typing import Any
 
 from parity.arrays import digest
-from parity.precisions import Precision
+from parity.precisions import PRECISIONS, Precision
 from parity.targets.base import Inspection, Layer
 
-_TYPES: dict[Precision, str] = {
-    "fp8": r"fp8|e4m3",
-    "int8": r"int8",
-    "bf16": r"bf16|bfloat16",
-    "fp16": r"fp16|half",
-    "fp32": r"fp32|float",
-}
+# The coarsest first, since "bfloat16" holds "float".
+_TYPES = {name: spec.inspector for name, spec in reversed([*PRECISIONS.items()]) if spec.inspector}
 _IDLE = re.compile(
     r"reformat|noop|shuffle|constant|shape|concat|slice|gather|padding|signal|wait|cast|copy", re.I
 )
@@ -115,7 +110,7 @@ def _layer(entry: dict[str, Any], aliases: _Aliases) -> Layer | None:
     if product and not inputs:
         precisions = set(filter(None, [_type(entry.get("Weights", {}))]))
     if "Cast" in steps and precisions == {"fp32"}:
-        precisions = {held for held in outputs[:1] if held in ("fp16", "bf16")}
+        precisions = {held for held in outputs[:1] if PRECISIONS[held].narrow}
     elif product and precisions == {"fp32"}:
         tactic = entry.get("TacticName", "")
         if "tf32" in tactic:
