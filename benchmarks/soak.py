@@ -29,10 +29,13 @@ inputs:
   x: {shape: [N, 2, H, 5]}
 graph:
   - {op: conv2d, filters: FILTERS, kernel: 3, padding: 1, bias: true}
-  - {op: relu}
+  - LAST
 frameworks: mxnet
 precisions: fp32
 """
+
+# MXNet 1.9.1 exports this with the gamma that it should ignore, which is far off on any CPU.
+_FAULTY = "{op: batch_norm, fix_gamma: true}"
 
 # A witness to what had finished, which owes nothing to the record.
 _CONFTEST = """\
@@ -64,8 +67,8 @@ class Soak:
         (folder / "pytest.ini").touch()
         (folder / "conftest.py").write_text(_CONFTEST)
         for index in range(cases):
-            strict = "tolerances: {fp32: exact}\n" if index == 1 else ""
-            text = _CASE.replace("FILTERS", str(index + 2)) + strict
+            last = _FAULTY if index == 1 else "{op: relu}"
+            text = _CASE.replace("FILTERS", str(index + 2)).replace("LAST", last)
             (folder / f"case{index}.parity.yaml").write_text(text)
         self._truth: dict[str, Result] = {}
 
@@ -88,7 +91,7 @@ class Soak:
         (folder / "finished").write_text("")
         earlier = self._litter()
         command = [sys.executable, "-m", "pytest", "--parity-json=run.json", *options]
-        command.append(f"--parity-target={','.join(self._targets)}")
+        command += ["--parity-no-known-faults", f"--parity-target={','.join(self._targets)}"]
         places = {"TMPDIR": str(folder / "tmp"), "PARITY_CACHE": str(folder / "cache")}
         env = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")} | places
         family = Family(command, folder, env)

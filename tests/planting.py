@@ -1,6 +1,7 @@
 """Ways to plant a fault at each stage. The real framework and runtime then run the damage."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -80,6 +81,34 @@ def in_engine(monkeypatch, damage=flip, only_in=None):
             return build(self, replace(request, onnx=planted))
 
         monkeypatch.setattr(target, "build", wrong)
+
+
+_CONFTEST = """\
+import sys
+
+import pytest
+
+sys.path.append({tests!r})
+import planting
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        if {named!r} in item.path.name:
+            planting.in_engine(monkeypatch)
+        return (yield)
+"""
+
+
+def in_project(folder, named=""):
+    """``in_engine`` for runs in other processes, in the case files whose name holds ``named``.
+
+    It lasts until the file that is returned is removed.
+    """
+    path = folder / "conftest.py"
+    path.write_text(_CONFTEST.format(tests=str(Path(__file__).parent), named=named))
+    return path
 
 
 def allow_every_precision(monkeypatch):

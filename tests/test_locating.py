@@ -207,7 +207,8 @@ def test_a_fault_that_no_new_engine_has_is_not_pinned_on_a_layer(bench, monkeypa
     assert not (bench.folder / "fault").exists()
 
 
-def test_a_limit_below_rounding_is_not_pinned_on_a_layer(bench):
+def test_a_limit_below_rounding_is_not_pinned_on_a_layer(bench, monkeypatch):
+    planting.in_engine(monkeypatch, spoil("y", 1 + 2**-22))  # a few steps of float32
     tight = {"fp32": Override(rtol=1e-9, atol=1e-12, reason="None is met.")}
     found = bench.locate(*graphs.residual(), overrides=(tight,))
     assert (found.layer, found.builds) == (None, 0)

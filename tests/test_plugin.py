@@ -11,6 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import jsonschema
+import planting
 import pytest
 
 import parity
@@ -19,7 +20,7 @@ from parity.environments.gpu import visible_gpus
 
 ROOT = Path(__file__).parent.parent
 CPU = ("--parity-target=onnxruntime",)
-TOO_STRICT = SMALL_CASE + "tolerances: {fp32: exact}\n"
+STRICT = SMALL_CASE + "tolerances: {fp32: exact}\n"
 
 
 @pytest.fixture
@@ -81,7 +82,8 @@ def test_an_unrelated_run_is_the_same_as_without_the_plugin(pytester, monkeypatc
 
 
 def test_workers_results_are_merged_into_one_strict_record(project):
-    (project.path / "strict.parity.yml").write_text(TOO_STRICT)
+    (project.path / "strict.parity.yml").write_text(STRICT)
+    planting.in_project(project.path, named="strict")
     options = ("--parity-json=out/run.json", "--junitxml=junit.xml", "--parity-html=out/run.html")
     done = project.runpytest_subprocess("-n2", *CPU, *options)
     done.assert_outcomes(passed=1, failed=1)
@@ -101,7 +103,8 @@ def test_workers_results_are_merged_into_one_strict_record(project):
 
 
 def test_a_failure_says_enough_and_its_command_replays_it(pytester):
-    (pytester.path / "it's strict.parity.yaml").write_text(TOO_STRICT)
+    (pytester.path / "it's strict.parity.yaml").write_text(STRICT)
+    planting.in_project(pytester.path)
     done = pytester.runpytest_subprocess(*CPU)
     done.stdout.re_match_lines(
         [

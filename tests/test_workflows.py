@@ -2,6 +2,7 @@
 
 import shutil
 
+import planting
 import pytest
 
 import parity
@@ -69,13 +70,13 @@ def test_nights_follow_a_baseline_that_failures_do_not_replace(command, small_ca
     assert one.seed != two.seed == baseline().seed
     assert one.results[0].draws != two.results[0].draws
 
-    (tmp_path / "parity.yaml").write_text("tolerances: {fp32: exact}\n")
+    planted = planting.in_project(tmp_path)
     third, three = night()
     assert (third.returncode, baseline().seed) == (1, two.seed)
     assert "2 newly failing" in (history / "summary.md").read_text()
     assert "Regression" in (history / "report.html").read_text()
 
-    (tmp_path / "parity.yaml").unlink()
+    planted.unlink()
     failures = history / "failures.json"
     assert three.results[0].failure.draw in failures.read_text()
     failures.write_text(failures.read_text().replace("N=1,H=3,seed=0", "N=2,H=7,seed=77"))
