@@ -12,17 +12,13 @@ from parity.arrays import Array, Tensors
 from parity.checking.build import Build, Recipe
 from parity.checking.outcome import Compared
 from parity.names import QUANTISED, Precision
-from parity.numerics.compare import FLOAT_END, Comparison, Departure, compare
+from parity.numerics.compare import Comparison, Departure, compare
 from parity.numerics.discrete import OutputRule
-from parity.numerics.formats import FP16
-from parity.numerics.metrics import ratio, rms
+from parity.numerics.limits import FLOAT_END, judge_loss, unsaturated
+from parity.numerics.metrics import rms
 from parity.numerics.onnx.interpreter import Interpreter, zero_point
 from parity.numerics.onnx.noise import Emulation
 from parity.numerics.tolerances import Bounds, Override, Tolerance, tolerance
-
-# A few values can be small by chance, or far off by chance. So an output of fewer elements than
-# this has its loss measured against at least a quarter as many values of typical size.
-_FEW = 64
 
 
 def vacuous(want: Tensors) -> str | None:
@@ -39,16 +35,6 @@ def _distance(got: Array, want: Array) -> float:
     """The root-mean-square error where the wanted values are finite."""
     finite = np.abs(want) < FLOAT_END
     return rms(np.asarray(got).reshape(finite.shape)[finite] - want[finite])
-
-
-def _unsaturated(got: Array, want: Array | None) -> Array:
-    """Where float32's last value is wanted, as from an empty window, fp16's own is as right."""
-    if want is None or (got.shape, got.dtype.kind) != (want.shape, "f"):
-        return got
-    ends = np.isfinite(want) & (np.abs(want) > FLOAT_END)
-    if not ends.any():
-        return got
-    return np.where(ends & (got == np.sign(want) * FP16.largest), want, got).astype(got.dtype)
 
 
 @dataclass
@@ -92,7 +78,7 @@ class Gates:
         """Compare two results that may differ by this precision's noise."""
         noise = self.emulation(graph, precision)
         if precision == "fp16":
-            got = {name: _unsaturated(value, want.get(name)) for name, value in got.items()}
+            got = {name: unsaturated(value, want.get(name)) for name, value in got.items()}
         return self._compare(got, want, self.tolerance(precision), noise)
 
     def _compare(
@@ -150,19 +136,12 @@ class Gates:
         for name, want in native.items():
             if want.dtype.kind != "f" or name not in got or got[name].shape != want.shape:
                 continue
-            finite = np.isfinite(want)
-            typical = recipe.typical.setdefault(name, rms(want[finite]))
-            size = rms(want[finite])
-            if 0 < want.size < _FEW:
-                size = max(size, typical * math.sqrt(max(_FEW / 4 / want.size, 1)))
-            loss = ratio(rms(got[name][finite] - want[finite]), size)
+            typical = recipe.typical.setdefault(name, rms(want[np.isfinite(want)]))
+            loss, fault = judge_loss(got[name], want, typical, ceiling)
             if name in metrics and math.isfinite(loss):
                 metrics[name] = metrics[name].model_copy(update={"loss": loss})
-            if not loss <= ceiling and departure is None:
-                message = (
-                    f"is {loss:.1%} (relative L2) from native, above the ceiling of {ceiling:.0%}"
-                )
-                departure = Departure(output=name, kind="loss", message=message)
+            if fault and departure is None:
+                departure = Departure(output=name, **fault)
         return Compared(metrics, departure, got, native)
 
     def noise_ratio(

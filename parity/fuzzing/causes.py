@@ -16,7 +16,8 @@ from parity.graph.ops import OPS
 from parity.graph.reference import reference
 from parity.graph.seeded import stream
 from parity.graph.weights import load_weights
-from parity.numerics.compare import FLOAT_END, Departure, compare
+from parity.numerics.compare import Departure, compare
+from parity.numerics.limits import FLOAT_END
 from parity.numerics.metrics import peak
 from parity.numerics.tolerances import tolerance
 

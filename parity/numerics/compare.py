@@ -12,11 +12,16 @@ import numpy as np
 from parity.arrays import Array, Tensors
 from parity.documents.model import Model
 from parity.errors import InputError
+from parity.numerics import limits
 from parity.numerics.discrete import OutputRule, reorder, settle_cutoff, untie
+from parity.numerics.limits import Difference, Finding, Limits, absolute_error
 from parity.numerics.metrics import Metrics, measure, peak, ratio, rms, top_k_agreement
 from parity.numerics.tolerances import Tolerance
 
 Kind = Literal["missing", "shape", "dtype", "nonfinite", "values", "ceiling", "class", "loss"]
+
+Ties = tuple[Array, int, float, bool]
+"""What ``untie`` takes after the positions."""
 
 FIRST_RUNS = 2
 ALL_RUNS = 16
@@ -24,11 +29,6 @@ ALL_RUNS = 16
 # Values, or their rounding errors, that are this many times apart are of different kinds: pixels
 # and probabilities in one output, or a mask's -1e9 among logits.
 _APART = 32
-
-# A value at float32's end stands for "nothing", as the maximum of an empty window does. Where both
-# sides have it, or one has the infinity beside it, it must not set the scale that the other
-# values are held to.
-FLOAT_END = 3e38
 
 
 class Departure(Model):
@@ -90,38 +90,28 @@ def compare(
     metrics, departures = {}, []
     for name, wanted in want.items():
         rule = (rules or {}).get(name, OutputRule())
-        found, departure = None, _structure(name, got.get(name), wanted)
-        if departure is None:
+        found, fault = None, limits.structure_fault(got.get(name), wanted)
+        if fault is None:
             for runs in (FIRST_RUNS, ALL_RUNS):
                 output = _Output(name, got[name], wanted, tolerance, rule, noise, runs)
-                found, departure = output.compare()
+                found, fault = output.compare()
                 if found.used <= 0.8 or noise is None or tolerance.noise is None:
                     break
         if found:
             metrics[name] = found
-        if departure:
-            departures.append(departure)
+        if fault:
+            departures.append(Departure(output=name, **fault))
     return Comparison(metrics, departures[0] if departures else None)
 
 
-def _structure(name: str, got: Array | None, want: Array) -> Departure | None:
-    if got is None:
-        return Departure(output=name, kind="missing", message="is missing")
-    if got.shape != want.shape:
-        message = f"has shape {list(got.shape)}, wanted {list(want.shape)}"
-        return Departure(output=name, kind="shape", message=message)
-    if got.dtype != want.dtype:
-        message = f"has dtype {got.dtype}, wanted {want.dtype}"
-        return Departure(output=name, kind="dtype", message=message)
-    return None
-
-
-def _error(got: Array, want: Array) -> Array:
-    """Absolute differences; 0 where either side is not finite."""
-    with np.errstate(invalid="ignore"):
-        error = np.abs(got.astype(np.float64) - want)
-    finite = np.isfinite(error)
-    return np.asarray(error) if finite.all() else np.where(finite, error, 0.0)
+def derive_limits(
+    name: str, want: Array, tolerance: Tolerance, noise: Noise | None, rule: OutputRule
+) -> tuple[Limits, Ties | None]:
+    """What ``compare`` holds this output to, for a script that has to judge without an emulator."""
+    output = _Output(name, want, want, tolerance, rule, noise, ALL_RUNS)
+    if want.dtype.kind == "f":
+        return output.limited()[1], None
+    return Limits(), output.ties(noise) if rule.ties and noise and want.size else None
 
 
 def _least_slice_peak(magnitude: Array) -> Array:
@@ -145,43 +135,34 @@ class _Output:
     def __post_init__(self) -> None:
         self.got, self.want = np.atleast_1d(self.got), np.atleast_1d(self.want)
 
-    def compare(self) -> tuple[Metrics, Departure | None]:
-        metrics, departure = self._floats() if self.want.dtype.kind == "f" else self._integers()
+    def compare(self) -> tuple[Metrics, Finding | None]:
+        metrics, fault = self._floats() if self.want.dtype.kind == "f" else self._integers()
         if self.rule.top_k and self.want.size:
             agreement = top_k_agreement(self.got, self.want, self.rule.top_k)
             metrics = metrics.model_copy(update={"top_k": agreement})
-        if self.rule.top_1 and departure is None:
-            strays = np.setdiff1d(self.got.argmax(axis=-1), self.rule.top_1)
-            if strays.size:
-                message = f"has top-1 class {strays[0]}, wanted one of {list(self.rule.top_1)}"
-                departure = Departure(output=self.name, kind="class", message=message)
-        return metrics, departure
+        if self.rule.top_1 and fault is None:
+            fault = limits.class_fault(self.got, self.rule.top_1)
+        return metrics, fault
 
-    def _integers(self) -> tuple[Metrics, Departure | None]:
+    def _integers(self) -> tuple[Metrics, Finding | None]:
         got, want = self.got, self.want
         if self.rule.ties and self.noise and not np.array_equal(got, want):
-            got = self._untied(self.noise)
+            got = untie(got, want, *self.ties(self.noise))
         if self.rule.order == "any":
             got = reorder(got, want)
-        bad = got != want
-        metrics = measure(*(x.astype(float).ravel() for x in (got, want)), used=ratio(bad.sum(), 0))
-        if not bad.any():
-            return metrics, None
-        worst = np.where(bad, _error(got, want) + 1, 0).argmax()
-        return metrics, self._departure("values", "differ", got, bad, worst, 0.0)
+        fault = limits.integer_fault(got, want)
+        used = ratio(fault is not None, 0)
+        return measure(*(x.astype(float).ravel() for x in (got, want)), used=used), fault
 
-    def _untied(self, noise: Noise) -> Array:
+    def ties(self, noise: Noise) -> Ties:
         spread, axis = noise.scores(self.name, self.runs)
-        scores = np.moveaxis(spread.plain, axis, -1)
         shape = [*spread.plain.shape]
-        shape[axis] = -1
-        got, want = (np.moveaxis(x.reshape(shape), axis, -1) for x in (self.got, self.want))
-        picked = np.take_along_axis(scores, np.clip(want, 0, scores.shape[-1] - 1), -1)
+        last, shape[axis] = shape[axis] - 1, -1
+        picked = np.take_along_axis(spread.plain, np.clip(self.want.reshape(shape), 0, last), axis)
         near = np.abs(spread.plain) <= _APART * peak(picked[np.isfinite(picked)])
         contenders = Spread(spread.plain[near], [run[near] for run in spread.runs])
         slack = 2 * self._slack(contenders)  # both rivals may have moved
-        untied = untie(got, want, scores, slack, any_order=self.rule.order == "any")
-        return np.moveaxis(untied, -1, axis).reshape(self.want.shape)
+        return spread.plain, axis, slack, self.rule.order == "any"
 
     def _slack(self, spread: Spread) -> float:
         """The error allowed to the largest value of a tensor."""
@@ -189,7 +170,7 @@ class _Output:
         ceiling = float(self.tolerance.ceiling.allowed(np.array(peak(finite)), rms(finite)))
         if self.tolerance.noise is None:
             return ceiling if np.isfinite(ceiling) else 0.0
-        worst = max((peak(_error(run, spread.plain)) for run in spread.runs), default=0.0)
+        worst = max((peak(absolute_error(run, spread.plain)) for run in spread.runs), default=0.0)
         return min(max(self.tolerance.noise * worst, self.tolerance.floor * peak(finite)), ceiling)
 
     def _aligned(self) -> tuple[Array, list[Array] | None]:
@@ -204,12 +185,12 @@ class _Output:
             if spread:
                 runs = (settle(run, spread.plain) for run in spread.runs)
                 spread = Spread(spread.plain, [self._same_rows(run, spread.plain) for run in runs])
-        return got, [_error(run, spread.plain) for run in spread.runs] if spread else None
+        return got, [absolute_error(run, spread.plain) for run in spread.runs] if spread else None
 
     def _same_rows(self, run: Array, plain: Array) -> Array:
         """Put back the rows that an emulated run replaced: another row is no rounding error."""
         ceiling = self.tolerance.ceiling.allowed(np.abs(plain), rms(plain[np.isfinite(plain)]))
-        replaced = _error(run, plain) > ceiling
+        replaced = absolute_error(run, plain) > ceiling
         return np.where(replaced.any(-1, keepdims=True) if run.ndim > 1 else replaced, plain, run)
 
     def _cutoff(self, column: int, spread: Spread | None) -> Callable[[Array, Array], Array]:
@@ -244,83 +225,28 @@ class _Output:
             held &= _APART * _least_slice_peak(magnitude) < peak(magnitude)
         return np.where(held, bound, np.inf)
 
-    def _floats(self) -> tuple[Metrics, Departure | None]:
+    def limited(self) -> tuple[Difference, Limits]:
+        """What was got beside what is wanted, and the limits that the tolerance gives."""
         got, noises = self._aligned()
-        want, rule = self.want, self.tolerance
-        if peak(want[np.isfinite(want)]) > FLOAT_END:
-            with np.errstate(invalid="ignore", over="ignore"):
-                alike = np.isfinite(want) & (got * np.sign(want) > FLOAT_END)
-            ends = alike & (np.abs(want) > FLOAT_END)
-            got, want = np.where(ends, 0, got), np.where(ends, 0, want)
-            noises = noises and [
-                np.where(ends, 0, e) if e.shape == ends.shape else e for e in noises
-            ]
-        finite = np.isfinite(got) & np.isfinite(want)
-        ours, theirs = got[finite].astype(np.float64), want[finite].astype(np.float64)
-        error = _error(got, want)
-        magnitude = np.where(finite, np.abs(want), 0).astype(np.float64)
-        size, error_rms = rms(theirs), rms(error)
-        ceiling = rule.ceiling.allowed(magnitude, size)
+        pair, rule = Difference(got, self.want), self.tolerance
+        if noises and (ends := pair.ends) is not None:
+            noises = [np.where(ends, 0, e) if e.shape == ends.shape else e for e in noises]
+        magnitude = np.where(pair.finite, np.abs(pair.want), 0).astype(np.float64)
+        size = rms(pair.theirs)
         allowed, allowed_rms = np.array(np.inf), np.inf
         if noises is not None and rule.noise is not None:
             worst = max(map(peak, noises), default=0.0)
             allowed = np.minimum(
-                max(rule.noise * worst, rule.floor * peak(theirs)),
+                max(rule.noise * worst, rule.floor * peak(pair.theirs)),
                 self._own_bound(magnitude, noises, rule.noise),
             )
             if rule.noise_rms is not None:
                 worst = max(map(rms, noises), default=0.0)
                 allowed_rms = max(rule.noise_rms * worst, rule.floor * size)
-        limit = np.minimum(ceiling, allowed)
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            shares = np.where(error > 0, error / limit, 0.0)
-        metrics = measure(ours, theirs, used=max(peak(shares), ratio(error_rms, allowed_rms)))
+        each = np.minimum(rule.ceiling.allowed(magnitude, size), allowed)
+        return pair, Limits(each, allowed_rms, rule.ceiling.cosine, allowed)
 
-        strange = ~finite & (got != want) & ~(np.isnan(got) & np.isnan(want))
-        if strange.any():
-            words = "differ in being NaN or infinite"
-            return metrics, self._departure("nonfinite", words, got, strange, strange.argmax())
-        if (shares > 1).any():
-            at = shares.argmax()
-            explained = np.isfinite(allowed) & (error <= allowed)
-            capped = explained.all() and error_rms <= allowed_rms
-            kind: Kind = "ceiling" if capped else "values"
-            words = "are beyond the ceiling" if capped else "are out of tolerance"
-            return metrics, self._departure(kind, words, got, shares > 1, at, limit.flat[at])
-        if error_rms > allowed_rms:
-            words = (
-                f"are off by more than the {allowed_rms:.3g} allowed on average "
-                f"(root-mean-square error {error_rms:.3g})"
-            )
-            bad = error > allowed_rms
-            return metrics, self._departure("values", words, got, bad, error.argmax(), allowed_rms)
-        if rule.ceiling.cosine is not None and metrics.cosine < rule.ceiling.cosine:
-            message = f"has cosine similarity {metrics.cosine:.4f}, below {rule.ceiling.cosine}"
-            return metrics, Departure(output=self.name, kind="values", message=message)
-        return metrics, None
-
-    def _departure(
-        self,
-        kind: Kind,
-        words: str,
-        got: Array,
-        bad: Array,
-        at: np.intp,
-        allowed: float | None = None,
-    ) -> Departure:
-        index = tuple(map(int, np.unravel_index(at, bad.shape)))
-        ours, theirs = got[index], self.want[index]
-        message = (
-            f"{bad.sum():,} of {bad.size:,} elements ({bad.mean():.1%}) {words}; "
-            f"worst at {list(index)}: got {ours!s}, wanted {theirs!s}"
-        )
-        return Departure(
-            output=self.name,
-            kind=kind,
-            message=message if allowed is None else f"{message}, allowed ±{allowed:.3g}",
-            bad_share=float(bad.mean()),
-            index=index,
-            got=float(ours) if np.isfinite(ours) else None,
-            want=float(theirs) if np.isfinite(theirs) else None,
-            allowed=allowed,
-        )
+    def _floats(self) -> tuple[Metrics, Finding | None]:
+        pair, allowed = self.limited()
+        used, fault = pair.judge(allowed)
+        return measure(pair.ours, pair.theirs, used=used), fault

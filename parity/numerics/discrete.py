@@ -41,24 +41,28 @@ class OutputRule(Model):
                 raise InputError(f"{key} needs an output of {needed}", (key,))
 
 
-def untie(got: Array, want: Array, scores: Array, slack: float, *, any_order: bool) -> Array:
+def untie(got: Array, want: Array, scores: Array, axis: int, slack: float, free: bool) -> Array:
     """Replace each position in ``got`` by the wanted one if their scores are within ``slack``.
 
-    All three arrays have the ranked axis last. A row with an impossible or a repeated position is
-    left as it is, so that it fails.
+    They were picked along this axis of the scores, and their order may be ``free``. A row with an
+    impossible or a repeated position is left as it is, so that it fails.
     """
+    given, shape = want.shape, [*scores.shape]
+    shape[axis] = -1
+    got, want = (np.moveaxis(x.reshape(shape), axis, -1) for x in (got, want))
+    scores = np.moveaxis(scores, axis, -1)
     inside = (got >= 0) & (got < scores.shape[-1])
     distinct = np.diff(np.sort(got), axis=-1) != 0
     sound = inside.all(axis=-1, keepdims=True) & distinct.all(axis=-1, keepdims=True)
     ours = np.take_along_axis(scores, np.where(inside, got, 0), -1)
     theirs = np.take_along_axis(scores, np.clip(want, 0, scores.shape[-1] - 1), -1)
-    if any_order:
+    if free:
         ours, theirs = np.sort(ours), np.sort(theirs)
     with np.errstate(invalid="ignore"):
         close = (np.abs(ours - theirs) <= slack) | (ours == theirs)
-    if any_order:
+    if free:
         close = close.all(axis=-1, keepdims=True)
-    return np.where(sound & close, want, got)
+    return np.moveaxis(np.where(sound & close, want, got), -1, axis).reshape(given)
 
 
 def reorder(got: Array, want: Array) -> Array:

@@ -55,17 +55,22 @@ def ratio(part: float, whole: float) -> float:
     return min(part / whole, _LARGEST) if whole else _LARGEST
 
 
+def cosine(got: Array, want: Array, size: float) -> float:
+    """The cosine similarity of two flat arrays. ``size`` is ``rms(want)``."""
+    norms = rms(got) * size
+    return min(float(np.mean(got * want)) / norms, 1.0) if norms else float((got == want).all())
+
+
 def measure(got: Array, want: Array, *, used: float) -> Metrics:
     """The metrics of two flat float64 arrays of finite values."""
     error = np.abs(got - want)
     size = rms(want)
-    norms = rms(got) * size
     relative = np.divide(error, want, out=np.zeros_like(error), where=want != 0)
     return Metrics(
         max_abs=peak(error),
         max_rel=min(peak(relative), _LARGEST),
         relative_l2=ratio(rms(error), size),
-        cosine=min(float(np.mean(got * want)) / norms, 1.0) if norms else float(not error.any()),
+        cosine=cosine(got, want, size),
         used=min(used, _LARGEST),
     )
 
