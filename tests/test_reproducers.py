@@ -18,13 +18,17 @@ from parity.checking.items import Item
 from parity.checking.result import Failure
 from parity.documents.yaml import Document
 from parity.errors import ParityError
+from parity.numerics.compare import Departure
 from parity.reproducing import case_text, write_reproducer
 from parity.reproducing.confirming import shows
-from parity.reproducing.fault import Fault
+from parity.reproducing.fault import Fault, fault_of
+from parity.reproducing.listing import listing_of
 from parity.reproducing.running import Run, run_script
-from parity.reproducing.scripts import literals, tensorrt
+from parity.reproducing.scene import Scene
+from parity.reproducing.scripts import literals
+from parity.reproducing.scripts.pasting import paste
 from parity.targets.base import Request
-from parity.targets.builder import Builder
+from parity.targets.tensorrt.target import build_arguments
 
 ROOT = Path(__file__).parent.parent
 IMAGE = {"x": {"shape": [1, 2, 4, 5]}}
@@ -65,10 +69,12 @@ def lint(path):
 
 def imports(written):
     lint(written.folder / "reproduce.py")
-    tree = ast.parse((written.folder / "reproduce.py").read_text())
-    assert not any(isinstance(node, ast.ImportFrom) for node in ast.walk(tree))
+    text = (written.folder / "reproduce.py").read_text()
+    assert "parity" not in text.lower()
+    tree = ast.parse(text, feature_version=(3, 10))
     names = {n.name for node in ast.walk(tree) if isinstance(node, ast.Import) for n in node.names}
-    return names - sys.stdlib_module_names
+    names |= {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
+    return {name.partition(".")[0] for name in names} - sys.stdlib_module_names
 
 
 FAULTS = {
@@ -156,19 +162,125 @@ def test_a_small_wrong_value_does_not_hide_behind_large_ones(checker, tmp_path):
     assert "onnxruntime" in imports(written)
 
 
-def test_an_empty_window_does_not_set_the_scale_of_a_script(checker, tmp_path):
+class Judges:
+    """parity and a written script, which are both given a result in place of the engine's."""
+
+    def __init__(self, checker, folder, item, departure=None):
+        result = blamed(checker.check(item), "engine")
+        failure = result.failure.model_copy(update={"departure": departure})
+        result = result.model_copy(update={"failure": failure})
+        imports(write_reproducer(checker, item, result, folder, confirm=False))
+        self.text = (folder / "reproduce.py").read_text()
+        self.scene = Scene(checker, item, fault_of(item, result), folder)
+        ((self.name, self.want),) = self.scene.chain.native.items()
+
+    def verdict(self, got):
+        """The departure, if any, which the script has to report in the same words."""
+        chain, label = self.scene.chain, self.scene.labels[self.name]
+        got = np.asarray(got, self.want.dtype)
+        found = chain.gates.engine({self.name: got}, chain.native, chain.make_build()).departure
+        ending = f"{literals.arrays('GOT', {label: got})}\ncheck(GOT, EXPECTED)"
+        run = run_script(self.text.partition("if __name__")[0] + ending, self.scene.environment)
+        assert run.status == int(found is not None), run.output
+        if found:  # a value that misses float32's end widens parity's limit, but never enough
+            words = found.message.partition(", allowed")[0]
+            assert f"MISMATCH in {label}, values: {words}" in run.output
+        return found
+
+
+def changed(value, index, to):
+    value = value.copy()
+    value[index] = to
+    return value
+
+
+def test_both_see_a_small_element_behind_large_ones(checker, tmp_path):
+    graph = [{"op": "tanh"}, {"op": "pad", "pads": [1, 0, 0, 0], "value": 1e9}]
+    both = Judges(checker, tmp_path, item_of("mxnet-onnxruntime-fp32", graph=graph))
+    assert both.verdict(both.want * np.where(both.want > 1e8, 1 + 3e-7, 1)) is None
+    for index in [(0, 0, 1, 0), (0, 1, 4, 4)]:
+        assert both.verdict(changed(both.want, index, both.want[index] + 0.01)).index == index
+
+
+@pytest.mark.parametrize("route", ["mxnet-onnxruntime-fp32", "mxnet-tensorrt-fp16"])
+def test_both_know_what_an_empty_window_may_give(checker, tmp_path, monkeypatch, route):
     pool = {"op": "max_pool", "kernel": 1, "stride": 2, "ceil_mode": True}
-    item = item_of("mxnet-onnxruntime-fp32", graph=[{"op": "tanh"}, pool])
-    result = blamed(checker.check(item), "native")
-    write_reproducer(checker, item, result, tmp_path, confirm=False)
-    text, call = (tmp_path / "reproduce.py").read_text(), "y.asnumpy() for"
+    item = item_of(route, graph=[{"op": "tanh"}, pool])
+    healthy = checker.check(item_of("mxnet-onnxruntime-fp32", graph=[{"op": "tanh"}]))
+    monkeypatch.setattr(checker, "check", lambda item: healthy)  # runtimes differ on such windows
+    both = Judges(checker, tmp_path, item)
+    empty = both.want < -3e38
+    assert empty.any()
+    assert both.verdict(np.where(empty, -np.inf, both.want)) is None
+    assert (both.verdict(np.where(empty, -65504, both.want)) is None) == (item.precision == "fp16")
+    assert both.verdict(both.want + np.float32(0.02)).kind == "values"
 
-    def status(changed):
-        planted = text.replace(call, f"(lambda y: {changed})(y.asnumpy()) for")
-        return run_script(planted, checker.framework("mxnet")).status
 
-    assert status("np.where(y < -3e38, np.float32(-np.inf), y)") == 0
-    assert status("y + np.float32(0.01)") == 1
+def test_both_draw_the_line_in_the_same_place(checker, tmp_path):
+    inputs, fallback = {"x": {"shape": [1, 2, 16, 16]}}, {"fp16": "small"}
+    item = item_of("mxnet-tensorrt-fp16", inputs=inputs, graph=[CONV], allow_fallback=fallback)
+    both, index = Judges(checker, tmp_path, item), (0, 1, 1, 2)
+    allowed = both.verdict(changed(both.want, index, 9)).allowed
+    assert both.verdict(changed(both.want, index, both.want[index] + 0.999 * allowed)) is None
+    assert both.verdict(changed(both.want, index, both.want[index] + 1.001 * allowed))
+    assert both.verdict(changed(both.want, index, np.nan)).kind == "nonfinite"
+
+    on_average = both.verdict(both.want + 0.9 * allowed)
+    assert "on average" in on_average.message
+    assert both.verdict(both.want + 0.999 * on_average.allowed) is None
+    assert both.verdict(both.want + 1.001 * on_average.allowed)
+
+
+def test_both_hold_a_result_to_a_cosine(checker, tmp_path):
+    peer = {"fp32": {"peer": "torch-tensorrt-cosine", "reason": "only the direction counts"}}
+    item = item_of("mxnet-onnxruntime-fp32", graph=[CONV], tolerances=peer)
+    both = Judges(checker, tmp_path, item)
+    assert both.verdict(both.want * 2) is None
+    assert "cosine" in both.verdict(both.want + 1).message
+
+
+def test_both_take_rows_in_any_order(checker, tmp_path):
+    graph, rules = [{"op": "tanh", "name": "y"}], {"y": {"order": "any"}}
+    both = Judges(checker, tmp_path, item_of("mxnet-onnxruntime-fp32", graph=graph, compare=rules))
+    assert both.verdict(both.want[:, :, ::-1]) is None
+    assert both.verdict(both.want[..., ::-1])
+
+
+def test_both_take_either_position_of_a_tie(checker, tmp_path):
+    pad = {"op": "pad", "pads": [2, 0, 0, 0], "value": 9}
+    graph, rules = [pad, {"op": "argmax", "axis": 2, "name": "y"}], {"y": {"ties": True}}
+    both = Judges(checker, tmp_path, item_of("mxnet-onnxruntime-fp32", graph=graph, compare=rules))
+    assert both.verdict(both.want + 1) is None
+    assert both.verdict(both.want + 2)
+
+
+def test_both_want_the_same_class(checker, tmp_path):
+    pad = {"op": "pad", "pads": [0, 0, 2, 0], "value": 9, "name": "y"}
+    item = item_of("mxnet-onnxruntime-fp32", graph=[pad], compare={"y": {"top_1": [0]}})
+    both = Judges(checker, tmp_path, item)
+    assert both.verdict(both.want) is None
+    assert both.verdict(changed(both.want, (0, 0, 0, 1), 9.000001)).kind == "class"
+
+
+def test_both_measure_the_same_loss(checker, tmp_path):
+    strict = {"int8": {"loss": 1e-4, "reason": "no quantised result is this near"}}
+    item = item_of("tensorflow-tensorrt-int8", graph=[{**CONV, "name": "y"}])
+    healthy = checker.check(item_of("mxnet-onnxruntime-fp32", graph=[CONV]))
+    item = replace(item, case=item.case.changed(tolerances=strict))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(checker, "check", lambda item: healthy)
+        both = Judges(checker, tmp_path, item, Departure(output="y", kind="loss", message=""))
+    chain = both.scene.chain
+    simulated = chain.gates.emulation(chain.make_build().expected, "int8").outputs["y"]
+    assert both.verdict(simulated).kind == "loss"
+
+
+def test_rows_that_a_score_cuts_off_are_refused(checker, tmp_path):
+    graph, rules = [{"op": "tanh", "name": "y"}], {"y": {"order": "any", "score": 0}}
+    item = item_of("mxnet-onnxruntime-fp32", graph=graph, compare=rules)
+    with pytest.raises(ParityError, match="cut off by a score"):
+        Judges(checker, tmp_path, item, Departure(output="y", kind="values", message=""))
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_known_fault_of_the_builder_is_confirmed(checker, tmp_path):
@@ -179,7 +291,10 @@ def test_a_known_fault_of_the_builder_is_confirmed(checker, tmp_path):
     written = write_reproducer(checker, item, result, tmp_path)
     assert (result.verdict, written.confirmed, written.project) == ("known", True, "TensorRT-RTX")
     assert imports(written) == {"tensorrt_rtx"}
-    assert "QuantizeLinear" in (tmp_path / "reproduce.py").read_text()
+    text = (tmp_path / "reproduce.py").read_text()
+    assert "QuantizeLinear" in text
+    for unused in ("calibrat", "timings", "plugin", "cuda", "_constrain("):
+        assert unused not in text
     assert "rtx-int8" not in (tmp_path / "report.md").read_text()
 
     other = result.model_copy(update={"message": "TensorRT's builder fails: out of memory"})
@@ -193,7 +308,8 @@ def test_a_known_fault_of_the_builder_is_confirmed(checker, tmp_path):
         ("mxnet-onnxruntime-fp32", "engine"),
         ("mxnet-tensorrt-fp16", "build"),
         ("paddle-onnxruntime-fp32", "native"),
-        pytest.param("mxnet-tensorrt-fp16", "engine", marks=pytest.mark.gpu),
+        ("paddle-onnxruntime-fp32", "export"),
+        ("tensorflow-onnxruntime-fp32", "export"),
     ],
 )
 def test_a_script_exits_with_0_for_a_healthy_graph(checker, tmp_path, route, stage):
@@ -217,20 +333,45 @@ def test_a_fault_that_only_the_harness_has_is_not_confirmed(checker, tmp_path, m
     assert written.output.endswith("OK: the fault does not show.")
 
 
-def test_a_native_mismatch_holds_the_expected_values(checker, tmp_path):
-    strict = {"fp32": {"atol": 1e-12, "reason": "no float32 kernel is this exact"}}
-    item = item_of("mxnet-onnxruntime-fp32", graph=[CONV], tolerances=strict)
-    written = write_reproducer(checker, item, checker.check(item), tmp_path)
+def test_a_native_mismatch_holds_the_expected_values(checker, tmp_path, monkeypatch):
+    planting.in_native(monkeypatch)
+    item = item_of("mxnet-onnxruntime-fp32", graph=[CONV], seed=72)
+    result = checker.check(item)
+    assert write_reproducer(checker, item, result, tmp_path).confirmed is False
+
+    def flipped(environment, plan, weights, feeds):
+        listing = listing_of(environment, plan, weights, feeds)
+        arrays = {k: w[..., ::-1] if w.ndim == 4 else w for k, w in listing.arrays.items()}
+        return replace(listing, arrays=arrays)
+
+    monkeypatch.setattr("parity.reproducing.scripts.upstream.listing_of", flipped)
+    written = write_reproducer(checker, item, result, tmp_path)
     assert (written.confirmed, written.project) == (True, "MXNet"), written.output
+    assert result.failure.departure.message.partition("; ")[0] in written.output
     assert imports(written) == {"mxnet", "numpy"}
 
 
+def test_tensorflow_runs_groups_unfused(checker, tmp_path):
+    item = item_of("tensorflow-onnxruntime-fp32", graph=[{**CONV, "groups": 2}])
+    written = write_reproducer(checker, item, blamed(checker.check(item), "native"), tmp_path)
+    assert written.output.endswith("OK: the fault does not show.")
+    assert imports(written) == {"numpy", "tensorflow"}
+
+
 @pytest.mark.gpu
-def test_an_engine_mismatch_is_confirmed(checker, tmp_path):
-    item = item_of("mxnet-tensorrt-fp16", **DYNAMIC, tolerances={"fp16": "exact"})
+@pytest.mark.parametrize("fields", [{"graph": [CONV]}, DYNAMIC], ids=["static", "dynamic"])
+def test_a_script_runs_a_real_engine(checker, tmp_path, fields):
+    rules = {name: {"ties": True} for name in fields.get("outputs", [])[:1]}
+    item = item_of("mxnet-tensorrt-fp16", **fields, compare=rules, allow_fallback={"fp16": "small"})
+    written = write_reproducer(checker, item, blamed(checker.check(item), "engine"), tmp_path)
+    assert "It exited with status 0" in (tmp_path / "report.md").read_text(), written.output
+    both_kinds = "tensorrt_rtx" in imports(written) and fields is DYNAMIC
+    assert written.output.count("Step: run the engine") == 1 + both_kinds
+
+    item = item_of("mxnet-tensorrt-fp16", **fields, tolerances={"fp16": "exact"})
     written = write_reproducer(checker, item, checker.check(item), tmp_path)
     assert written.confirmed, written.output
-    assert imports(written) - {"tensorrt", "tensorrt_rtx"} == {"numpy"}
+    assert imports(written) - {"tensorrt", "tensorrt_rtx"} == {"cuda", "numpy"}
 
 
 def test_a_script_that_needs_a_gpu_blames_nothing_without_one(checker, tmp_path):
@@ -240,20 +381,57 @@ def test_a_script_that_needs_a_gpu_blames_nothing_without_one(checker, tmp_path)
     written = write_reproducer(checker, item, blamed(checker.check(item), "engine"), tmp_path)
     assert written.confirmed is False
     assert written.output.startswith("This needs an NVIDIA GPU")
-    assert imports(written) == {"numpy", "tensorrt_rtx"}
+    assert imports(written) == {"cuda", "numpy", "tensorrt_rtx"}
+    assert " cuda-bindings==" in (tmp_path / "report.md").read_text()
 
 
-def test_a_build_by_flags_asks_each_layer_for_its_precision(tmp_path):
-    profile = {"x": ((1, 2), (2, 2), (3, 2))}
-    request = Request(tmp_path, tmp_path, "fp16", profile, builder=Builder(), kept=['a"\n'])
-    code = tensorrt.build_code(request, typed=False, rtx=False)
-    (tmp_path / "build.py").write_text(f'import tensorrt as trt\n\nMODEL = b""\n{code}\n')
-    lint(tmp_path / "build.py")
-    for call in ("clear_flag(trt.BuilderFlag.TF32)", "BuilderFlag.FP16", "set_tactic_sources"):
-        assert call in code
-    assert "DataType.HALF" in code
-    loose = tensorrt.build_code(replace(request, constrain=False), typed=False, rtx=False)
-    assert "DataType.HALF" not in loose
+def test_a_script_for_a_release_with_flags_has_their_code(checker, tmp_path, monkeypatch):
+    item = item_of("mxnet-tensorrt-fp16", **DYNAMIC)
+    result = blamed(checker.check(replace(item, target="onnxruntime", precision="fp32")), "engine")
+    target = checker.target("tensorrt", item)
+    monkeypatch.setattr(target, "needs_types", lambda precision: False)
+    monkeypatch.setattr(
+        target, "runtime", target.runtime.model_copy(update={"package": "tensorrt"})
+    )
+    written = write_reproducer(checker, item, result, tmp_path, confirm=False)
+    assert imports(written) == {"cuda", "numpy", "tensorrt"}
+    text = (tmp_path / "reproduce.py").read_text()
+    for used in ('"flag": "FP16"', '"dtype": "HALF"', "def _constrain(", "set_tactic_sources"):
+        assert used in text
+    for unused in ("calibrat", "timings", "_keep_fp32", "create_runtime_config"):
+        assert unused not in text
+
+
+@pytest.mark.parametrize(
+    ("precision", "changes", "typed", "flag", "dtype"),
+    [
+        ("tf32", {}, False, None, None),
+        ("fp16", {}, False, "FP16", "HALF"),
+        ("fp16", {}, True, None, None),
+        ("bf16", {"constrain": False}, False, "BF16", None),
+        ("int8", {}, False, "INT8", None),
+        ("int8", {"calibration": [{}]}, False, "INT8", "INT8"),
+    ],
+)
+def test_layers_are_asked_for_a_precision(tmp_path, precision, changes, typed, flag, dtype):
+    found = build_arguments(Request(tmp_path, tmp_path, precision, {}, **changes), typed=typed)
+    assert (found["flag"], found["dtype"], found["tf32"]) == (flag, dtype, precision == "tf32")
+
+
+def test_only_what_is_used_is_pasted():
+    head = "import sys\nfrom parity.numerics.metrics import measure, ratio"
+    text = paste(head, ["half = ratio(1, 2)"])
+    scope = {}
+    exec(text, scope)
+    assert scope.keys() - {"__builtins__"} == {"annotations", "_LARGEST", "ratio", "half"}
+    assert scope["half"] == 0.5
+
+
+def test_two_definitions_of_one_name_are_not_pasted():
+    head = "from parity.frameworks.tensorflow.lowerings import LOWERINGS"
+    head += "\nfrom parity.frameworks.mxnet.lowerings import _dense"
+    with pytest.raises(NameError, match="define _dense"):
+        paste(head, ["both = _dense, LOWERINGS"])
 
 
 def test_the_users_text_stays_text(checker, tmp_path):

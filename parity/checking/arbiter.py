@@ -8,7 +8,7 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 
 from parity.arrays import Tensors
-from parity.numerics.onnx.network import Network
+from parity.numerics.onnx.network import Network, inferred_shapes, known_shape, sized
 
 
 def versions() -> dict[str, str]:
@@ -25,25 +25,20 @@ def evaluate(path: str, feeds: Tensors) -> Tensors:
 
 def specified_shapes(path: str, shapes: dict[str, list[int]]) -> dict[str, list[int]]:
     """The shapes that the exported opset's formulas give to the outputs, where they give one."""
-    found = {}
-    for entry in onnx.shape_inference.infer_shapes(
-        _sized(path, shapes), data_prop=True
-    ).graph.output:
-        if shape := _shape(entry):
-            found[entry.name] = shape
-    return found
+    return inferred_shapes(Network.load(Path(path), weights=False).outline(), shapes)
 
 
 def violation(path: str, shapes: dict[str, list[int]]) -> str | None:
     """What the opset forbids in the graph, although the reference evaluator may run it."""
+    model = sized(Network.load(Path(path), weights=False).outline(), shapes)
     try:
-        model = onnx.shape_inference.infer_shapes(_sized(path, shapes), strict_mode=True)
+        model = onnx.shape_inference.infer_shapes(model, strict_mode=True)
         model = onnx.shape_inference.infer_shapes(model, data_prop=True)
     except onnx.shape_inference.InferenceError as error:
         return str(error).strip()
     graph = model.graph
     known = {
-        entry.name: _shape(entry) for entry in (*graph.input, *graph.value_info, *graph.output)
+        entry.name: known_shape(entry) for entry in (*graph.input, *graph.value_info, *graph.output)
     }
     known |= {entry.name: list(entry.dims) for entry in graph.initializer}
     for node in graph.node:
@@ -54,22 +49,3 @@ def violation(path: str, shapes: dict[str, list[int]]) -> str | None:
             ):
                 return f"a PRelu's slope of shape {slope} does not broadcast to {data}"
     return None
-
-
-def _shape(entry: onnx.ValueInfoProto) -> list[int] | None:
-    axes = entry.type.tensor_type.shape.dim
-    known = all(axis.HasField("dim_value") for axis in axes)
-    return [axis.dim_value for axis in axes] if known else None
-
-
-def _sized(path: str, shapes: dict[str, list[int]]) -> onnx.ModelProto:
-    model = Network.load(Path(path), weights=False).outline()
-    del model.graph.value_info[:]  # the exporter's own beliefs
-    for entry in model.graph.output:
-        entry.type.tensor_type.ClearField("shape")
-    for entry in model.graph.input:
-        for axis, size in zip(
-            entry.type.tensor_type.shape.dim, shapes.get(entry.name, ()), strict=False
-        ):
-            axis.dim_value = size
-    return model

@@ -15,6 +15,9 @@ Plan = Mapping[str, Any]
 Lowering = Callable[..., Any]
 """Takes a node (its attributes and weights, as fields) and its inputs; returns a tensor."""
 
+Walk = Callable[..., dict[str, Any]]
+"""``evaluate``, or what takes its place while a reproducer's code is recorded."""
+
 Names = dict[str, dict[str, str]]
 """Under ``inputs`` and ``outputs``, a converted file's name for each of the model's tensors."""
 
@@ -26,7 +29,11 @@ An open size is None or a name, and a shape of unknown rank is None.
 
 
 class NativeModel(Protocol):
-    """What a framework's package calls ``Model``. It is made from ``plan`` and ``weights``."""
+    """What a framework's package calls ``Model``. It is made from ``plan`` and ``weights``.
+
+    A ``Walk`` may follow. For recorded code, the module that defines it also has the framework's
+    ``ALIAS``, and if weights are no plain arrays, the format of a ``PARAMETER``.
+    """
 
     def run(self, feeds: Tensors) -> Tensors:
         """Compute the outputs natively."""

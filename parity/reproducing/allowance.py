@@ -1,78 +1,82 @@
-"""The tolerance of each output, as two numbers that a script can hold."""
+"""A script's comparison: calls to ``numerics.limits``, with the limits that parity derived."""
 
 from __future__ import annotations
 
-import math
+from contextlib import suppress
 
 import numpy as np
 
 from parity.arrays import Array, Tensors
 from parity.checking.outcome import StageError
-from parity.errors import EmulationError, UnsupportedError
-from parity.numerics.compare import ALL_RUNS, FLOAT_END, Departure
-from parity.numerics.metrics import peak, rms
+from parity.errors import EmulationError, ParityError, UnsupportedError
+from parity.numerics.compare import derive_limits
+from parity.numerics.discrete import OutputRule
+from parity.numerics.metrics import rms
 from parity.numerics.tolerances import tolerance
 from parity.reproducing.scene import Scene
-from parity.reproducing.scripts.literals import literal, wrapped
+from parity.reproducing.scripts.literals import arrays, literal, wrapped
 
 
-def allowed_text(scene: Scene, want: Tensors) -> str:
-    """The assignment of ``ALLOWED``."""
-    rows = []
+def check_text(scene: Scene, want: Tensors) -> str:
+    """``check(results, expected)``, which exits with 1 where parity finds a mismatch.
+
+    Raises ParityError if no script can judge the output that departed.
+    """
+    stored: Tensors = {}
+    lines = []
     for name, value in scene.judged(want).items():
-        bounds = _allowed(scene, name, value)
-        largest, typical = map(_number, bounds)
-        largest = _tightened(scene.fault.departure, value, bounds[0]) or largest
-        rows.append(wrapped(f"{literal(scene.labels[name])}: ({largest}, {typical}),", 4) + "\n")
-    return f"ALLOWED = {{  # the largest error, and the root-mean-square error\n{''.join(rows)}}}"
+        rule = scene.chain.rules.get(name, OutputRule())
+        if rule.score is None or scene.fault.loss:
+            lines.append(f"name = {literal(scene.labels[name])}")
+            lines.append("got, want = paired(name, results, expected)")
+            lines += _judging(scene, name, value, rule, stored)
+        elif scene.fault.mismatch:
+            raise ParityError(
+                f"{scene.item.name} has no reproducer: the rows of {name!r} are cut off by a "
+                "score, and a script has no emulator to tell which other rows may take their place"
+            )
+    body = "\n".join(wrapped(line, 4) for line in lines or ["pass"])
+    check = f"def check(results, expected):\n{body}"
+    return f"{arrays('STORED', stored)}\n\n\n{check}" if stored else check
 
 
-def _number(bound: float) -> str:
-    return f"{bound:.3g}" if math.isfinite(bound) else "np.inf"
-
-
-def _tightened(found: Departure | None, want: Array, largest: float) -> str | None:
-    """A bound for each element, if the one that departed would hide behind much larger ones."""
-    if found is None or found.index is None or found.got is None or found.want is None:
-        return None
-    if found.allowed is None or abs(found.got - found.want) > largest or not want.ndim:
-        return None
-    if "on average" in found.message:
-        return None
-    places = f"np.arange({want.size}).reshape({want.shape})"
-    place = np.ravel_multi_index(found.index, want.shape)
-    return f"np.where({places} == {place}, {_number(found.allowed)}, {_number(largest)})"
-
-
-def _allowed(scene: Scene, name: str, want: Array) -> tuple[float, float]:
-    """The most that any element is allowed, so that a script blames nothing that would pass."""
-    if want.dtype.kind != "f":
-        return 0.0, 0.0
-    row = tolerance("fp32" if scene.upstream else scene.item.precision, *scene.chain.overrides)
-    row = tolerance("fp32") if scene.upstream and row.exact else row
-    ends = np.isfinite(want) & (np.abs(want) > FLOAT_END)  # they set no scale
-    finite = np.where(ends, 0, want)[np.isfinite(want)].astype(np.float64)
-    if scene.fault.loss:
-        return math.inf, (row.loss or 0.0) * rms(finite)
-    largest = float(row.ceiling.allowed(np.array(peak(finite)), rms(finite)))
-    errors = _rounding_errors(scene, name) if row.noise is not None else None
-    if errors is None or row.noise is None:
-        return largest, largest
-    errors = [np.where(ends, 0, e) if e.shape == ends.shape else e for e in errors]
-    largest = min(largest, max(row.noise * max(map(peak, errors)), row.floor * peak(finite)))
-    if row.noise_rms is None:
-        return largest, largest
-    return largest, max(row.noise_rms * max(map(rms, errors)), row.floor * rms(finite))
-
-
-def _rounding_errors(scene: Scene, name: str) -> list[Array] | None:
-    """None if the graph cannot be emulated."""
+def _judging(scene: Scene, name: str, want: Array, rule: OutputRule, stored: Tensors) -> list[str]:
+    """The statements for one output. The arrays that they need are added to ``stored``."""
     chain, precision = scene.chain, "fp32" if scene.upstream else scene.item.precision
-    try:
+    row = tolerance(precision, *chain.overrides)
+    row = tolerance("fp32") if scene.upstream and row.exact else row
+    if scene.fault.loss:
+        bounds = f"typical={rms(want[np.isfinite(want)])}, ceiling={row.loss or 0.0}"
+        return [f"_, finding = judge_loss(got, want, {bounds})", "report(name, finding, got, want)"]
+
+    def spelled(value: Array | float, what: str) -> str:
+        if what == "scores" or len(distinct := np.unique(value)) > 1:
+            stored[key := f"{what} {len(stored)}"] = np.asarray(value)
+            return f'STORED["{key}"]'
+        return str(float(distinct.max(initial=0))).replace("inf", "np.inf")
+
+    lines = []
+    limits, ties = derive_limits(name, want, row, None, rule)  # for a graph with no emulation
+    with suppress(EmulationError, StageError, UnsupportedError):
         graph = chain.subject.interpreter if scene.upstream else chain.make_build().expected
-        spread = chain.gates.emulation(graph, precision).spread(name, ALL_RUNS)
-    except (EmulationError, StageError, UnsupportedError):
-        return None
-    with np.errstate(invalid="ignore"):
-        errors = [np.abs(run.astype(np.float64) - spread.plain) for run in spread.runs]
-    return [np.where(np.isfinite(error), error, 0.0) for error in errors] or None
+        noise = chain.gates.emulation(graph, precision)
+        limits, ties = derive_limits(name, want, row, noise, rule)
+        if precision == "fp16" and want.dtype.kind == "f":
+            lines.append("got = unsaturated(got, want)")
+    if ties:
+        scores, axis, slack, free = ties
+        lines.append(f"scores = {spelled(scores, 'scores')}")
+        lines.append(f"got = untie(got, want, scores, {axis=}, {slack=}, {free=})")
+    if rule.top_1:
+        lines.append(f"report(name, class_fault(got, {list(rule.top_1)}), got, want)")
+    if rule.order == "any":
+        lines.append("got = reorder(got, want)")
+    if want.dtype.kind != "f":
+        return [*lines, "report(name, integer_fault(got, want), got, want)"]
+    fields = f"each={spelled(limits.each, 'limits')}, rms={spelled(limits.rms, 'rms')}"
+    return [
+        *lines,
+        f"limits = Limits({fields}, cosine={limits.cosine})",
+        "_, finding = Difference(got, want).judge(limits)",
+        "report(name, finding, got, want)",
+    ]

@@ -10,6 +10,7 @@ from parity.environments.worker import WorkerError
 from parity.errors import ParityError
 from parity.frameworks.lowering import Plan
 from parity.graph.weights import Weights
+from parity.reproducing.scripts.literals import quoted, wrapped
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,30 @@ class Listing:
     outputs: list[str]
     arrays: Tensors
     """The content of ``WEIGHTS``."""
-    parameters: list[str]
-    """Those arrays that the framework holds as the model's parameters."""
+
+    def function(self, name: str, *, method: bool = False, keyed: bool = False) -> str:
+        """A definition that returns the outputs as a list, or ``keyed`` by their labels."""
+        indent, head = 4 * method, f"def {name}({', '.join(['self'] * method + self.inputs)}):"
+        labelled = ", ".join(f'"output_{index}": {y}' for index, y in enumerate(self.outputs))
+        results = f"{{{labelled}}}" if keyed else f"[{', '.join(self.outputs)}]"
+        lines = [*self.lines, f"return {results}"]
+        return "\n".join([wrapped(head, indent), *(wrapped(quoted(n), indent + 4) for n in lines)])
+
+
+@dataclass(frozen=True)
+class Code:
+    """A framework's part of a script. It may read ``SIGNATURE``, ``INPUTS`` and ``WEIGHTS``."""
+
+    imports: str
+    model: str
+    run: str
+    """Statements that set ``native`` to the results: ``output_0``, ``output_1`` and so on."""
+    export: str
+    """Statements that write ``model.onnx`` in ``folder``, and map each result to its ``names``."""
+    exporter: tuple[str, ...] = ()
+    """The packages that ``export`` needs."""
+    omit: tuple[str, ...] = ()
+    """The starts of statements that need not be pasted."""
 
 
 def listing_of(

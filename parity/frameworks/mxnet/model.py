@@ -12,8 +12,11 @@ import onnx
 
 from parity.arrays import Tensors
 from parity.errors import ParityError, UnsupportedError
-from parity.frameworks.lowering import Names, Plan, Signature, evaluate
+from parity.frameworks.lowering import Names, Plan, Signature, Walk, evaluate
 from parity.frameworks.mxnet.lowerings import LOWERINGS
+
+ALIAS = "mx"
+PARAMETER = "mx.sym.var({name!r}, shape={shape}, dtype={dtype!r})"
 
 _WEIGHTS = ("_weight", "_bias", "_gamma", "_beta")
 _DTYPES = ("float32", "float64", "float16", "uint8", "int32", "int8", "int64", "bool")
@@ -121,7 +124,7 @@ def _heads(symbol: Any) -> list[str]:
 class Model(Checkpoint):
     """A symbol built from a plan."""
 
-    def __init__(self, plan: Plan, weights: dict[str, Tensors]) -> None:
+    def __init__(self, plan: Plan, weights: dict[str, Tensors], walk: Walk = evaluate) -> None:
         names = {name: f"input_{index}" for index, name in enumerate(plan["inputs"])}
         parameters: dict[str, Any] = {}
         variables: dict[str, dict[str, Any]] = {}
@@ -138,7 +141,7 @@ class Model(Checkpoint):
         with mx.name.NameManager():
             heads = [  # few ops take bool, so inside the graph it is a float32 mask
                 mx.sym.cast(head, dtype="bool") if plan["dtypes"][name] == "bool" else head
-                for name, head in evaluate(plan, LOWERINGS, inputs, variables).items()
+                for name, head in walk(plan, LOWERINGS, inputs, variables).items()
             ]
             symbol = mx.sym.Group(heads)
         super().__init__(symbol, parameters, names, list(plan["outputs"]))

@@ -7,13 +7,16 @@ from typing import Any
 import paddle
 
 from parity.arrays import Tensors
-from parity.frameworks.lowering import Names, Plan, evaluate
+from parity.frameworks.lowering import Names, Plan, Walk, evaluate
 from parity.frameworks.paddle.lowerings import LOWERINGS
 from parity.frameworks.paddle.saved import export, saved_files
 
+ALIAS = "paddle"
+PARAMETER = "self.{name}"
+
 
 class _Layer(paddle.nn.Layer):  # type: ignore[misc]
-    def __init__(self, plan: Plan, weights: dict[str, Tensors]) -> None:
+    def __init__(self, plan: Plan, weights: dict[str, Tensors], walk: Walk) -> None:
         super().__init__()
         keys: dict[str, dict[str, str]] = {}
         for index, (node, arrays) in enumerate(weights.items()):
@@ -30,7 +33,7 @@ class _Layer(paddle.nn.Layer):  # type: ignore[misc]
                 node: {name: getattr(self, key) for name, key in own.items()}
                 for node, own in keys.items()
             }
-            return list(evaluate(plan, LOWERINGS, inputs, parameters).values())
+            return list(walk(plan, LOWERINGS, inputs, parameters).values())
 
         self.compute = paddle.jit.not_to_static(compute)  # traced, and not rewritten
         self.eval()
@@ -42,9 +45,9 @@ class _Layer(paddle.nn.Layer):  # type: ignore[misc]
 class Model:
     """A layer that runs eagerly, and is traced for export."""
 
-    def __init__(self, plan: Plan, weights: dict[str, Tensors]) -> None:
+    def __init__(self, plan: Plan, weights: dict[str, Tensors], walk: Walk = evaluate) -> None:
         self._plan = plan
-        self._layer = _Layer(plan, weights)
+        self._layer = _Layer(plan, weights, walk)
         self.inputs = {name: f"input_{index}" for index, name in enumerate(plan["inputs"])}
         self.outputs = list(plan["outputs"])
         self._asked = self._seen = "cpu"

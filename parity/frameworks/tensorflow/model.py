@@ -7,7 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,11 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 
 from parity.arrays import Tensors
 from parity.errors import ParityError, UnsupportedError
-from parity.frameworks.lowering import DEFAULT_OPSET, Names, Plan, Signature, evaluate
+from parity.frameworks.lowering import DEFAULT_OPSET, Names, Plan, Signature, Walk, evaluate
 from parity.frameworks.tensorflow.large import LARGE_BYTES, export_large
 from parity.frameworks.tensorflow.lowerings import LOWERINGS
+
+ALIAS = "tf"
 
 Forward = Callable[[dict[str, Any]], Mapping[str, Any]]
 
@@ -143,11 +145,13 @@ class Function:
             if not (
                 large and export_large(self.function.get_concrete_function(), Path(folder), opset)
             ):
-                path = f"{folder}/model.onnx"
-                tf2onnx.convert.from_function(
-                    self.function, self.specs, opset=opset, output_path=path
-                )
+                self.to_onnx(folder, opset)
         return {"inputs": self.inputs, "outputs": self.outputs}
+
+    def to_onnx(self, folder: str, opset: int) -> None:
+        """Write ``model.onnx`` with tf2onnx."""
+        path = f"{folder}/model.onnx"
+        tf2onnx.convert.from_function(self.function, self.specs, opset=opset, output_path=path)
 
     def _frozen(self) -> tuple[Any, dict[str, str], dict[str, str]]:
         """A GraphDef with constants for variables, and its names for the inputs and outputs."""
@@ -191,18 +195,23 @@ class Function:
 class Model(Function):
     """A function traced from a plan."""
 
-    def __init__(self, plan: Plan, weights: dict[str, Tensors]) -> None:
-        super().__init__(lambda named: evaluate(plan, LOWERINGS, named, weights), plan["inputs"])
+    def __init__(self, plan: Plan, weights: dict[str, Tensors], walk: Walk = evaluate) -> None:
+        super().__init__(lambda named: walk(plan, LOWERINGS, named, weights), plan["inputs"])
         self._grouped = any(
             node["op"] == "conv2d" and node["attributes"]["groups"] > 1 for node in plan["nodes"]
         )
 
     def run(self, feeds: Tensors) -> Tensors:
-        """Call the function. TensorFlow's fused convolutions refuse groups, so those go unfused."""
-        if not self._grouped:
+        """Call the function."""
+        with unfused() if self._grouped else nullcontext():
             return super().run(feeds)
-        tf.config.optimizer.set_experimental_options({"remapping": False})
-        try:
-            return super().run(feeds)
-        finally:
-            tf.config.optimizer.set_experimental_options({"remapping": None})
+
+
+@contextmanager
+def unfused() -> Iterator[None]:
+    """TensorFlow's fused convolutions refuse groups."""
+    tf.config.optimizer.set_experimental_options({"remapping": False})
+    try:
+        yield
+    finally:
+        tf.config.optimizer.set_experimental_options({"remapping": None})

@@ -215,3 +215,28 @@ class Network:
     def pruned(self) -> Network:
         """The same network without the nodes and weights that no output needs."""
         return self.rebuilt(self.nodes, [])
+
+
+def known_shape(entry: onnx.ValueInfoProto) -> list[int] | None:
+    """None if the size of an axis is open."""
+    axes = entry.type.tensor_type.shape.dim
+    known = all(axis.HasField("dim_value") for axis in axes)
+    return [axis.dim_value for axis in axes] if known else None
+
+
+def sized(model: onnx.ModelProto, shapes: dict[str, list[int]]) -> onnx.ModelProto:
+    """Give the inputs these shapes, and drop the exporter's beliefs about all others, in place."""
+    del model.graph.value_info[:]
+    for entry in model.graph.output:
+        entry.type.tensor_type.ClearField("shape")
+    for entry in model.graph.input:
+        axes = entry.type.tensor_type.shape.dim
+        for axis, size in zip(axes, shapes.get(entry.name, ()), strict=False):
+            axis.dim_value = size
+    return model
+
+
+def inferred_shapes(model: onnx.ModelProto, shapes: dict[str, list[int]]) -> dict[str, list[int]]:
+    """The shapes that ONNX's formulas give to the outputs, for inputs of these shapes."""
+    outputs = onnx.shape_inference.infer_shapes(sized(model, shapes), data_prop=True).graph.output
+    return {entry.name: shape for entry in outputs if (shape := known_shape(entry))}

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import ast
-import builtins
 import importlib
-import importlib.util
+import inspect
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 
@@ -20,46 +18,35 @@ from parity.frameworks.lowering import Lowering, Plan, evaluate
 from parity.reproducing.recording.standins import CallError, Recorder, StandIn, real
 from parity.reproducing.recording.tape import expression
 
-_ALIASES = {"tensorflow": "tf", "mxnet": "mx", "paddle": "paddle"}
-
 
 def record(plan: Plan, weights: dict[str, Tensors], feeds: Tensors | None) -> dict[str, Any]:
     """The fields of a ``Listing``. If the framework raises, the code ends with that call.
 
     Paddle builds nothing until it has to: with ``feeds`` it is run, and otherwise traced.
     """
-    framework = plan["framework"]
-    module = importlib.import_module(f"parity.frameworks.{framework}.model")
-    session = _Session(framework, weights)
+    module = importlib.import_module(f"parity.frameworks.{plan['framework']}.model")
+    session = _Session(plan["framework"], module, weights)
     try:
-        with patch.object(module, "evaluate", session.evaluate):
-            model = module.Model(plan, weights)
-            if not session.results and feeds:
-                model.run(feeds)
-            elif not session.results:
-                with tempfile.TemporaryDirectory() as folder:
-                    model.save(folder)
+        model = module.Model(plan, weights, session.evaluate)
+        if not session.results and feeds:
+            model.run(feeds)
+        elif not session.results:
+            with tempfile.TemporaryDirectory() as folder:
+                model.save(folder)
     except Exception:
         if not session.results:
             raise
     tape = session.recorder.tape
     lines, outputs = tape.statements(session.results)
-    return {
-        "inputs": session.inputs,
-        "lines": lines,
-        "outputs": outputs,
-        "arrays": tape.arrays,
-        "parameters": session.parameters,
-    }
+    return {"inputs": session.inputs, "lines": lines, "outputs": outputs, "arrays": tape.arrays}
 
 
 class _Session:
-    def __init__(self, framework: str, weights: dict[str, Tensors]) -> None:
-        self._framework, self._weights = framework, weights
-        self._modules: dict[str, ModuleType] = {}
+    def __init__(self, framework: str, module: ModuleType, weights: dict[str, Tensors]) -> None:
+        self._framework, self._module, self._weights = framework, module, weights
         self.recorder = Recorder()
+        self.recorder.tape.name(module.ALIAS)  # so that no variable takes it
         self.inputs: list[str] = []
-        self.parameters: list[str] = []
         self.results: list[ast.expr] = []
 
     def evaluate(
@@ -92,7 +79,7 @@ class _Session:
             text = recorder.tape.entitle(recorder.spell(result), title)
             return StandIn(recorder, real(result), text)
 
-        lowerings = self._load(f"parity.frameworks.{self._framework}.lowerings").LOWERINGS
+        lowerings = self._redefined(f"{self._module.__package__}.lowerings")["LOWERINGS"]
         try:
             outputs = evaluate(
                 plan, {op: partial(lower, own) for op, own in lowerings.items()}, given, held
@@ -111,11 +98,11 @@ class _Session:
         if array is None:  # a symbol takes constants only as parameters
             array = np.array(node["attributes"][key], np.int32)
         name = self.recorder.tape.array(f"{node['name'][:20]}_{key}", array)
-        self.parameters.append(name)
-        if self._framework == "paddle":
-            return StandIn(self.recorder, value, expression(f"self.{name}"))
-        text = f"mx.sym.var({name!r}, shape={array.shape}, dtype={array.dtype.name!r})"
-        return StandIn(self.recorder, value, self.recorder.tape.assign(expression(text)))
+        fields = {"name": name, "shape": array.shape, "dtype": array.dtype.name}
+        text = expression(self._module.PARAMETER.format(**fields))
+        if isinstance(text, ast.Call):  # it has to be made once, however often it is used
+            text = self.recorder.tape.assign(text)
+        return StandIn(self.recorder, value, text)
 
     def _array_name(self, node: str, array: Array) -> str:
         own = self._weights.get(node, {})
@@ -123,27 +110,24 @@ class _Session:
         keys += [key for key in own if own[key].size == array.size > 1]
         return f"{node[:20]}_{keys[0] if keys else 'constant'}"
 
-    def _load(self, name: str) -> ModuleType:
-        """A second copy of a module, for which importing the framework gives a stand-in."""
-        if name not in self._modules:
-            spec = importlib.util.find_spec(name)
-            assert spec is not None
-            assert spec.loader is not None
-            module = self._modules[name] = importlib.util.module_from_spec(spec)
-            vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
-            spec.loader.exec_module(module)
-        return self._modules[name]
+    def _redefined(self, name: str) -> dict[str, Any]:
+        """A copy of a module's globals, in which its definitions use stand-ins for the framework.
 
-    def _import(
-        self, name: str, scope: Any = None, own: Any = None, names: Sequence[str] = (), up: int = 0
-    ) -> Any:
-        found = builtins.__import__(name, scope, own, names, up)
-        top, dot, rest = name.partition(".")
-        if top == self._framework:
-            text = _ALIASES[top] + (dot + rest if names else "")
-            return StandIn(self.recorder, found, expression(text))
-        if not (names and name.startswith(f"parity.frameworks.{self._framework}")):
-            return found
-        if all(isinstance(getattr(found, part), ModuleType) for part in names):
-            return SimpleNamespace(**{part: self._load(f"{name}.{part}") for part in names})
-        return self._load(name)
+        They are run again, since a table of lowerings may hold the framework's functions already.
+        """
+        module = importlib.import_module(name)
+        scope, tree = dict(vars(module)), ast.parse(inspect.getsource(module))
+        imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
+        for node in imports:
+            origin = getattr(node, "module", None)
+            for alias in node.names:
+                variable = alias.asname or alias.name
+                top, *rest = (f"{origin}.{alias.name}" if origin else alias.name).split(".")
+                if top == self._framework:
+                    text = expression(".".join([self._module.ALIAS, *rest]))
+                    scope[variable] = StandIn(self.recorder, scope[variable], text)
+                elif origin and origin.startswith(f"{self._module.__package__}."):
+                    scope[variable] = self._redefined(origin)[alias.name]
+        tree.body = [node for node in tree.body if node not in imports]
+        exec(compile(tree, inspect.getfile(module), "exec"), scope)
+        return scope

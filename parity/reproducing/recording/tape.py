@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from parity.arrays import Array, Tensors
 
-_RESERVED = {*keyword.kwlist, *dir(builtins), "l", "mx", "np", "paddle", "self", "tf"}
+_RESERVED = {*keyword.kwlist, *dir(builtins), "l", "np", "self"}
 _LONGEST_INLINED = 44
 
 

@@ -54,6 +54,12 @@ def wrapped(line: str, indent: int = 0) -> str:
     return "\n".join([margin + line[: start + 1], *inner, margin + line[end:]])
 
 
+def table(variable: str, entries: Mapping[str, object]) -> str:
+    """The assignment of a dict of literals, with one entry to a line."""
+    rows = (wrapped(f"{literal(key)}: {literal(value)},", 4) for key, value in entries.items())
+    return "\n".join([f"{variable} = {{", *rows, "}"])
+
+
 def comment(text: str) -> str:
     """Any text as lines that Python ignores."""
     lines = (ascii(line)[1:-1].replace("\\'", "'") for line in text.splitlines())

@@ -4,34 +4,53 @@ from __future__ import annotations
 
 import re
 import textwrap
+from collections.abc import Iterator
 
 import onnx
 
 from parity.checking.build import Build
 from parity.numerics.onnx.network import Network
-from parity.reproducing.allowance import allowed_text
+from parity.reproducing.allowance import check_text
 from parity.reproducing.scene import Scene
-from parity.reproducing.scripts import tensorrt
-from parity.reproducing.scripts.assembly import COMPARE, Script, assemble
-from parity.reproducing.scripts.literals import arrays, comment, packed, seeded
+from parity.reproducing.scripts.assembly import Script, assemble
+from parity.reproducing.scripts.literals import arrays, comment, literal, packed, seeded, table
+from parity.targets.base import Request
+from parity.targets.tensorrt.target import build_arguments
 
 _MOST_LINES = 200
 
-_LOAD = """\
+_ON_ONNXRUNTIME = """\
 with step("load the model"):
-    options = onnxruntime.SessionOptions()
-    options.add_session_config_entry("session.disable_quant_qdq", "1")
-    session = onnxruntime.InferenceSession(MODEL, options, providers=["CPUExecutionProvider"])
-    names = [output.name for output in session.get_outputs()]"""
-
-_INFER = """\
+    session = Session(MODEL)
 with step("run the model"):
-    results = session.run(names, INPUTS)
-compare(dict(zip(names, results, strict=True)), EXPECTED)"""
+    results = session.run(INPUTS)
+check(results, EXPECTED)"""
+
+_IMPORTS = """\
+import {} as trt
+from parity.targets.tensorrt.building import build
+from parity.targets.tensorrt.cuda import device
+from parity.targets.tensorrt.running import Executor, widened"""
+
+_OPEN_GPU = """\
+try:
+    device()
+except (OSError, RuntimeError) as error:
+    print(f"This needs an NVIDIA GPU: {error}")
+    sys.exit(2)"""
 
 _BUILD = """\
-with step("build the engine"):
-    plan = build()"""
+with tempfile.NamedTemporaryFile(suffix=".onnx") as file, step("build the engine"):
+    file.write(MODEL)
+    file.flush()
+    plan = build(onnx=file.name, **BUILD)
+print(f"The engine has {plan.nbytes} bytes.")"""
+
+# The statements and parameters of the TensorRT modules that no script uses.
+_UNUSED = (
+    *("folder:", "calibration:", "entropy:", "if calibration", "timings:", "if timings:"),
+    *("def dynamic(", "def general(", "def kernels(", "def tensors(", "def describe("),
+)
 
 
 def runtime_script(scene: Scene) -> Script:
@@ -43,24 +62,39 @@ def runtime_script(scene: Scene) -> Script:
     model = f"MODEL = bytes(unpack(\n{packed(network.model.SerializeToString(), 4)}\n))"
     parts = [f"# The ONNX model; large weights are shown as inputs.\n{comment(graph)}\n{model}"]
     building = scene.fault.stage == "build"
+    packages: tuple[str, ...] = (package, "numpy")
     if package == "onnxruntime":
-        module, step = package, "load the model" if building else "run the model"
-        parts += [_tensors(scene, build), COMPARE]
-        main = [_LOAD, _INFER]
-    else:
-        module = f"{package.replace('-', '_')} as trt"
-        step = "build the engine" if building else "run the engine"
-        typed = build.target.needs_types(request.precision)
-        rtx = package == "tensorrt-rtx"
-        code = tensorrt.build_code(request, typed=typed, rtx=rtx)
-        run, execute = tensorrt.run_code(request, rtx=rtx)
-        parts += [code] if building else [_tensors(scene, build), code, run, COMPARE]
-        running = [tensorrt.OPEN_GPU, _BUILD, execute]
-        main = [f'with step("{step}"):\n    build()'] if building else running
-    return Script(assemble(scene.title, [module], parts, main), step, (package, "numpy"), graph, "")
+        text = assemble(scene.title, "", parts + _data(scene, build), [_ON_ONNXRUNTIME])
+        return Script(text, f"{'load' if building else 'run'} the model", packages, graph, "")
+    typed, rtx = build.target.needs_types(request.precision), package == "tensorrt-rtx"
+    arguments, main = build_arguments(request, typed=typed), [_BUILD]
+    omit = [*_UNUSED, *(f"if {name}:" for name in ("dtype", "kept") if not arguments[name])]
+    omit += ["if not typed:"] * typed
+    omit += ["_leave_out_libraries(", "_load_own()"] if rtx else ["if RTX:"]
+    parts.append(table("BUILD", arguments))
+    if not building:
+        parts += [f"RTX = {rtx}", *_data(scene, build)]
+        main, packages = [_OPEN_GPU, _BUILD, *_runs(request, rtx)], (*packages, "cuda-bindings")
+    text = assemble(scene.title, _IMPORTS.format(package.replace("-", "_")), parts, main, omit)
+    return Script(text, f"{'build' if building else 'run'} the engine", packages, graph, "")
 
 
-def _tensors(scene: Scene, build: Build) -> str:
+def _runs(request: Request, rtx: bool) -> Iterator[str]:
+    """Statements that run the engine with each kind of kernel that parity judges."""
+    chosen = request.builder.specialization
+    two_kinds = rtx and any(low != high for low, _, high in request.profile.values())
+    for specialise in (True, False) if two_kinds and chosen == "lazy" else (chosen != "none",):
+        if two_kinds:
+            yield f'print("With the {"specialised" if specialise else "general"} kernels")'
+        yield 'with step("run the engine"):'
+        yield f"    results = Executor(plan, {specialise=}).run(INPUTS)"
+        if request.wide and not rtx:
+            yield f"results = widened(results, {literal(list(request.wide))})"
+        yield "check(results, EXPECTED)"
+
+
+def _data(scene: Scene, build: Build) -> list[str]:
+    """``INPUTS`` and ``EXPECTED``, and ``check``."""
     chain, precision = scene.chain, scene.item.precision
     want, origin = chain.native, "The framework's own result, before the export."
     if build.quantised and not scene.fault.loss:
@@ -70,7 +104,7 @@ def _tensors(scene: Scene, build: Build) -> str:
     drawn = {key: seeded(feeds[key], scene.draw.seed, name) for name, key in names.items()}
     expected = {scene.labels[name]: value for name, value in scene.judged(want).items()}
     lines = [arrays("INPUTS", feeds, drawn), f"# {origin}", arrays("EXPECTED", expected)]
-    return "\n".join([*lines, allowed_text(scene, want)])
+    return ["\n".join(lines), check_text(scene, want)]
 
 
 def _readable(network: Network) -> str:

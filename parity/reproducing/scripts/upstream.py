@@ -2,62 +2,50 @@
 
 from __future__ import annotations
 
+import importlib
+import re
 from contextlib import closing
+from textwrap import indent
 
 from parity.environments.worker import WorkerError
 from parity.graph.weights import load_weights
-from parity.reproducing.allowance import allowed_text
-from parity.reproducing.listing import listing_of
+from parity.reproducing.allowance import check_text
+from parity.reproducing.listing import Code, listing_of
 from parity.reproducing.projects import PROJECTS
 from parity.reproducing.scene import Scene
-from parity.reproducing.scripts.assembly import COMPARE, Script, assemble
-from parity.reproducing.scripts.frameworks import WRITERS
-from parity.reproducing.scripts.literals import arrays, seeded
+from parity.reproducing.scripts.assembly import Script, assemble
+from parity.reproducing.scripts.literals import arrays, seeded, table
+from parity.reproducing.scripts.pasting import source_of
 from parity.targets.onnxruntime.target import OnnxRuntime
 
-_NATIVE = """\
-with step("run the model"):
-    native = {f"output_{index}": y for index, y in enumerate(run_natively())}"""
+_IMPORTS = """\
+from onnx.reference import ReferenceEvaluator
+from parity.numerics.onnx.network import inferred_shapes"""
 
 _EXPORT = """\
 with tempfile.TemporaryDirectory() as folder, step("export the model"):
-    names = export(f"{folder}/model.onnx")
-    exported = onnx.load(f"{folder}/model.onnx")
+{}
+    exported = onnx.load(folder + "/model.onnx")
 with step("check the exported model"):
-    print("Outputs", names, "natively have shapes", [y.shape for y in native.values()])
+    print("Natively, the shapes are", [(names[label], y.shape) for label, y in native.items()])
     onnx.checker.check_model(exported)"""
 
 _ON_ONNXRUNTIME = """\
 with step("run the exported model"):
-    data = exported.SerializeToString()
-    session = onnxruntime.InferenceSession(data, providers=["CPUExecutionProvider"])
-    results = session.run(names, INPUTS)
-compare(dict(zip(native, results, strict=True)), native)"""
+    results = Session(exported.SerializeToString()).run(INPUTS)
+check({label: results[name] for label, name in names.items()}, native)"""
 
 _ON_REFERENCE = """\
 with step("run the exported model"):
-    results = onnx.reference.ReferenceEvaluator(exported).run(names, INPUTS)
-compare(dict(zip(native, results, strict=True)), native)"""
-
-_INFER = '''\
-def specified_shapes(model):
-    """The shapes that the ONNX specification gives to the outputs, for these inputs."""
-    del model.graph.value_info[:]
-    for entry in model.graph.output:
-        entry.type.tensor_type.ClearField("shape")
-    for entry in model.graph.input:
-        for axis, size in enumerate(INPUTS[entry.name].shape if entry.name in INPUTS else ()):
-            entry.type.tensor_type.shape.dim[axis].dim_value = size
-    outputs = onnx.shape_inference.infer_shapes(model, data_prop=True).graph.output
-    return {y.name: tuple(d.dim_value for d in y.type.tensor_type.shape.dim) for y in outputs}'''
+    results = ReferenceEvaluator(exported).run([*names.values()], INPUTS)
+check(dict(zip(names, results, strict=True)), native)"""
 
 _BY_INFERENCE = """\
 with step("infer the exported model's shapes"):
-    shapes = specified_shapes(exported)
-for name, (label, y) in zip(names, native.items(), strict=True):
-    if shapes[name] and all(shapes[name]) and shapes[name] != y.shape:
-        print(f"MISMATCH in {label}, shape: got {shapes[name]}, expected {y.shape}")
-        sys.exit(1)"""
+    shapes = inferred_shapes(exported, {name: list(x.shape) for name, x in INPUTS.items()})
+for label, y in native.items():
+    if (shape := tuple(shapes.get(names[label], y.shape))) != y.shape:
+        report(label, {"kind": "shape", "message": f"got {shape}, expected {y.shape}"})"""
 
 
 def upstream_script(scene: Scene) -> Script:
@@ -67,40 +55,41 @@ def upstream_script(scene: Scene) -> Script:
     weights = load_weights(planner.profile(binding)[1])
     eager = chain.feeds if fault.stage == "native" and not fault.fate else None
     listing = listing_of(scene.environment, plan, weights, eager)
-    code = WRITERS[scene.item.framework](listing, plan, scene.opset)
+    writer = importlib.import_module(f"{__package__}.{scene.item.framework}")
+    code: Code = writer.write(listing, plan, scene.opset)
 
     names = {f"input_{index}": name for index, name in enumerate(plan["inputs"])}
     feeds = {key: chain.feeds[name] for key, name in names.items()}
     drawn = {key: seeded(feeds[key], scene.draw.seed, name) for key, name in names.items()}
     data = [arrays("INPUTS", feeds, drawn), arrays("WEIGHTS", listing.arrays)]
-    parts, main, imports = [code.model, code.run], [_NATIVE], [code.module]
-    packages, step = [project.package, "numpy"], "run the model"
+    signature = table("SIGNATURE", {key: plan["inputs"][name] for key, name in names.items()})
+    model = f"{signature}\n\n\n{code.model}"
+    parts, main = [model], ['with step("run the model"):', indent(code.run, "    ")]
+    packages, step, omit = [project.package, "numpy"], "run the model", code.omit
     if fault.stage == "native":
         exact = chain.subject.reference(scene.draw, chain.feeds) or {}
         expected = {scene.labels[name]: value for name, value in scene.judged(exact).items()}
         data += ["# Computed in float64, and rounded once.\n" + arrays("EXPECTED", expected)]
-        data.append(allowed_text(scene, exact))
-        parts.append(COMPARE)
-        main.append("compare(native, EXPECTED)")
+        parts.append(check_text(scene, exact))
+        main.append("check(native, EXPECTED)")
+        omit += ("def save(", "def export(", "def to_onnx(")
     else:
-        parts.append(code.export)
-        main.append(_EXPORT)
-        imports += [*code.exporter, "onnx"]
+        main.append(_EXPORT.format(indent(code.export, "    ")))
         packages += [*code.exporter, "onnx"]
         step = "check the exported model" if fault.invalid else "export the model"
     if fault.by_formulas:
-        parts.append(_INFER)
         main.append(_BY_INFERENCE)
     elif fault.stage == "export" and (fault.mismatch or fault.unrunnable):
         on_runtime = fault.unrunnable or _runs_on_onnxruntime(scene)
-        data.append(allowed_text(scene, chain.native))
-        parts.append(COMPARE)
+        parts.append(check_text(scene, chain.native))
         main.append(_ON_ONNXRUNTIME if on_runtime else _ON_REFERENCE)
-        imports.append("onnxruntime" if on_runtime else "onnx.reference")
         packages += ["onnxruntime"] * on_runtime
         step = "run the exported model"
-    text = assemble(scene.title, imports, ["\n".join(data), *parts], main, code.preamble)
-    return Script(text, step, tuple(packages), code.model, "python")
+    start = source_of(f"parity.frameworks.{scene.item.framework}.__init__")
+    variables = re.findall(r"(?m)^os\.environ\.setdefault\(.*?\)", start)
+    head = "\n".join([*variables, code.imports, _IMPORTS])
+    text = assemble(scene.title, head, ["\n".join(data), *parts], main, omit)
+    return Script(text, step, tuple(packages), model, "python")
 
 
 def _runs_on_onnxruntime(scene: Scene) -> bool:

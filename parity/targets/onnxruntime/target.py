@@ -53,7 +53,7 @@ class OnnxRuntime:
 
     def load(self, path: Path) -> Session:
         """Load a model."""
-        return Session(self._worker.create(f"{_MODULE}:Session", path=str(path)))
+        return Session(self._worker.create(f"{_MODULE}:Session", model=str(path)))
 
 
 class Session:

@@ -17,7 +17,7 @@ def versions() -> dict[str, str]:
 class Session:
     """A model loaded with the default optimisations, except that Q/DQ nodes are not fused."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, model: str | bytes) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "0"))
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -25,7 +25,7 @@ class Session:
         options.add_session_config_entry("session.disable_quant_qdq", "1")
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(
-            path, options, providers=["CPUExecutionProvider"]
+            model, options, providers=["CPUExecutionProvider"]
         )
 
     def run(self, feeds: Tensors) -> Tensors:

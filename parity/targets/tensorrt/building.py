@@ -2,36 +2,36 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from parity.arrays import Tensors
 from parity.errors import RefusalError, UnsupportedError
-from parity.targets.tensorrt.installed import LOGGER, builder, load_plugins, require, trt
+from parity.targets.tensorrt.installed import LOGGER, builder, require, trt
 from parity.targets.tensorrt.timings import shared_timings
 
 _PRODUCTS = ("CONVOLUTION", "DECONVOLUTION", "MATRIX_MULTIPLY", "FULLY_CONNECTED")
 _ARITHMETIC = (*_PRODUCTS, "ACTIVATION", "POOLING", "SCALE", "SOFTMAX", "ELEMENTWISE", "REDUCE")
-_FLAG_TYPES = {"fp16": "HALF", "bf16": "BF16", "int8": "INT8"}
 
 
 def build(
     *,
     onnx: str,
-    folder: str,
-    precision: str,
     profile: dict[str, list[list[int]]],
+    settings: dict[str, Any],
+    tf32: bool,
     typed: bool,
-    constrain: bool,
+    flag: str | None,
+    dtype: str | None,
+    products_only: bool,
+    kept: list[str],
+    folder: str,
     calibration: list[Tensors],
     entropy: bool,
     timings: str | None,
-    settings: dict[str, Any],
-    kept: list[str],
 ) -> Any:
-    """Return the serialised engine. A calibrator's cache is left in ``folder``."""
-    load_plugins(settings["plugins"])
+    """Return the serialised engine. A network that is not ``typed`` gets its precision here."""
     kinds = trt.NetworkDefinitionCreationFlag
     kind = kinds.STRONGLY_TYPED if typed else getattr(kinds, "EXPLICIT_BATCH", None)
     network = builder().create_network(0 if kind is None else 1 << int(kind))
@@ -42,7 +42,7 @@ def build(
 
     config = builder().create_builder_config()
     config.profiling_verbosity = trt.ProfilingVerbosity.DETAILED
-    (config.set_flag if precision == "tf32" else config.clear_flag)(trt.BuilderFlag.TF32)
+    (config.set_flag if tf32 else config.clear_flag)(trt.BuilderFlag.TF32)
     _apply(settings, config)
     _leave_out_libraries(config)
     inputs = [network.get_input(index) for index in range(network.num_inputs)]
@@ -53,26 +53,29 @@ def build(
             config.set_calibration_profile(_profile(inputs, shapes))
     constrained = False
     if not typed:
-        _set_flags(network, config, precision)
-        if constrain and (calibration or precision in ("fp16", "bf16")):
-            constrained = _constrain(network, precision)
-        constrained |= _keep_fp32(network, kept)
-    calibrator = None
+        _set_flags(network, config, flag)
+        if dtype:
+            constrained = _constrain(network, dtype, products_only)
+        if kept:
+            constrained |= _keep_fp32(network, kept)
     if calibration:
         from parity.targets.tensorrt.calibrator import make_calibrator
 
         cache = Path(folder, "calibration.cache")
         config.int8_calibrator = calibrator = make_calibrator(calibration, cache, entropy=entropy)
 
-    with shared_timings(config, Path(timings)) if timings else nullcontext():
+    context: AbstractContextManager[None] = nullcontext()
+    if timings:
+        context = shared_timings(config, Path(timings))
+    with context:
         if constrained:
             config.set_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
         plan = builder().build_serialized_network(network, config)
-        if plan is None and constrained:  # some layer has no such kernel; the evidence will tell
+        if plan is None and constrained:  # some layer has no such kernel
             config.clear_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
             config.set_flag(trt.BuilderFlag.PREFER_PRECISION_CONSTRAINTS)
             plan = builder().build_serialized_network(network, config)
-    if calibrator is not None and calibrator.failure:  # TensorRT swallows a callback's exception
+    if calibration and calibrator.failure:  # TensorRT swallows a callback's exception
         raise calibrator.failure
     return require(plan, "TensorRT's builder fails")
 
@@ -106,9 +109,9 @@ def _leave_out_libraries(config: Any) -> None:
     config.set_tactic_sources(sources)
 
 
-def _set_flags(network: Any, config: Any, precision: str) -> None:
-    if precision in _FLAG_TYPES:
-        config.set_flag(getattr(trt.BuilderFlag, precision.upper()))
+def _set_flags(network: Any, config: Any, flag: str | None) -> None:
+    if flag:
+        config.set_flag(getattr(trt.BuilderFlag, flag))
     ends = [network.get_input(index) for index in range(network.num_inputs)]
     ends += [network.get_output(index) for index in range(network.num_outputs)]
     for tensor in ends:
@@ -117,14 +120,14 @@ def _set_flags(network: Any, config: Any, precision: str) -> None:
             config.set_flag(trt.BuilderFlag.INT8)
 
 
-def _constrain(network: Any, precision: str) -> bool:
+def _constrain(network: Any, dtype: str, products_only: bool) -> bool:
     """A flag only permits a precision, so ask each layer for it. False if none computes."""
     constrained = False
     for layer in map(network.get_layer, range(network.num_layers)):
-        computes = layer.type.name in (_PRODUCTS if precision == "int8" else _ARITHMETIC)
+        computes = layer.type.name in (_PRODUCTS if products_only else _ARITHMETIC)
         result = layer.get_output(0)
         if computes and result.dtype == trt.DataType.FLOAT and not result.is_shape_tensor:
-            layer.precision = getattr(trt.DataType, _FLAG_TYPES[precision])
+            layer.precision = getattr(trt.DataType, dtype)
             constrained = True
     return constrained
 

@@ -35,7 +35,7 @@ LOGGER = _Logger()
 @cache
 def builder() -> Any:
     """The process's builder. Creating one takes seconds in some releases."""
-    load_plugins([])
+    _load_own()
     return trt.Builder(LOGGER)
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from parity.targets.tensorrt import cuda
+from parity.targets.tensorrt.cuda import Buffer
 from parity.targets.tensorrt.installed import trt
 
 
 class Allocator(trt.IOutputAllocator):  # type: ignore[misc]
     """Gives the engine as much as it asks for, and notes the shape that it then reports."""
 
-    def __init__(self, buffer: cuda.Buffer) -> None:
+    def __init__(self, buffer: Buffer) -> None:
         trt.IOutputAllocator.__init__(self)
         self._buffer = buffer
         self.shape: tuple[int, ...] | None = None

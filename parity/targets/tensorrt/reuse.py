@@ -26,7 +26,7 @@ class Reuse:
     def key(self, arguments: Mapping[str, Any]) -> str | None:
         """For the arguments of a build. None if it reads files that cannot all be known."""
         model = Path(arguments["onnx"])
-        if arguments["settings"]["plugins"] or has_external_data(model):
+        if arguments["plugins"] or has_external_data(model):
             return None
         rest = {name: value for name, value in arguments.items() if name not in _PLACES}
         return f"engine-{file_hash(model)[:32]}-{digest(self._stack, rest)}"

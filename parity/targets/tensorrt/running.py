@@ -11,7 +11,7 @@ import numpy as np
 
 from parity.arrays import Array, Tensors
 from parity.errors import ParityError
-from parity.targets.tensorrt import cuda
+from parity.targets.tensorrt.cuda import Buffer, device, stream, synchronise
 from parity.targets.tensorrt.installed import LOGGER, RTX, require, trt
 from parity.targets.tensorrt.outputs import Allocator
 
@@ -38,7 +38,7 @@ class Executor:
     """
 
     def __init__(self, plan: Any, kernels: bytes = b"", *, specialise: bool = True) -> None:
-        cuda.device()
+        device()
         self._runtime = trt.Runtime(LOGGER)
         self._engine = require(
             self._runtime.deserialize_cuda_engine(plan), "TensorRT cannot load the engine"
@@ -67,7 +67,7 @@ class Executor:
         names = [self._engine.get_tensor_name(i) for i in range(self._engine.num_io_tensors)]
         self._inputs = [n for n in names if self._engine.get_tensor_mode(n).name == "INPUT"]
         self._outputs = [name for name in names if name not in self._inputs]
-        self._buffers = {name: cuda.Buffer() for name in names}
+        self._buffers = {name: Buffer() for name in names}
         self._poisons = itertools.cycle(_POISONS)
         self._allocators: dict[str, Allocator] = {}
 
@@ -132,9 +132,9 @@ class Executor:
         for name in self._buffers.keys() - self._allocators.keys():
             bound = self._context.set_tensor_address(name, self._buffers[name].address)
             require(bound, f"cannot bind {name!r}")
-        cuda.synchronise()
-        require(self._context.execute_async_v3(cuda.stream()), "the engine does not run")
-        cuda.synchronise()
+        synchronise()
+        require(self._context.execute_async_v3(stream()), "the engine does not run")
+        synchronise()
         for name, allocator in self._allocators.items():
             shapes[name] = require(allocator.shape, f"the engine gives {name!r} no shape")
         return {name: self._download(name, shape) for name, shape in shapes.items()}
@@ -159,3 +159,11 @@ class Executor:
         if value.dtype != dtype and (value.dtype != np.int64 or (narrowed != value).any()):
             raise ParityError(f"the engine takes {name!r} as {dtype}, but it is {value.dtype}")
         return narrowed
+
+
+def widened(outputs: Tensors, wide: list[str]) -> Tensors:
+    """Releases before 10 give int64 outputs, which ``wide`` names, as int32."""
+    narrowed = wide if not RTX and trt.__version__.startswith(("8.", "9.")) else []
+    return outputs | {
+        n: outputs[n].astype("int64") for n in narrowed if outputs[n].dtype == "int32"
+    }

@@ -23,7 +23,7 @@ from parity.errors import (
     UnsupportedError,
     unknown,
 )
-from parity.names import Precision
+from parity.names import QUANTISED, Precision
 from parity.targets.base import Inspection, Request, Runtime
 from parity.targets.builder import Builder
 from parity.targets.tensorrt.inspection import read_inspection
@@ -34,15 +34,34 @@ _MODULE = "parity.targets.tensorrt.worker"
 VALIDATED = {"tensorrt": ("8.5.3.",), "tensorrt-rtx": ("1.6.",)}
 """The releases on which the shipped suite has run engines."""
 
-# For each precision, TensorRT's name for its type and the first GPUs that compute in it.
-_NEEDS = {
-    "fp32": ("FLOAT", (0, 0)),
-    "tf32": ("FLOAT", (8, 0)),
-    "fp16": ("HALF", (5, 3)),
-    "bf16": ("BF16", (8, 0)),
-    "int8": ("INT8", (6, 1)),
-    "fp8": ("FP8", (8, 9)),
+# For each precision: TensorRT's name for its type, the builder flag that permits it in a network
+# that is not strongly typed, and the first GPUs that compute in it.
+_PRECISIONS = {
+    "fp32": ("FLOAT", None, (0, 0)),
+    "tf32": ("FLOAT", None, (8, 0)),
+    "fp16": ("HALF", "FP16", (5, 3)),
+    "bf16": ("BF16", "BF16", (8, 0)),
+    "int8": ("INT8", "INT8", (6, 1)),
+    "fp8": ("FP8", None, (8, 9)),
 }
+
+
+def build_arguments(request: Request, *, typed: bool) -> dict[str, Any]:
+    """What ``building.build`` takes beside the model, in the worker and in a reproducer."""
+    dtype, flag, _ = _PRECISIONS[request.precision]
+    flag = None if typed else flag
+    by_nodes = request.precision in QUANTISED and not request.calibration  # Q/DQ say it already
+    settings = {"workspace", "flags", "optimization_level"}
+    return {
+        "profile": dict(request.profile),
+        "settings": request.builder.model_dump(mode="json", include=settings),
+        "tf32": request.precision == "tf32",
+        "typed": typed,
+        "flag": flag,
+        "dtype": dtype if flag and request.constrain and not by_nodes else None,
+        "products_only": request.precision in QUANTISED,
+        "kept": list(request.kept),
+    }
 
 
 class TensorRT:
@@ -79,7 +98,7 @@ class TensorRT:
 
     def check(self, precision: Precision, *, calibrator: bool) -> None:
         """Refuse what this release or this GPU lacks."""
-        kind, capability = _NEEDS[precision]
+        kind, _, capability = _PRECISIONS[precision]
         old = self.runtime.package == "tensorrt" and self.runtime.version.startswith("8.")
         if kind not in self._offers["types"] or (old and precision == "fp8"):
             raise UnsupportedError(f"{self._title} has no {precision}")
@@ -112,15 +131,11 @@ class TensorRT:
             "gpu": gpu,
             "onnx": str(request.onnx),
             "folder": str(request.folder),
-            "precision": request.precision,
-            "profile": dict(request.profile),
-            "typed": self.needs_types(request.precision),
-            "constrain": request.constrain,
+            "plugins": list(request.builder.plugins),
             "calibration": list(request.calibration),
             "entropy": request.entropy,
             "timings": self._timings and str(self._timings),
-            "settings": request.builder.model_dump(mode="json", exclude={"specialization"}),
-            "kept": list(request.kept),
+            **build_arguments(request, typed=self.needs_types(request.precision)),
         }
         reuse = None if request.anew else self._reuse
         key = reuse and reuse.key(arguments)

@@ -8,7 +8,7 @@ from typing import Any
 from parity.arrays import Tensors
 from parity.targets.tensorrt import building, cuda
 from parity.targets.tensorrt.installed import LOGGER, RTX, builder, load_plugins, trt
-from parity.targets.tensorrt.running import Executor
+from parity.targets.tensorrt.running import Executor, widened
 
 _PACKAGE = "tensorrt-rtx" if RTX else "tensorrt"
 
@@ -43,12 +43,13 @@ def healthy() -> bool:
     return cuda.healthy()
 
 
-def build(path: str, gpu: bool, **request: Any) -> None:
+def build(path: str, gpu: bool, plugins: list[str], **request: Any) -> None:
     """Build an engine and save it at ``path``."""
     LOGGER.errors.clear()
     _fresh.clear()
     if gpu:
         cuda.device()
+    load_plugins(plugins)
     _fresh[path] = building.build(**request)
     Path(path).write_bytes(memoryview(_fresh[path]))
 
@@ -80,16 +81,12 @@ class Engine:
         return True
 
     def run(self, feeds: Tensors, wide: list[str], general: bool) -> Tensors:
-        """Compute the outputs. Releases before 10 give those that are ``wide`` as int32."""
+        """Compute the outputs, of which those that are ``wide`` are int64."""
         LOGGER.errors.clear()
         executor = self._executor
         if general:
             executor = self._general = self._general or executor.general()
-        outputs = executor.run(feeds)
-        narrowed = wide if not RTX and trt.__version__.startswith(("8.", "9.")) else []
-        return outputs | {
-            n: outputs[n].astype("int64") for n in narrowed if outputs[n].dtype == "int32"
-        }
+        return widened(executor.run(feeds), wide)
 
     def tensors(self) -> dict[str, Any]:
         """What the engine takes and gives."""
