@@ -9,20 +9,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from parity.arrays import Array, Tensors, widen
-from parity.formats import FP16
 from parity.frameworks.native import Export
-from parity.numerics.compare import FLOAT_END, Comparison, Mismatch, Noise, compare
+from parity.numerics.compare import Comparison, Mismatch, Noise, compare
 from parity.numerics.discrete import OutputRule
-from parity.numerics.metrics import ratio, rms
+from parity.numerics.limits import FLOAT_END, judge_loss, unsaturated
+from parity.numerics.metrics import rms
 from parity.numerics.onnx.coarse import CoarseEmulation
 from parity.numerics.onnx.interpreter import Interpreter, zero_point
 from parity.numerics.onnx.noise import Emulation
 from parity.numerics.tolerances import Bounds, Override, Tolerance, tolerance
 from parity.precisions import FLOATS, QUANTISED, Precision
-
-# A few values can be small by chance, or far off by chance. So an output of fewer elements than
-# this has its loss measured against at least a quarter as many values of typical size.
-_FEW = 64
 
 
 def vacuous(want: Tensors) -> str | None:
@@ -39,16 +35,6 @@ def _distance(got: Array, want: Array) -> float:
     """The root-mean-square error where the wanted values are finite."""
     finite = np.abs(want) < FLOAT_END
     return rms(np.asarray(got).reshape(finite.shape)[finite] - want[finite])
-
-
-def _unsaturated(got: Array, want: Array | None) -> Array:
-    """Where float32's last value is wanted, as from an empty window, fp16's own is as right."""
-    if want is None or (got.shape, got.dtype.kind) != (want.shape, "f"):
-        return got
-    ends = np.isfinite(want) & (np.abs(want) > FLOAT_END)
-    if not ends.any():
-        return got
-    return np.where(ends & (got == np.sign(want) * FP16.largest), want, got).astype(got.dtype)
 
 
 @dataclass(frozen=True)
@@ -121,7 +107,7 @@ class Comparator:
     ) -> Comparison:
         """Compare two results that may differ by this precision's noise in this graph."""
         if precision == "fp16":
-            got = {name: _unsaturated(value, want.get(name)) for name, value in got.items()}
+            got = {name: unsaturated(value, want.get(name)) for name, value in got.items()}
         noise = self.emulation(graph, precision) if graph else None
         return self.compare(got, want, self.tolerance(precision), noise)
 
@@ -167,19 +153,12 @@ class Comparator:
         for name, want in native.items():
             if want.dtype.kind != "f" or name not in got or got[name].shape != want.shape:
                 continue
-            finite = np.isfinite(want)
-            typical = self.typical.setdefault(name, rms(want[finite]))
-            size = rms(want[finite])
-            if 0 < want.size < _FEW:
-                size = max(size, typical * math.sqrt(max(_FEW / 4 / want.size, 1)))
-            loss = ratio(rms(got[name][finite] - want[finite]), size)
+            typical = self.typical.setdefault(name, rms(want[np.isfinite(want)]))
+            loss, fault = judge_loss(got[name], want, typical, ceiling)
             if name in metrics and math.isfinite(loss):
                 metrics[name] = metrics[name].model_copy(update={"loss": loss})
-            if not loss <= ceiling and mismatch is None:
-                message = (
-                    f"is {loss:.1%} (relative L2) from native, above the ceiling of {ceiling:.0%}"
-                )
-                mismatch = Mismatch(output=name, kind="loss", message=message)
+            if fault and mismatch is None:
+                mismatch = Mismatch(output=name, **fault)
         return Compared(metrics, mismatch, got, native)
 
     def noise_ratio(

@@ -4,11 +4,11 @@ import json
 import re
 
 import pytest
+from parity.checking.bundle import Bundle
 from released_files import dumped, read, stored, unpack
 from released_surface import lost
 
 import parity
-from parity.checking.bundle import Bundle
 from parity.reproducing import case_text
 
 FILES = stored()

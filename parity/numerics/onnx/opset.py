@@ -8,7 +8,7 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 
 from parity.arrays import Tensors
-from parity.numerics.onnx.network import Network
+from parity.numerics.onnx.network import Network, inferred_shapes, known_shape, sized
 
 
 def versions() -> dict[str, str]:
@@ -26,10 +26,9 @@ def evaluate(path: str, feeds: Tensors) -> Tensors:
 def output_shapes(network: Network, shapes: dict[str, list[int]]) -> dict[str, list[int]]:
     """The shapes that the opset's formulas give to the outputs, for inputs of these shapes."""
     try:
-        graph = onnx.shape_inference.infer_shapes(_sized(network, shapes), data_prop=True).graph
+        return inferred_shapes(network.outline(), shapes)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
         return {}
-    return {entry.name: shape for entry in graph.output if (shape := _shape(entry))}
 
 
 def file_output_shapes(path: str, shapes: dict[str, list[int]]) -> dict[str, list[int]]:
@@ -41,13 +40,15 @@ def broken_rule(path: str, shapes: dict[str, list[int]]) -> str | None:
     """What the opset forbids in the graph, although the reference evaluator may run it."""
     network = Network.load(Path(path), weights=False)
     try:
-        model = onnx.shape_inference.infer_shapes(_sized(network, shapes), strict_mode=True)
+        model = onnx.shape_inference.infer_shapes(
+            sized(network.outline(), shapes), strict_mode=True
+        )
         model = onnx.shape_inference.infer_shapes(model, data_prop=True)
     except onnx.shape_inference.InferenceError as error:
         return str(error).strip()
     graph = model.graph
     known = {
-        entry.name: _shape(entry) for entry in (*graph.input, *graph.value_info, *graph.output)
+        entry.name: known_shape(entry) for entry in (*graph.input, *graph.value_info, *graph.output)
     }
     known |= {entry.name: list(entry.dims) for entry in graph.initializer}
     for node in graph.node:
@@ -58,22 +59,3 @@ def broken_rule(path: str, shapes: dict[str, list[int]]) -> str | None:
             ):
                 return f"a PRelu's slope of shape {slope} does not broadcast to {data}"
     return None
-
-
-def _shape(entry: onnx.ValueInfoProto) -> list[int] | None:
-    axes = entry.type.tensor_type.shape.dim
-    known = all(axis.HasField("dim_value") for axis in axes)
-    return [axis.dim_value for axis in axes] if known else None
-
-
-def _sized(network: Network, shapes: dict[str, list[int]]) -> onnx.ModelProto:
-    model = network.outline()
-    del model.graph.value_info[:]  # the exporter's own beliefs
-    for entry in model.graph.output:
-        entry.type.tensor_type.ClearField("shape")
-    for entry in model.graph.input:
-        for axis, size in zip(
-            entry.type.tensor_type.shape.dim, shapes.get(entry.name, ()), strict=False
-        ):
-            axis.dim_value = size
-    return model

@@ -39,7 +39,7 @@ class OnnxRuntime(Target):
     def build(self, request: Request) -> Session:
         """Load the request's model."""
         worker = self.environment.worker
-        return Session(worker.create(f"{_MODULE}:Session", path=str(request.onnx)))
+        return Session(worker.create(f"{_MODULE}:Session", model=str(request.onnx)))
 
 
 class Session(Engine):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import importlib
 import importlib.util
+import logging
 import sys
 from functools import cache
 from typing import Any
@@ -14,9 +15,11 @@ from parity.errors import ParityError
 RTX = importlib.util.find_spec("tensorrt_rtx") is not None
 trt: Any = importlib.import_module("tensorrt_rtx" if RTX else "tensorrt")
 
+_LOG = logging.getLogger(__name__)
+
 
 class _Logger(trt.ILogger):  # type: ignore[misc]
-    """Keeps the errors, and prints warnings too so that they outlive a crash."""
+    """Keeps the errors, prints warnings too so that they outlive a crash, and logs the rest."""
 
     def __init__(self) -> None:
         trt.ILogger.__init__(self)
@@ -25,8 +28,11 @@ class _Logger(trt.ILogger):  # type: ignore[misc]
     def log(self, severity: Any, message: str) -> None:
         if int(severity) <= int(trt.ILogger.Severity.ERROR):
             self.errors.append(message)
+        line = f"[TensorRT {severity.name.lower()}] {message}"
         if int(severity) <= int(trt.ILogger.Severity.WARNING):
-            print(f"[TensorRT {severity.name.lower()}] {message}", file=sys.stderr)
+            print(line, file=sys.stderr)
+        else:
+            _LOG.log(logging.INFO if severity.name == "INFO" else logging.DEBUG, line)
 
 
 LOGGER = _Logger()
@@ -35,7 +41,7 @@ LOGGER = _Logger()
 @cache
 def builder() -> Any:
     """The process's builder. Creating one takes seconds in some releases."""
-    load_plugins([])
+    _load_own()
     return trt.Builder(LOGGER)
 
 
