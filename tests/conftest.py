@@ -3,9 +3,11 @@ import itertools
 import os
 import subprocess
 import sys
+import zlib
 
 import pytest
 from saved_models import saved_by
+from small_case import SMALL_CASE
 
 import parity
 from parity.checking.items import Item
@@ -15,20 +17,6 @@ from parity.environments.provision import cache_folder
 os.environ["PARITY_CACHE_GIB"] = "0"  # a planted export must not outlive its test
 
 _CACHE = str(cache_folder())
-_SEEDS = itertools.count(1)
-
-SMALL_CASE = """\
-description: A small convolution.
-vary:
-  N: {min: 1, max: 4, example: 3}
-  H: {min: 3, max: 12, example: 8}
-inputs:
-  x: {shape: [N, 2, H, 5]}
-graph:
-  - {op: conv2d, filters: 3, kernel: 3, padding: 1, bias: true}
-  - {op: relu}
-frameworks: mxnet
-"""
 
 
 def pytest_runtest_setup(item):
@@ -49,8 +37,9 @@ def shared_checker():
 
 
 @pytest.fixture
-def check(shared_checker):
+def check(shared_checker, request):
     """Checks one item of a case that is given by its fields."""
+    seeds = itertools.count(zlib.crc32(request.node.name.encode()))
 
     def run(route="mxnet-onnxruntime-fp32", *, options=None, **fields):
         conv = {"op": "conv2d", "filters": 16, "kernel": 3, "padding": 1, "bias": True}
@@ -61,8 +50,8 @@ def check(shared_checker):
         }
         if "inputs" in fields:
             small["vary"] = {}
-        # Other weights for each call, so that a planted export is not found by a later test.
-        case = parity.Case(**{**small, "seed": next(_SEEDS), **fields})
+        # Other weights for each call, so that a planted export is not found by another test.
+        case = parity.Case(**{**small, "seed": next(seeds), **fields})
         case.verify()
         parts = route.split("-") if isinstance(route, str) else route
         item = Item("case", case, *parts, options=options or parity.Variant())

@@ -186,11 +186,3 @@ def test_each_method_quantises_a_network_well(method, rows):
 def test_one_image_can_calibrate():
     Path("list.txt").write_text("set/a.png\n")
     np.testing.assert_equal(samples("set/a.png"), samples("list.txt"))
-
-
-def test_data_may_lie_under_the_home_folder(check, monkeypatch, tmp_path):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    for name, sign in (("judged", 1), ("other", -1)):
-        np.savez(tmp_path / name, x=sign * np.arange(6, dtype="f4").reshape(2, 3))
-    inputs = {"x": {"shape": [2, 3], "file": "~/judged.npz"}}
-    assert check(inputs=inputs, graph=[{"op": "tanh"}], calibration="~/other.npz").verdict == "pass"

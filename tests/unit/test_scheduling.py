@@ -1,9 +1,7 @@
 """Which xdist worker gets which item."""
 
-import re
 from collections import defaultdict
 
-from conftest import SMALL_CASE
 from parity.plugin.agenda import Agenda
 from parity.registry import FRAMEWORKS
 
@@ -41,12 +39,3 @@ def test_idle_workers_help_with_a_model_that_is_begun():
 def test_a_run_with_any_other_test_is_left_to_xdist():
     assert Agenda.of([*ids("a"), "test_other.py::test_it"]) is None
     assert Agenda.of([]) is None
-
-
-def test_two_workers_take_a_framework_each(pytester):
-    for name in "ab":
-        text = SMALL_CASE.replace("mxnet", "[mxnet, paddle]")
-        (pytester.path / f"{name}.parity.yaml").write_text(text)
-    done = pytester.runpytest_subprocess("-v", "-n2", "--parity-target=onnxruntime")
-    done.assert_outcomes(passed=4)
-    assert len({*re.findall(r"(gw\d).* PASSED .*::(\w+)", done.stdout.str())}) == 2

@@ -5,7 +5,7 @@ from pathlib import Path
 import parity
 from parity.case.known import listed_faults
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def test_the_page_is_current(command):

@@ -283,7 +283,7 @@ def test_nested_blocks_cannot_expand_without_bound():
         case.verify()
 
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def documented(language):

@@ -29,7 +29,7 @@ from parity.sampling.draws import Draw
 from parity.sampling.planner import Planner
 from parity.targets.builder import Builder
 
-RESNET = Path(__file__).parent.parent / "cases/models/resnet18_v2.parity.yaml"
+RESNET = Path(__file__).parents[2] / "cases/models/resnet18_v2.parity.yaml"
 TARGETS = ["onnxruntime", pytest.param("tensorrt", marks=pytest.mark.gpu)]
 on_both = pytest.mark.parametrize("bench", TARGETS, indirect=True)
 

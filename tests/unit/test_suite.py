@@ -5,7 +5,7 @@ from pathlib import Path
 import parity
 from parity.graph.ops import OPS
 
-CASES = Path(__file__).parents[1] / "cases"
+CASES = Path(__file__).parents[2] / "cases"
 
 
 def test_every_op_has_a_sweep():

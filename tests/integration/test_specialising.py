@@ -20,7 +20,7 @@ from parity.reproducing.fault import fault_of
 from parity.targets.onnxruntime.target import OnnxRuntime, Session
 from parity.targets.tensorrt.target import TensorRTEngine
 
-CASES = Path(__file__).parent.parent / "cases"
+CASES = Path(__file__).parents[2] / "cases"
 POOLED = CASES / "conv_bias_relu_pool.parity.yaml"
 
 

@@ -31,7 +31,7 @@ from parity.results.result import Failure
 from parity.targets.base import Request
 from parity.targets.tensorrt.target import build_arguments
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 IMAGE = {"x": {"shape": [1, 2, 4, 5]}}
 CONV = {"op": "conv2d", "filters": 4, "kernel": 3, "bias": True}
 DYNAMIC = {

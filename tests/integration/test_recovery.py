@@ -8,11 +8,11 @@ import sys
 import onnx
 import pytest
 from onnx_graphs import model, node
+from small_case import SMALL_CASE
 
 import parity
 from benchmarks.processes import Family, wait_until
 from benchmarks.soak import Soak
-from conftest import SMALL_CASE
 from parity.environments.provision import cache_folder
 from parity.environments.scratch import Scratch
 from parity.reports.journal import Journal

@@ -11,7 +11,7 @@ from parity import InputError, load_case
 from parity.documents.yaml import Document
 from parity.graph.ops import OPS
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 SHIPPED = (ROOT / "parity/case.schema.json").read_text("utf-8")
 VALIDATOR = jsonschema.Draft7Validator(json.loads(SHIPPED))
 

@@ -13,12 +13,12 @@ from xml.etree import ElementTree
 import jsonschema
 import planting
 import pytest
+from small_case import SMALL_CASE
 
 import parity
-from conftest import SMALL_CASE
 from parity.environments.gpu import visible_gpus
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 CPU = ("--parity-target=onnxruntime",)
 STRICT = SMALL_CASE + "tolerances: {fp32: exact}\n"
 
@@ -267,3 +267,12 @@ def test_a_record_outside_the_project_does_not_move_the_root(project, tmp_path):
     for _ in ("the record is new", "the record exists"):
         done = project.runpytest_subprocess("-n1", *CPU, "--parity-json", tmp_path / "run.json")
         done.assert_outcomes(passed=1)
+
+
+def test_two_workers_take_a_framework_each(pytester):
+    for name in "ab":
+        text = SMALL_CASE.replace("mxnet", "[mxnet, paddle]")
+        (pytester.path / f"{name}.parity.yaml").write_text(text)
+    done = pytester.runpytest_subprocess("-v", "-n2", "--parity-target=onnxruntime")
+    done.assert_outcomes(passed=4)
+    assert len({*re.findall(r"(gw\d).* PASSED .*::(\w+)", done.stdout.str())}) == 2

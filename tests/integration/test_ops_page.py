@@ -18,7 +18,7 @@ def page():
 
 
 def test_the_page_is_current(page):
-    kept = (Path(__file__).parents[1] / "docs/ops.md").read_text("utf-8")
+    kept = (Path(__file__).parents[2] / "docs/ops.md").read_text("utf-8")
     assert kept == page, "run: parity ops > docs/ops.md"
 
 

@@ -4,9 +4,9 @@ import shutil
 
 import planting
 import pytest
+from small_case import SMALL_CASE
 
 import parity
-from conftest import SMALL_CASE
 
 CPU = "--parity-target=onnxruntime"
 

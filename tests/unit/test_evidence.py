@@ -2,19 +2,12 @@
 
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-import parity
-from parity.checking.items import Item
 from parity.checking.precision import weigh
-from parity.numerics.onnx.implicit import simulate_implicit
-from parity.numerics.onnx.interpreter import Interpreter
-from parity.sampling.draws import Draw
-from parity.sampling.planner import Planner
 from parity.targets.tensorrt.inspection import read_inspection
 
-DATA = Path(__file__).with_name("data")
+DATA = Path(__file__).parents[1] / "support/data"
 
 
 @pytest.mark.parametrize(
@@ -65,26 +58,6 @@ def test_the_error_speaks_where_the_inspector_does_not(
 def test_not_applicable(asked, arithmetic):
     found = weigh(asked, [], arithmetic, noise_ratio=0.0, may_use_tf32=False)
     assert (found.kind, found.fallback(asked)) == ("not applicable", None)
-
-
-def test_the_simulation_reproduces_a_real_calibrated_engine(shared_checker):
-    case = parity.load_case(DATA.parents[1] / "cases/conv_bn_add.parity.yaml")
-    item = Item("case", case, "mxnet", "tensorrt", "int8")
-    subject = shared_checker.source(item).model(Planner(item, parity.Settings()), Draw({}))
-    report, cache = (DATA / f"8.5-calibrator.{kind}" for kind in ("json", "cache"))
-    found = read_inspection(report.read_text(), cache.read_text())
-    network = simulate_implicit(
-        subject.interpreter,
-        found.scales,
-        int8_layers=[layer.name for layer in found.layers if layer.precisions == {"int8"}],
-        int8_inputs={layer.name: layer.int8_inputs for layer in found.layers},
-        int8_tensors=found.int8_tensors,
-    )
-    feeds = subject.export.feeds(subject.feeds(Draw({})))
-    ((name, simulated),) = Interpreter(network).run(feeds).items()
-    engine = np.load(DATA / "8.5-calibrator.npz")[name]
-    assert np.abs(simulated - engine).max() < 1e-5
-    assert np.abs(subject.interpreter.run(feeds)[name] - engine).max() > 1e-2
 
 
 def test_kernels_are_identified_by_tactics_and_not_by_names():

@@ -15,7 +15,7 @@ from parity.checking.items import items_of
 from parity.documents.yaml import Document
 from parity.graph.images import image_paths
 
-CASES = Path(__file__).parents[1] / "cases"
+CASES = Path(__file__).parents[2] / "cases"
 
 CASE = """\
 layout: NCHW

@@ -6,9 +6,9 @@ import shutil
 import numpy as np
 import onnx
 import pytest
+from small_case import SMALL_CASE
 
 import parity
-from conftest import SMALL_CASE
 from parity.checking.items import Item, items_of
 from parity.models.bundle import Bundle, RecordedSource
 from parity.sampling.planner import Planner

@@ -6,11 +6,10 @@ import sys
 import zipfile
 from pathlib import Path
 
+from small_case import SMALL_CASE
 from uv import find_uv_bin
 
-from conftest import SMALL_CASE
-
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def test_the_wheel_is_whole_and_collects_cases(tmp_path):

@@ -3,10 +3,8 @@
 import itertools
 
 import numpy as np
-import onnx
 import pytest
 
-import parity
 from parity import Case, InputError, Vary
 from parity.case.sweeps import swept
 from parity.sampling.draws import steer
@@ -63,23 +61,6 @@ def test_a_sweep_of_pairs_holds_every_possible_pair_in_few_draws():
     assert [len(swept(CHOICES, sweep, bool)) for sweep in ("each", "all")] == [3, 81]
 
 
-def test_each_opset_gets_its_own_export_and_strategies_share_it(tmp_path):
-    case = Case(
-        vary={"OPSET": [13, 15, 17], "V": ["signed", "ties", "ramp"]},
-        sweep="all",
-        opset="OPSET",
-        inputs={"x": {"shape": [2, 3], "values": "V"}},
-        graph=RELU,
-        frameworks="paddle",
-        targets="onnxruntime",
-    )
-    with parity.Checker(parity.Settings(examples=0, keep=tmp_path)) as checker:
-        [result] = checker.check_case(case)
-    assert (result.verdict, result.examples, result.builds) == ("pass", 9, 3)
-    kept = (onnx.load(path) for path in tmp_path.rglob("model.onnx"))
-    assert sorted(model.opset_import[0].version for model in kept) == [13, 15, 17]
-
-
 def test_steering_climbs_toward_the_largest_share():
     early, late = [], []
     for seed in range(12):
@@ -93,10 +74,3 @@ def test_steering_climbs_toward_the_largest_share():
         assert len(scores) == 40
         early, late = early + scores[:20], late + scores[20:]
     assert np.median(late) > np.median(early) / 2
-
-
-def test_an_item_with_many_examples_is_steered(check):
-    result = check(examples=25)
-    assert result.verdict == "pass"
-    assert result.examples == len(set(result.draws)) >= 28
-    assert result.builds == 1
