@@ -1,188 +1,23 @@
-"""The ops. Defining a subclass of :class:`Op` with an ``op`` name registers it."""
+"""The ops. Defining a subclass of :class:`Op` in one of these modules registers and exports it."""
 
-from parity.graph.ops.activations import (
-    Clip,
-    Elu,
-    Gelu,
-    HardSigmoid,
-    HardSwish,
-    LeakyRelu,
-    Mish,
-    Prelu,
-    Relu,
-    Relu6,
-    Selu,
-    Sigmoid,
-    Silu,
-    Softplus,
-    Softsign,
-    Tanh,
-)
-from parity.graph.ops.base import OPS, Op
-from parity.graph.ops.broadcasting import (
-    Add,
-    Divide,
-    Equal,
-    FloorDivide,
-    Greater,
-    Less,
-    Maximum,
-    Minimum,
-    Mod,
-    Multiply,
-    Power,
-    Subtract,
-    Where,
-)
-from parity.graph.ops.convolution import Conv2d, Conv2dTranspose, DepthwiseConv2d
-from parity.graph.ops.linear import Dense, MatMul
-from parity.graph.ops.movement import Concat, ExpandDims, Flatten, Reshape, Squeeze, Transpose
-from parity.graph.ops.normalisation import (
-    BatchNorm,
-    BiasAdd,
-    GroupNorm,
-    InstanceNorm,
-    L2Normalize,
-    LayerNorm,
-    Lrn,
-)
-from parity.graph.ops.padding import Pad
-from parity.graph.ops.pooling import (
-    AdaptiveAvgPool,
-    AdaptiveMaxPool,
-    AvgPool,
-    GlobalAvgPool,
-    GlobalMaxPool,
-    MaxPool,
-)
-from parity.graph.ops.ranking import ArgMax, ArgMin, TopK
-from parity.graph.ops.reductions import (
-    CumSum,
-    LogSoftmax,
-    LogSumExp,
-    ReduceMax,
-    ReduceMean,
-    ReduceMin,
-    ReduceProd,
-    ReduceSum,
-    Softmax,
-)
-from parity.graph.ops.resampling import Resize, Upsample
-from parity.graph.ops.shuffling import DepthToSpace, SpaceToDepth
-from parity.graph.ops.slicing import Gather, Reverse, Slice, Split, Tile
-from parity.graph.ops.unary import (
-    Abs,
-    Affine,
-    Cast,
-    Ceil,
-    Cos,
-    Erf,
-    Exp,
-    Floor,
-    Identity,
-    Log,
-    Negative,
-    Reciprocal,
-    Round,
-    Sign,
-    Sin,
-    Sqrt,
-    Square,
-)
+# ruff: noqa: F403
 
-__all__ = [
-    "OPS",
-    "Abs",
-    "AdaptiveAvgPool",
-    "AdaptiveMaxPool",
-    "Add",
-    "Affine",
-    "ArgMax",
-    "ArgMin",
-    "AvgPool",
-    "BatchNorm",
-    "BiasAdd",
-    "Cast",
-    "Ceil",
-    "Clip",
-    "Concat",
-    "Conv2d",
-    "Conv2dTranspose",
-    "Cos",
-    "CumSum",
-    "Dense",
-    "DepthToSpace",
-    "DepthwiseConv2d",
-    "Divide",
-    "Elu",
-    "Equal",
-    "Erf",
-    "Exp",
-    "ExpandDims",
-    "Flatten",
-    "Floor",
-    "FloorDivide",
-    "Gather",
-    "Gelu",
-    "GlobalAvgPool",
-    "GlobalMaxPool",
-    "Greater",
-    "GroupNorm",
-    "HardSigmoid",
-    "HardSwish",
-    "Identity",
-    "InstanceNorm",
-    "L2Normalize",
-    "LayerNorm",
-    "LeakyRelu",
-    "Less",
-    "Log",
-    "LogSoftmax",
-    "LogSumExp",
-    "Lrn",
-    "MatMul",
-    "MaxPool",
-    "Maximum",
-    "Minimum",
-    "Mish",
-    "Mod",
-    "Multiply",
-    "Negative",
-    "Op",
-    "Pad",
-    "Power",
-    "Prelu",
-    "Reciprocal",
-    "ReduceMax",
-    "ReduceMean",
-    "ReduceMin",
-    "ReduceProd",
-    "ReduceSum",
-    "Relu",
-    "Relu6",
-    "Reshape",
-    "Resize",
-    "Reverse",
-    "Round",
-    "Selu",
-    "Sigmoid",
-    "Sign",
-    "Silu",
-    "Sin",
-    "Slice",
-    "Softmax",
-    "Softplus",
-    "Softsign",
-    "SpaceToDepth",
-    "Split",
-    "Sqrt",
-    "Square",
-    "Squeeze",
-    "Subtract",
-    "Tanh",
-    "Tile",
-    "TopK",
-    "Transpose",
-    "Upsample",
-    "Where",
-]
+from parity.graph.ops.activations import *
+from parity.graph.ops.base import OPS as OPS
+from parity.graph.ops.base import Op as Op
+from parity.graph.ops.broadcasting import *
+from parity.graph.ops.convolution import *
+from parity.graph.ops.linear import *
+from parity.graph.ops.movement import *
+from parity.graph.ops.normalisation import *
+from parity.graph.ops.padding import *
+from parity.graph.ops.pooling import *
+from parity.graph.ops.ranking import *
+from parity.graph.ops.reductions import *
+from parity.graph.ops.resampling import *
+from parity.graph.ops.shuffling import *
+from parity.graph.ops.slicing import *
+from parity.graph.ops.unary import *
+
+__all__ = ["OPS", "Op"]
+__all__ += sorted(op.__name__ for op in OPS.values())

@@ -11,7 +11,7 @@ import numpy as np
 from parity.arrays import Array, Tensors
 from parity.documents.model import Real
 from parity.errors import InputError
-from parity.graph.ops.base import Op, Spec, WeightSpec, per_channel
+from parity.graph.ops.base import Dialectal, Op, Spec, WeightSpec, per_channel
 from parity.graph.ops.unary import Pointwise, erf
 
 
@@ -26,8 +26,6 @@ def _elu(x: Array, alpha: float) -> Array:
 class Relu(Pointwise):
     """max(x, 0)."""
 
-    op: ClassVar = "relu"
-
     def apply(self, x: Array) -> Array:
         return np.asarray(np.maximum(x, 0))
 
@@ -35,16 +33,12 @@ class Relu(Pointwise):
 class Relu6(Pointwise):
     """x, held between 0 and 6."""
 
-    op: ClassVar = "relu6"
-
     def apply(self, x: Array) -> Array:
         return np.clip(x, 0, 6)
 
 
 class Clip(Pointwise):
     """x, held between ``min`` and ``max``, of which one may be left out."""
-
-    op: ClassVar = "clip"
 
     min: Real | None = None
     max: Real | None = None
@@ -63,8 +57,6 @@ class Clip(Pointwise):
 class LeakyRelu(Pointwise):
     """x where it is positive, and alpha times x elsewhere."""
 
-    op: ClassVar = "leaky_relu"
-
     alpha: Real = 0.1
 
     def apply(self, x: Array) -> Array:
@@ -74,7 +66,6 @@ class LeakyRelu(Pointwise):
 class Prelu(Op):
     """x where it is positive, and its channel's weight times x elsewhere; 2-D or 4-D."""
 
-    op: ClassVar = "prelu"
     layout: ClassVar = "channels"
     ranks: ClassVar = (2, 4)
 
@@ -93,8 +84,6 @@ class Prelu(Op):
 class Elu(Pointwise):
     """x where it is positive, and alpha * (exp(x) - 1) elsewhere."""
 
-    op: ClassVar = "elu"
-
     alpha: Real = 1.0
 
     def apply(self, x: Array) -> Array:
@@ -104,16 +93,12 @@ class Elu(Pointwise):
 class Selu(Pointwise):
     """1.0507 times the ELU with an alpha of 1.6733."""
 
-    op: ClassVar = "selu"
-
     def apply(self, x: Array) -> Array:
         return 1.0507009873554805 * _elu(x, 1.6732632423543772)
 
 
 class Gelu(Pointwise):
     """x times the normal distribution function, or if ``approximate`` its form with tanh."""
-
-    op: ClassVar = "gelu"
 
     approximate: bool = False
 
@@ -126,30 +111,20 @@ class Gelu(Pointwise):
 class Sigmoid(Pointwise):
     """1 / (1 + exp(-x))."""
 
-    op: ClassVar = "sigmoid"
-
     def apply(self, x: Array) -> Array:
         return _sigmoid(x)
 
 
-class HardSigmoid(Pointwise):
+class HardSigmoid(Pointwise, Dialectal):
     """x / 6 + 0.5, held between 0 and 1. In MXNet the slope is 0.2."""
 
-    op: ClassVar = "hard_sigmoid"
-
-    _slope: float = 1 / 6
-
-    def within(self, framework: str) -> Op:
-        return self.redefined(_slope=0.2 if framework == "mxnet" else 1 / 6)
-
     def apply(self, x: Array) -> Array:
-        return np.clip(x * self._slope + 0.5, 0, 1)
+        slope = 0.2 if self._dialect == "mxnet" else 1 / 6
+        return np.clip(x * slope + 0.5, 0, 1)
 
 
 class Silu(Pointwise):
     """x * sigmoid(x)."""
-
-    op: ClassVar = "silu"
 
     def apply(self, x: Array) -> Array:
         return np.asarray(x * _sigmoid(x))
@@ -158,16 +133,12 @@ class Silu(Pointwise):
 class HardSwish(Pointwise):
     """x * relu6(x + 3) / 6."""
 
-    op: ClassVar = "hard_swish"
-
     def apply(self, x: Array) -> Array:
         return np.asarray(x * np.clip(x + 3, 0, 6) / 6)
 
 
 class Tanh(Pointwise):
     """The hyperbolic tangent."""
-
-    op: ClassVar = "tanh"
 
     def apply(self, x: Array) -> Array:
         return np.asarray(np.tanh(x))
@@ -176,8 +147,6 @@ class Tanh(Pointwise):
 class Softplus(Pointwise):
     """log(1 + exp(x))."""
 
-    op: ClassVar = "softplus"
-
     def apply(self, x: Array) -> Array:
         return np.asarray(np.logaddexp(0, x))
 
@@ -185,16 +154,12 @@ class Softplus(Pointwise):
 class Softsign(Pointwise):
     """x / (1 + abs(x))."""
 
-    op: ClassVar = "softsign"
-
     def apply(self, x: Array) -> Array:
         return np.asarray(x / (1 + np.abs(x)))
 
 
 class Mish(Pointwise):
     """x * tanh(softplus(x))."""
-
-    op: ClassVar = "mish"
 
     def apply(self, x: Array) -> Array:
         return np.asarray(x * np.tanh(np.logaddexp(0, x)))

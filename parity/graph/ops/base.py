@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
+from abc import ABC
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 
@@ -40,9 +42,14 @@ class WeightSpec:
 
 
 class Op(Model):
-    """One operation. A subclass's fields are its attributes in a case file."""
+    """One operation. A subclass's fields are its attributes in a case file.
+
+    In this package every subclass is an op, unless it is private or lists ``ABC`` as a base. A
+    subclass elsewhere is one if it states ``op``.
+    """
 
     op: ClassVar[str]
+    """Its name in a case file. In this package the default is the class's name in snake case."""
     arity: ClassVar[int | None] = 1
     """The number of inputs; None stands for two or more."""
     dtypes: ClassVar[tuple[str, ...]] = ("float32",)
@@ -66,6 +73,9 @@ class Op(Model):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        shared = cls.__name__.startswith("_") or ABC in cls.__bases__
+        if "op" not in vars(cls) and cls.__module__.startswith(f"{__package__}.") and not shared:
+            cls.op = re.sub(r"\B(?=[A-Z])", "_", cls.__name__).lower()
         if "op" in vars(cls):
             OPS[cls.op] = cls
             cls.domain = cls.domain or _ANYWHERE * (cls.arity or 2)
@@ -109,6 +119,26 @@ class Op(Model):
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
         """The reference result. Floating-point arguments arrive as float64."""
         raise NotImplementedError
+
+
+class Dialectal(Op, ABC):
+    """An op that keeps its attributes in every framework, and reads them as that one does."""
+
+    _dialect: str | None = None
+
+    def within(self, framework: str) -> Op:
+        return super().within(framework).redefined(_dialect=framework)
+
+
+class Ufunc(Op, ABC):
+    """An op that NumPy has under the same name."""
+
+    layout: ClassVar = "pointwise"
+
+    @property
+    def function(self) -> np.ufunc:
+        """NumPy's function."""
+        return cast(np.ufunc, getattr(np, self.op))
 
 
 def need_rank(spec: Spec, *ranks: int) -> Shape:

@@ -9,7 +9,7 @@ import numpy as np
 
 from parity.arrays import Array, Tensors
 from parity.errors import InputError
-from parity.graph.ops.base import ANY_DTYPE, NUMBERS, Op, Spec, need_broadcast
+from parity.graph.ops.base import ANY_DTYPE, NUMBERS, Dialectal, Op, Spec, Ufunc, need_broadcast
 
 
 def _common_dtype(left: Spec, right: Spec) -> str:
@@ -18,10 +18,8 @@ def _common_dtype(left: Spec, right: Spec) -> str:
     return left.dtype
 
 
-class _Binary(Op):
-    layout: ClassVar = "pointwise"
+class _Binary(Ufunc):
     arity: ClassVar = 2
-    function: ClassVar[np.ufunc]
 
     def infer(self, inputs: Sequence[Spec]) -> Spec:
         return Spec(need_broadcast(*(spec.shape for spec in inputs)), _common_dtype(*inputs))
@@ -47,108 +45,72 @@ class _Comparison(_Binary):
 class Add(_Binary):
     """The sum of two inputs."""
 
-    op: ClassVar = "add"
-    function: ClassVar = np.add
     dtypes: ClassVar = NUMBERS
 
 
 class Subtract(_Binary):
     """The first input minus the second."""
 
-    op: ClassVar = "subtract"
-    function: ClassVar = np.subtract
     dtypes: ClassVar = NUMBERS
 
 
 class Multiply(_Binary):
     """The product of two inputs."""
 
-    op: ClassVar = "multiply"
-    function: ClassVar = np.multiply
     dtypes: ClassVar = NUMBERS
 
 
 class Divide(_Binary):
     """The first input divided by the second."""
 
-    op: ClassVar = "divide"
-    function: ClassVar = np.divide
     domain: ClassVar = ("any", "nonzero")
 
 
 class Power(_Binary):
     """The first input to the power of the second."""
 
-    op: ClassVar = "power"
-    function: ClassVar = np.power
     domain: ClassVar = ("positive", "any")
 
 
 class Maximum(_Binary):
     """The larger of two inputs."""
 
-    op: ClassVar = "maximum"
-    function: ClassVar = np.maximum
     dtypes: ClassVar = NUMBERS
 
 
 class Minimum(_Binary):
     """The smaller of two inputs."""
 
-    op: ClassVar = "minimum"
-    function: ClassVar = np.minimum
     dtypes: ClassVar = NUMBERS
 
 
 class FloorDivide(_Flooring):
     """The first input divided by the second, and rounded down."""
 
-    op: ClassVar = "floor_divide"
-    function: ClassVar = np.floor_divide
 
-
-class Mod(_Flooring):
+class Mod(_Flooring, Dialectal):
     """What flooring division leaves over, with the divisor's sign. In MXNet x mod 0 is 0."""
 
-    op: ClassVar = "mod"
-    function: ClassVar = np.mod
-
-    _total: bool = False
-    """Whether a divisor of zero gives zero."""
-
-    def within(self, framework: str) -> Op:
-        return self.redefined(_total=framework == "mxnet")
-
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
-        rest = super().compute(inputs, weights)
-        return np.where(inputs[1] == 0, np.zeros_like(rest), rest) if self._total else rest
+        rest, total = super().compute(inputs, weights), self._dialect == "mxnet"
+        return np.where(inputs[1] == 0, np.zeros_like(rest), rest) if total else rest
 
 
 class Greater(_Comparison):
     """Whether the first input is above the second, as bool."""
 
-    op: ClassVar = "greater"
-    function: ClassVar = np.greater
-
 
 class Less(_Comparison):
     """Whether the first input is below the second, as bool."""
-
-    op: ClassVar = "less"
-    function: ClassVar = np.less
 
 
 class Equal(_Comparison):
     """Whether two inputs are equal, as bool."""
 
-    op: ClassVar = "equal"
-    function: ClassVar = np.equal
-
 
 class Where(Op):
     """The second input where the first, a bool, is true, and the third elsewhere."""
 
-    op: ClassVar = "where"
     layout: ClassVar = "pointwise"
     arity: ClassVar = 3
     dtypes: ClassVar = ANY_DTYPE

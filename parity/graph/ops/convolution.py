@@ -80,8 +80,6 @@ class Conv2d(_Forward):
     which it convolves, whatever the case's.
     """
 
-    op: ClassVar = "conv2d"
-
     filters: Positive
     groups: Positive = 1
 
@@ -95,8 +93,6 @@ class DepthwiseConv2d(_Forward):
     which it convolves, whatever the case's.
     """
 
-    op: ClassVar = "depthwise_conv2d"
-
     multiplier: Positive = 1
 
     def grouping(self, channels: int) -> tuple[int, int]:
@@ -109,8 +105,6 @@ class Conv2dTranspose(_Convolution):
     to the input's. Paddle's ``same`` ignores the dilation, and crops what a convolution of the
     input would pad.
     """
-
-    op: ClassVar = "conv2d_transpose"
 
     filters: Positive
     groups: Positive = 1

@@ -16,8 +16,6 @@ from parity.graph.ops.base import Op, Spec, WeightSpec, need_broadcast, need_ran
 class Dense(Op):
     """A fully connected layer over the last axis."""
 
-    op: ClassVar = "dense"
-
     units: Positive
     bias: bool = False
 

@@ -25,7 +25,6 @@ class _Reshaping(Op):
 class Reshape(_Reshaping):
     """A new shape, in which 0 keeps the input's size on that axis and -1 takes the rest."""
 
-    op: ClassVar = "reshape"
     max_rank: ClassVar = 8
 
     shape: Annotated[Many[Annotated[Int, Field(ge=-1)]], Field(min_length=1, max_length=8)]
@@ -46,8 +45,6 @@ class Reshape(_Reshaping):
 class Flatten(_Reshaping):
     """Merges every axis but the first."""
 
-    op: ClassVar = "flatten"
-
     def infer(self, inputs: Sequence[Spec]) -> Spec:
         batch, *rest = need_rank(inputs[0], 2, 3, 4, 5)
         return Spec((batch, math.prod(rest)), inputs[0].dtype)
@@ -55,8 +52,6 @@ class Flatten(_Reshaping):
 
 class Squeeze(_Reshaping):
     """Drops the given axes, or with none given every axis of size 1."""
-
-    op: ClassVar = "squeeze"
 
     axes: Annotated[Many[Int], Field(min_length=1)] | None = None
 
@@ -72,8 +67,6 @@ class Squeeze(_Reshaping):
 class ExpandDims(_Reshaping):
     """Inserts an axis of size 1, which is ``axis`` of the result."""
 
-    op: ClassVar = "expand_dims"
-
     axis: Int = 0
 
     def infer(self, inputs: Sequence[Spec]) -> Spec:
@@ -88,7 +81,6 @@ class ExpandDims(_Reshaping):
 class Transpose(Op):
     """Puts the axes in the given order."""
 
-    op: ClassVar = "transpose"
     max_rank: ClassVar = 6
     dtypes: ClassVar = ANY_DTYPE
 
@@ -107,7 +99,6 @@ class Transpose(Op):
 class Concat(Op):
     """Joins its inputs along an axis."""
 
-    op: ClassVar = "concat"
     arity: ClassVar = None
     dtypes: ClassVar = ANY_DTYPE
 

@@ -10,8 +10,7 @@ import numpy as np
 from parity.arrays import Array, Tensors
 from parity.documents.model import Int, Positive
 from parity.errors import InputError
-from parity.graph.ops.base import Op, Spec, WeightSpec, need_axis, need_rank, per_channel
-from parity.graph.ops.dialects import Dialectal
+from parity.graph.ops.base import Dialectal, Op, Spec, WeightSpec, need_axis, need_rank, per_channel
 from parity.graph.ops.windows import PositiveReal
 
 
@@ -28,7 +27,6 @@ class _PerChannel(Op):
 class BiasAdd(_PerChannel):
     """Adds one value to each channel."""
 
-    op: ClassVar = "bias_add"
     vectors: ClassVar = ("bias",)
 
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
@@ -40,7 +38,6 @@ class BatchNorm(_PerChannel):
     stored gamma, as MXNet does by default.
     """
 
-    op: ClassVar = "batch_norm"
     vectors: ClassVar = ("gamma", "beta", "mean", "variance")
     own: ClassVar = {"fix_gamma": "mxnet"}
 
@@ -96,7 +93,6 @@ class _Standardising(Dialectal):
 class LayerNorm(_Standardising):
     """Gives the last axis mean 0 and variance 1, and then applies gamma and beta along it."""
 
-    op: ClassVar = "layer_norm"
     ranks: ClassVar = (2, 3, 4)
 
     def length(self, spec: Spec) -> int:
@@ -109,7 +105,6 @@ class LayerNorm(_Standardising):
 class InstanceNorm(_Standardising):
     """Gives each channel of each image mean 0 and variance 1, and then its gamma and beta."""
 
-    op: ClassVar = "instance_norm"
     layout: ClassVar = "channels"
     ranks: ClassVar = (4,)
 
@@ -122,7 +117,6 @@ class GroupNorm(_Standardising):
     value for each channel, but in MXNet one for each group.
     """
 
-    op: ClassVar = "group_norm"
     layout: ClassVar = "channels"
 
     groups: Positive
@@ -145,8 +139,6 @@ class L2Normalize(Dialectal):
     TensorFlow, the least length in Paddle, and is added to the squared length in MXNet.
     """
 
-    op: ClassVar = "l2_normalize"
-
     axis: Int = -1
     epsilon: PositiveReal = 1e-12
 
@@ -167,7 +159,6 @@ class Lrn(Dialectal):
     over ``size`` neighbouring channels, padded with zeros. In TensorFlow m is the sum of squares.
     """
 
-    op: ClassVar = "lrn"
     layout: ClassVar = "channels"
     ranks: ClassVar = (4,)
 

@@ -21,7 +21,6 @@ class Pad(Op):
     own values (``edge``).
     """
 
-    op: ClassVar = "pad"
     layout: ClassVar = "channels"
 
     pads: tuple[Natural, Natural, Natural, Natural]

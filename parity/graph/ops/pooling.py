@@ -43,8 +43,6 @@ class MaxPool(_Pool):
     last window that overhangs, even one that misses the input and so gives the lowest float32.
     """
 
-    op: ClassVar = "max_pool"
-
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
         cells = self.windows(np.ones_like(inputs[0][:1, :1])).any(axis=(4, 5))
         return np.where(cells, self.windows(inputs[0], -np.inf).max(axis=(4, 5)), _LOWEST)
@@ -56,8 +54,6 @@ class AvgPool(_Pool):
     the input than there is before it. ``ceil_mode`` adds a last window whose overhang never counts;
     if it misses the input it gives 0, or NaN where Paddle counts no cells.
     """
-
-    op: ClassVar = "avg_pool"
 
     count_padding: bool | None = False
 
@@ -88,16 +84,12 @@ class _GlobalPool(Op):
 class GlobalAvgPool(_GlobalPool):
     """The mean over height and width, which stay as axes of size 1."""
 
-    op: ClassVar = "global_avg_pool"
-
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
         return np.asarray(inputs[0].mean(axis=(2, 3), keepdims=True))
 
 
 class GlobalMaxPool(_GlobalPool):
     """The largest value over height and width, which stay as axes of size 1."""
-
-    op: ClassVar = "global_max_pool"
 
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
         return np.asarray(inputs[0].max(axis=(2, 3), keepdims=True))
@@ -127,16 +119,12 @@ class _AdaptivePool(Op):
 class AdaptiveAvgPool(_AdaptivePool):
     """Divides the image into ``size`` equal parts, and gives the mean of the cells each touches."""
 
-    op: ClassVar = "adaptive_avg_pool"
-
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
         return adapt(inputs[0], pair(self.size), np.mean)
 
 
 class AdaptiveMaxPool(_AdaptivePool):
     """Divides the image into ``size`` equal parts, and gives the largest cell that each touches."""
-
-    op: ClassVar = "adaptive_max_pool"
 
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
         return adapt(inputs[0], pair(self.size), np.max)

@@ -44,7 +44,6 @@ class ArgMin(_Extreme):
 class TopK(Op):
     """The positions of the k largest values along the last axis, largest first, as int32."""
 
-    op: ClassVar = "top_k"
     jumps: ClassVar = True
 
     k: Positive

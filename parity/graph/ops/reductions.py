@@ -31,7 +31,6 @@ class _Reduction(Op):
 class ReduceSum(_Reduction):
     """The sum over ``axes``, by default all."""
 
-    op: ClassVar = "reduce_sum"
     function: ClassVar = np.add
     dtypes: ClassVar = NUMBERS
 
@@ -39,14 +38,12 @@ class ReduceSum(_Reduction):
 class ReduceProd(_Reduction):
     """The product over ``axes``, by default all."""
 
-    op: ClassVar = "reduce_prod"
     function: ClassVar = np.multiply
 
 
 class ReduceMax(_Reduction):
     """The largest value over ``axes``, by default all."""
 
-    op: ClassVar = "reduce_max"
     function: ClassVar = np.maximum
     dtypes: ClassVar = NUMBERS
 
@@ -54,15 +51,12 @@ class ReduceMax(_Reduction):
 class ReduceMin(_Reduction):
     """The smallest value over ``axes``, by default all."""
 
-    op: ClassVar = "reduce_min"
     function: ClassVar = np.minimum
     dtypes: ClassVar = NUMBERS
 
 
 class ReduceMean(_Reduction):
     """The mean over ``axes``, by default all."""
-
-    op: ClassVar = "reduce_mean"
 
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
         return np.asarray(inputs[0].mean(self.axes, keepdims=self.keepdims))
@@ -99,8 +93,6 @@ class CumSum(_Along):
 class Softmax(_Along):
     """exp(x), normalised to sum to 1 along an axis."""
 
-    op: ClassVar = "softmax"
-
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
         powers = np.exp(inputs[0] - inputs[0].max(self.axis, keepdims=True))
         return np.asarray(powers / powers.sum(self.axis, keepdims=True))
@@ -108,8 +100,6 @@ class Softmax(_Along):
 
 class LogSoftmax(_Along):
     """The logarithm of the softmax along an axis."""
-
-    op: ClassVar = "log_softmax"
 
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
         shifted = inputs[0] - inputs[0].max(self.axis, keepdims=True)

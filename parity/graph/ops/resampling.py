@@ -11,8 +11,7 @@ from parity.arrays import Array, Tensors
 from parity.documents.model import Positive, one_of
 from parity.errors import InputError
 from parity.graph.ops import interpolation
-from parity.graph.ops.base import Op, Spec, need_rank
-from parity.graph.ops.dialects import Dialectal
+from parity.graph.ops.base import Dialectal, Op, Spec, need_rank
 from parity.graph.ops.pooling import adapt
 from parity.graph.ops.windows import Pair, ScalePair, crossed, pair
 
@@ -26,7 +25,6 @@ _MAX_SCALE = 2**28
 class Upsample(Op):
     """Repeats each row and column ``factor`` times."""
 
-    op: ClassVar = "upsample"
     layout: ClassVar = "channels"
 
     factor: Positive = 2
@@ -50,7 +48,6 @@ class Resize(Dialectal):
     Positions are computed in float32 as in the frameworks, since rounding decides between cells.
     """
 
-    op: ClassVar = "resize"
     layout: ClassVar = "channels"
 
     mode: Annotated[_Mode, one_of("mode", get_args(_Mode))] = "linear"

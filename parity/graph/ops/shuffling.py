@@ -10,28 +10,25 @@ from pydantic import Field
 from parity.arrays import Array, Tensors
 from parity.documents.model import Int
 from parity.errors import InputError
-from parity.graph.ops.base import ANY_DTYPE, Op, Spec, need_rank
+from parity.graph.ops.base import ANY_DTYPE, Dialectal, Spec, need_rank
 
 
-class _Shuffle(Op):
+class _Shuffle(Dialectal):
     layout: ClassVar = "channels"
     dtypes: ClassVar = ANY_DTYPE
 
     block_size: Annotated[Int, Field(ge=2)] = 2
 
-    _channel_first: bool = False
-    """Whether the depth counts channel, row, column, and not row, column, channel."""
-
-    def within(self, framework: str) -> Op:
-        return self.redefined(_channel_first=framework == "paddle")
+    @property
+    def _channel_first(self) -> bool:
+        """Whether the depth counts channel, row, column, and not row, column, channel."""
+        return self._dialect == "paddle"
 
 
 class DepthToSpace(_Shuffle):
     """Spreads channels over blocks of pixels. The depth counts a block's row, its column and
     then the new channel; in Paddle the new channel comes first.
     """
-
-    op: ClassVar = "depth_to_space"
 
     def infer(self, inputs: Sequence[Spec]) -> Spec:
         (batch, depth, high, wide), k = need_rank(inputs[0], 4), self.block_size
@@ -50,8 +47,6 @@ class DepthToSpace(_Shuffle):
 
 class SpaceToDepth(_Shuffle):
     """The inverse of ``depth_to_space``."""
-
-    op: ClassVar = "space_to_depth"
 
     def infer(self, inputs: Sequence[Spec]) -> Spec:
         (batch, channels, high, wide), k = need_rank(inputs[0], 4), self.block_size

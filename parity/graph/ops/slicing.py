@@ -37,8 +37,6 @@ class _Picking(Op):
 class Gather(_Picking):
     """Picks the given positions along an axis."""
 
-    op: ClassVar = "gather"
-
     indices: Annotated[Many[Natural], Field(min_length=1)]
 
     def positions(self, size: int) -> Sequence[int]:
@@ -49,8 +47,6 @@ class Gather(_Picking):
 
 class Slice(_Picking):
     """``start:stop:step`` along an axis, as in Python. It may not be empty."""
-
-    op: ClassVar = "slice"
 
     start: _Index | None = None
     stop: _Index | None = None
@@ -76,8 +72,6 @@ class Slice(_Picking):
 class Split(_Picking):
     """Splits an axis into equal ``parts``, and gives the one at ``index``."""
 
-    op: ClassVar = "split"
-
     parts: Positive = 2
     index: Natural = 0
 
@@ -93,8 +87,6 @@ class Split(_Picking):
 class Reverse(_Picking):
     """Reverses the order along an axis."""
 
-    op: ClassVar = "reverse"
-
     def positions(self, size: int) -> Sequence[int]:
         return range(size)[::-1]
 
@@ -102,7 +94,6 @@ class Reverse(_Picking):
 class Tile(Op):
     """Repeats the whole input along each axis, as often as ``repeats`` says for that axis."""
 
-    op: ClassVar = "tile"
     dtypes: ClassVar = ANY_DTYPE
 
     repeats: Many[Positive]

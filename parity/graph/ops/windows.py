@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import ABC
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
@@ -13,8 +14,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter
 from parity.arrays import Array
 from parity.documents.model import Natural, Positive, Real
 from parity.errors import InputError
-from parity.graph.ops.base import Spec
-from parity.graph.ops.dialects import Dialectal
+from parity.graph.ops.base import Dialectal, Spec
 from parity.names import choose
 
 Pads = tuple[int, int, int, int]
@@ -62,7 +62,7 @@ def pair(value: _Number | tuple[_Number, _Number]) -> tuple[_Number, _Number]:
     return value if isinstance(value, tuple) else (value, value)
 
 
-class Windowed(Dialectal):
+class Windowed(Dialectal, ABC):
     """An op that slides a window over height and width."""
 
     layout: ClassVar = "channels"
