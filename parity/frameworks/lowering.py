@@ -1,4 +1,4 @@
-"""Runs in a worker: walking a plan with a framework's table of lowerings."""
+"""Runs in a worker: walking a plan with a table of lowerings, and what such tables share."""
 
 from __future__ import annotations
 
@@ -81,6 +81,46 @@ def evaluate(
     return {name: values[tensor] for name, tensor in plan["outputs"].items()}
 
 
+def namesakes(module: Any, ops: str) -> dict[str, Lowering]:
+    """Lowerings for ops without attributes, which this module has under the same names."""
+
+    def lowering(op: str) -> Lowering:
+        return lambda n, *inputs: getattr(module, op)(*inputs)
+
+    return {op: lowering(op) for op in ops.split()}
+
+
+OPERATORS: dict[str, Lowering] = {
+    "add": lambda n, a, b: a + b,
+    "affine": lambda n, x: x * n.factor + n.offset,
+    "divide": lambda n, a, b: a / b,
+    "floor_divide": lambda n, a, b: a // b,
+    "greater": lambda n, a, b: a > b,
+    "less": lambda n, a, b: a < b,
+    "mod": lambda n, a, b: a % b,
+    "multiply": lambda n, a, b: a * b,
+    "negative": lambda n, x: -x,
+    "subtract": lambda n, a, b: a - b,
+}
+"""For a framework whose tensors broadcast under Python's operators."""
+
+
 def symmetric(pads: list[int]) -> bool:
     """Whether top equals bottom and left equals right."""
     return pads[0] == pads[1] and pads[2] == pads[3]
+
+
+def changed(**arguments: tuple[Any, Any]) -> dict[str, Any]:
+    """Of pairs of a value and the framework's default, the values that are not the default.
+
+    An exporter may assume another default than its framework, which shows only if it is unset.
+    """
+    return {name: value for name, (value, default) in arguments.items() if value != default}
+
+
+def subscript(n: Any) -> tuple[Any, ...]:
+    """A slice node as what stands between brackets. A negative axis counts from an ellipsis."""
+    part = slice(n.start, n.stop, None if n.step == 1 else n.step)
+    if n.axis < 0:
+        return (..., part, *[slice(None)] * (-n.axis - 1))
+    return (*[slice(None)] * n.axis, part)

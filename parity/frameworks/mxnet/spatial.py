@@ -8,8 +8,7 @@ import numpy as np
 from mxnet import sym
 
 from parity.errors import UnsupportedError
-from parity.frameworks.arguments import changed
-from parity.frameworks.lowering import Lowering, symmetric
+from parity.frameworks.lowering import Lowering, changed, symmetric
 
 _LOWEST = float(np.finfo(np.float32).min)
 
