@@ -41,7 +41,7 @@ from parity.errors import (
 from parity.models.base import Source
 from parity.models.bundle import Bundle, write_bundle
 from parity.models.sources import Sources, environment_of
-from parity.models.user_source import UserSource
+from parity.models.user_model import UserSource
 from parity.registry import TARGETS
 from parity.results.cause import Cause
 from parity.results.result import Result

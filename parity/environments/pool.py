@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from parity.arrays import digest
@@ -31,31 +31,20 @@ class Environment:
     """A hash of all that its results depend on. None if it runs code that is not pinned."""
 
 
+@dataclass(eq=False, kw_only=True)
 class Pool:
     """Starts workers on demand. A broken environment is not tried again, unlike a killed one."""
 
-    def __init__(
-        self,
-        *,
-        gpu: Gpu | None,
-        threads: int,
-        timeout: float,
-        cache: Path,
-        temporary: Path,
-        wheels: str | None,
-        progress: Progress,
-        store: Store | None = None,
-    ) -> None:
-        self.store = store
-        self.gpu = gpu
-        self.cache = cache
-        """Where runtimes may keep what speeds up later builds."""
-        self.threads = threads
-        self._temporary = temporary
-        self._timeout = timeout
-        self._wheels = wheels
-        self._progress = progress
-        self._known: dict[str, Environment | ParityError] = {}
+    gpu: Gpu | None
+    threads: int
+    timeout: float
+    cache: Path
+    """Where runtimes may keep what speeds up later builds."""
+    temporary: Path
+    wheels: str | None
+    progress: Progress
+    store: Store | None = None
+    _known: dict[str, Environment | ParityError] = field(default_factory=dict)
 
     def get(
         self, role: str, given: EnvironmentSpec | None, module: str, *, gpu: bool = False
@@ -80,9 +69,9 @@ class Pool:
                 found.worker.stop()
 
     def _open(self, role: str, spec: EnvironmentSpec, module: str, gpu: bool) -> Environment:
-        python = provide(spec, self._progress, self._wheels)
+        python = provide(spec, self.progress, self.wheels)
         variables = self._variables(spec, python, gpu)
-        worker = Worker(role, python, variables, timeout=self._timeout, module=module)
+        worker = Worker(role, python, variables, timeout=self.timeout, module=module)
         try:
             versions = worker.call("parity.environments.inventory:inventory", module=module)
         except (WorkerError, OSError) as error:
@@ -100,7 +89,7 @@ class Pool:
             env.pop("PYTHONHOME", None)
         for name in ("OMP", "OPENBLAS", "MKL"):
             env[f"{name}_NUM_THREADS"] = str(self.threads)
-        env["TMPDIR"] = str(self._temporary)
+        env["TMPDIR"] = str(self.temporary)
         env.setdefault("CUDA_MODULE_LOADING", "LAZY")
         env["CUDA_VISIBLE_DEVICES"] = self.gpu.uuid if self.gpu and gpu else ""
         if libraries := library_folders(python.parent.parent, self.cache):

@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
@@ -57,26 +58,20 @@ class TimeLimitError(MachineError):
         self.reason, self.log = reason, log
 
 
+@dataclass(eq=False)
 class Worker:
     """A process that starts on first use, and is replaced after it crashes or hangs.
 
     It imports ``module`` before anything else, since that may set a framework's options.
     """
 
-    def __init__(
-        self,
-        name: str,
-        python: Path,
-        env: Mapping[str, str],
-        *,
-        timeout: float,
-        module: str = "parity",
-    ) -> None:
-        self.name = name
-        self.module = module
-        self.timeout = timeout
-        self.python = python
-        self.env = env
+    name: str
+    python: Path
+    env: Mapping[str, str] = field(repr=False)
+    timeout: float
+    module: str = "parity"
+
+    def __post_init__(self) -> None:
         self._running: tuple[ChildProcess, socket.socket, IO[bytes]] | None = None
         self._keys = itertools.count()
         self._alive: set[int] = set()

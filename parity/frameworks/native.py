@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -115,25 +115,11 @@ class Native:
 
 
 class Saved(Native):
-    """A model that a framework has loaded from its files."""
+    """A model that a framework has loaded from its files. ``arguments`` are those of ``load``."""
 
-    def __init__(
-        self,
-        environment: Environment,
-        framework: str,
-        kind: str,
-        files: Sequence[str],
-        signature: str | None,
-        outputs: Sequence[str] | None,
-    ) -> None:
+    def __init__(self, environment: Environment, framework: str, **arguments: Any) -> None:
         self._framework = FRAMEWORKS[framework]
-        self._remote = environment.worker.create(
-            f"{self._framework.worker}:load",
-            kind=kind,
-            files=files,
-            signature=signature,
-            outputs=outputs,
-        )
+        self._remote = environment.worker.create(f"{self._framework.worker}:load", **arguments)
 
     def signature(self) -> Signature:
         """What the files say about inputs and outputs."""

@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 from parity.arrays import Tensors
 from parity.case.calibration import SEEDED_BATCHES
@@ -80,20 +79,23 @@ class SourceModel(ABC):
             return Interpreter(network, threads=self.threads)
 
 
-class Source(Protocol):
+class Source(ABC):
     """Where an item's models come from: a graph of ops, a saved model or a bundle."""
 
     case: Case
     versions: Mapping[str, str]
 
     def draws(self, planner: Planner) -> Sequence[Draw]:
-        """The draws to check."""
+        """The draws to check, by default the planner's."""
+        return planner.draws()
 
     def has(self, draw: Draw) -> bool:
-        """Whether this draw can be had, such as for shrinking."""
+        """Whether this draw can be had, such as for shrinking. By default any can be computed."""
+        return True
 
+    @abstractmethod
     def model(self, planner: Planner, draw: Draw) -> SourceModel:
         """The build that serves this draw."""
 
-    def close(self) -> None:
-        """Free whatever the models hold."""
+    def close(self) -> None:  # noqa: B027
+        """Free whatever the models hold outside this process."""

@@ -32,7 +32,7 @@ from parity.errors import InputError, UnavailableError, UnsupportedError
 from parity.frameworks.native import Export
 from parity.graph.files import read_tensors
 from parity.models.base import Source, SourceModel
-from parity.models.onnx_file import links
+from parity.models.loaded import links
 from parity.models.user_model import UserModel
 from parity.names import Stage
 from parity.numerics.onnx.network import Network
@@ -244,7 +244,7 @@ class Bundle:
         return {key[1:]: value for key, value in read_tensors(self.file(name, ".npz")).items()}
 
 
-class RecordedSource:
+class RecordedSource(Source):
     """A bundle while it is being replayed."""
 
     def __init__(self, bundle: Bundle, replay: str | None, threads: int) -> None:
@@ -273,9 +273,6 @@ class RecordedSource:
         if key not in self._models:
             self._models[key] = _RecordedModel(self._bundle, key, self._threads)
         return self._models[key]
-
-    def close(self) -> None:
-        """Nothing is held outside this process."""
 
 
 class _RecordedModel(SourceModel):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -15,41 +16,26 @@ from parity.environments.pool import Environment, Pool
 from parity.frameworks.native import Export, Native
 from parity.graph.reference import reference
 from parity.graph.weights import load_weights
-from parity.models.base import SourceModel
+from parity.models.base import Source, SourceModel
 from parity.models.exporting import export_once, stored
 from parity.results.outcome import stage
 from parity.sampling.draws import Draw
 from parity.sampling.planner import Planner
 
 
-class GraphSource:
+@dataclass(eq=False)
+class GraphSource(Source):
     """A case in a running framework."""
 
-    def __init__(
-        self,
-        case: Case,
-        environment: Environment,
-        scratch: Path,
-        pool: Pool,
-        *,
-        gpu: bool = False,
-    ) -> None:
-        self.gpu = gpu
-        self.case = case
-        self.environment = environment
-        self.versions = environment.versions
-        self.scratch = scratch
-        self.threads = pool.threads
-        self.store = pool.store
+    case: Case
+    environment: Environment
+    scratch: Path
+    pool: Pool
+    gpu: bool
+
+    def __post_init__(self) -> None:
+        self.versions = self.environment.versions
         self._models: dict[str, GraphModel] = {}
-
-    def draws(self, planner: Planner) -> Sequence[Draw]:
-        """The planner's."""
-        return planner.draws()
-
-    def has(self, draw: Draw) -> bool:
-        """Any draw can be computed."""
-        return True
 
     def model(self, planner: Planner, draw: Draw) -> GraphModel:
         """The build that serves this draw, which is kept until ``close``."""
@@ -75,7 +61,7 @@ class GraphModel(SourceModel):
         self._usual = planner.profile(draw.binding)[1]
         self._weights = load_weights(self._usual)
         self._built: Native | None = None
-        self.threads = source.threads
+        self.threads = source.pool.threads
         self.weights_hash = digest(self._weights)
         name = digest(self._plan, self.weights_hash, dict(source.versions), self._opset)
         self.folder = source.scratch / name
@@ -107,7 +93,7 @@ class GraphModel(SourceModel):
 
     @cached_property
     def export(self) -> Export:
-        kept = stored(self._source.store, self._source.environment, self.folder)
+        kept = stored(self._source.pool.store, self._source.environment, self.folder)
         return export_once(self.folder, lambda: self.in_framework, self._opset, kept)
 
     def close(self) -> None:

@@ -1,19 +1,20 @@
-"""The engine file that a user ships, under the names of the model that it came from."""
+"""The files that a user ships, under the names of the model that they came from."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from parity.arrays import Tensors
 from parity.case.schema import Case
 from parity.documents.model import located
 from parity.environments.worker import WorkerError
-from parity.errors import InputError, UnavailableError
+from parity.errors import InputError, UnavailableError, unknown
 from parity.frameworks.native import Export
 from parity.models.completion import Declared, with_profiles
 from parity.models.loaded import Loaded, brief
-from parity.models.pairing import pair
 from parity.targets.base import Engine, Inspection
 from parity.targets.builder import Builder
 from parity.targets.tensorrt.target import TensorRT
@@ -79,3 +80,42 @@ class ShippedEngine:
         wide = [outputs[name] for name in loaded.int64_outputs]
         engine = self._target.load(self.path, folder, builder, wide)
         return Renamed(engine, Export(self.path, inputs, outputs, dtypes=dtypes))
+
+
+def _bare(name: str) -> str:
+    """Without what converters add."""
+    return re.sub(r"^serving_default_|:0$", "", name)
+
+
+def pair(
+    kind: str, ours: Sequence[str], theirs: Sequence[str], stated: Mapping[str, str], file: str
+) -> dict[str, str]:
+    """Their name for each of ours: as stated, else by name, else the only one that is left."""
+    found = {name: stated[name] for name in ours if name in stated}
+    for name in found.values():
+        if name not in theirs:
+            raise InputError(f"{file}: {unknown(kind, name, theirs)}")
+    spellings: tuple[Callable[[str], str], ...] = (str, _bare)
+    for spelled in spellings:
+        free = {spelled(name): name for name in theirs if name not in found.values()}
+        for name in ours:
+            if name not in found and spelled(name) in free:
+                found[name] = free.pop(spelled(name))
+    left = [name for name in ours if name not in found]
+    spare = [name for name in theirs if name not in found.values()]
+    if len(left) != len(spare) and (left or kind == "input"):
+        raise InputError(
+            f"the model's {kind}s are {', '.join(ours)}, but those of {file} are "
+            f"{', '.join(theirs)}; pair them with --rename OURS=THEIRS"
+            + (", or choose some with --output" if kind == "output" else "")
+        )
+    if len(left) > 1:  # converters reorder them, and a wrong guess would look like a mismatch
+        guess = " ".join(
+            shlex.join(["--rename", f"{a}={b}"]) for a, b in zip(left, spare, strict=True)
+        )
+        raise InputError(
+            f"{file} has other names for the {kind}s {', '.join(left)}; say which is which. "
+            f"If they are in the same order: {guess}"
+        )
+    found |= dict(zip(left, spare, strict=False))
+    return {name: found[name] for name in ours}

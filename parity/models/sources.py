@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
@@ -19,10 +20,9 @@ from parity.frameworks.native import open_framework
 from parity.models.base import Source
 from parity.models.bundle import Bundle, RecordedSource
 from parity.models.graph_model import GraphSource
-from parity.models.loaded import Loaded
-from parity.models.onnx_file import external_files
+from parity.models.loaded import Loaded, external_files
 from parity.models.shipped import ShippedEngine
-from parity.models.user_source import UserSource
+from parity.models.user_model import UserSource
 from parity.registry import INSIDE
 from parity.targets.tensorrt.target import TensorRT
 
@@ -55,41 +55,34 @@ def _stamps(model: ModelSpec, folder: Path) -> list[tuple[int, int]]:
     return [(stat.st_ctime_ns, stat.st_size) for stat in found]
 
 
+@dataclass(eq=False)
 class Sources:
     """Keeps the latest source open, and notes in ``versions`` each environment that is used."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        pool: Pool,
-        scratch: Path,
-        versions: dict[str, Mapping[str, str]],
-        step: Progress,
-        target: Callable[[str, Item], object],
-    ) -> None:
-        self._settings, self._pool, self._scratch = settings, pool, scratch
-        self._versions, self._step, self._target = versions, step, target
-        self._latest: tuple[object, Source] | None = None
+    settings: Settings
+    pool: Pool
+    scratch: Path
+    versions: dict[str, Mapping[str, str]]
+    step: Progress
+    target: Callable[[str, Item], object]
+    _latest: tuple[object, Source] | None = None
 
     def framework(self, name: str, item: Item | None = None, *, lean: bool = False) -> Environment:
         """The framework in its environment, which is the target's if that is inside it."""
         role = item.role if item else name
-        spec, label = environment_of(self._settings, role, item)
+        spec, label = environment_of(self.settings, role, item)
         if lean:
             spec = spec or EnvironmentSpec()
             spec = spec.model_copy(update={"env": {**_LEAN, **spec.env}})
         on_gpu = item is not None and self._native_on_gpu(item)
-        environment = open_framework(
-            self._pool, name, spec, role=role, gpu=on_gpu or role in INSIDE
-        )
-        self._versions.setdefault(label, environment.versions)
+        environment = open_framework(self.pool, name, spec, role=role, gpu=on_gpu or role in INSIDE)
+        self.versions.setdefault(label, environment.versions)
         if on_gpu:
-            require_gpu_build(environment, name, self._pool.gpu)
+            require_gpu_build(environment, name, self.pool.gpu)
         return environment
 
     def _native_on_gpu(self, item: Item) -> bool:
-        settings = self._settings
-        return (item.options.native or item.case.native or settings.config.native) == "gpu"
+        return (item.options.native or item.case.native or self.settings.config.native) == "gpu"
 
     def get(self, item: Item, bundle: Bundle | None = None) -> Source:
         """The framework's side of an item. It is kept for as long as adjacent items share it."""
@@ -106,13 +99,13 @@ class Sources:
             return self._latest[1]
         source: Source
         if bundle:
-            source = RecordedSource(bundle, self._settings.draw, self._pool.threads)
-            self._versions[item.export_name] = bundle.versions
+            source = RecordedSource(bundle, self.settings.draw, self.pool.threads)
+            self.versions[item.export_name] = bundle.versions
         elif item.case.model:
             source = self._open_model(item)
         else:
             environment, gpu = self.framework(item.framework, item), self._native_on_gpu(item)
-            source = GraphSource(item.case, environment, self._scratch, self._pool, gpu=gpu)
+            source = GraphSource(item.case, environment, self.scratch, self.pool, gpu=gpu)
         self.close()
         self._latest = key, source
         return source
@@ -128,25 +121,23 @@ class Sources:
         assert case.model is not None
         files = case.model.files(case.folder)
         if case.model.engine:
-            target = self._target("tensorrt", item)
+            target = self.target("tensorrt", item)
             assert isinstance(target, TensorRT)
             engine = ShippedEngine(case, target, item.builder)
         if files.framework == "onnx":
-            versions = self._versions["onnx"] = {
+            versions = self.versions["onnx"] = {
                 n: metadata.version(n) for n in ("onnx", "onnxruntime")
             }
         else:
-            self._step(f"starting {files.framework}")
+            self.step(f"starting {files.framework}")
             large = sum(file.stat().st_size for file in files.files) > _LEAN_FROM_BYTES
             lean = large and item.role == "tensorflow"
             environment = self.framework(files.framework, item, lean=lean)
             versions = dict(environment.versions)
-        loaded = Loaded(case, files, environment, self._pool.threads, self._step)
+        loaded = Loaded(case, files, environment, self.pool.threads, self.step)
         if self._native_on_gpu(item):
             if loaded.native is None:
                 raise UnsupportedError("an ONNX file's native result is computed on the CPU only")
             loaded.native.use_gpu()
         assert not isinstance(item.opset, str)
-        return UserSource(
-            case, loaded, versions, item.opset, self._scratch, engine, self._pool.store
-        )
+        return UserSource(case, loaded, versions, item.opset, self.scratch, engine, self.pool.store)
