@@ -1,17 +1,21 @@
-"""Seeing that a case's corners give a graph, and that none of its choices goes untested."""
+"""A case's choices: the combinations that always run, and seeing that none goes untested."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import Literal
 
 from parity.errors import InputError
 from parity.graph import vary
 from parity.graph.flatten import FlatGraph
 from parity.graph.resolve import Graph, resolve
-from parity.graph.vary import Binding
+from parity.graph.vary import Binding, Vary
 
+Sweep = Literal["each", "pairs", "all"]
+
+MAX_COMBINATIONS = 4096
 MAX_EFFORT = 30_000
 """Nodes and inputs, summed over the bindings. Ten values of attributes count as one node."""
 
@@ -77,3 +81,43 @@ class _Search:
         others = {name: choices for name, choices in self._listed.items() if name != varied}
         for picks in itertools.product(*others.values()):
             yield {**self._example, **dict(zip(others, picks, strict=True))}
+
+
+def check_size(variables: Mapping[str, Vary]) -> None:
+    """Raise InputError unless there is something to sweep, and not too much."""
+    counts = [len(variable.choices) for variable in variables.values() if variable.choices]
+    if not counts:
+        raise InputError("needs a variable with a list of choices", ("sweep",))
+    if math.prod(counts) > MAX_COMBINATIONS:
+        cause = f"the choices have {math.prod(counts):,} combinations; the limit is "
+        raise InputError(f"{cause}{MAX_COMBINATIONS:,}", ("sweep",))
+
+
+def swept(
+    variables: Mapping[str, Vary], sweep: Sweep, possible: Callable[[Binding], bool]
+) -> list[Binding]:
+    """Few possible bindings that hold each choice, each pair of choices, or all combinations.
+
+    Variables that are ranges keep their example.
+    """
+    listed = {name: variable.choices for name, variable in variables.items() if variable.choices}
+    together = min({"each": 1, "pairs": 2, "all": len(listed)}[sweep], len(listed))
+    example = vary.example(variables)
+
+    def bound(picks: tuple[int, ...]) -> Binding:
+        return {**example, **{n: listed[n][at] for n, at in zip(listed, picks, strict=True)}}
+
+    uncovered = {
+        picks: set(itertools.combinations(enumerate(picks), together))
+        for picks in itertools.product(*(range(len(choices)) for choices in listed.values()))
+    }
+    if sweep == "all":
+        return list(filter(possible, map(bound, uncovered)))
+    found = []
+    while uncovered:
+        best = max(uncovered, key=lambda picks: len(uncovered[picks]))
+        covered = uncovered.pop(best)
+        if possible(bound(best)):
+            found.append(bound(best))
+            uncovered = {picks: rest for picks, own in uncovered.items() if (rest := own - covered)}
+    return found

@@ -18,10 +18,9 @@ from pydantic import (
 
 from parity.arrays import digest
 from parity.case.calibration import Calibration
-from parity.case.choices import valid_graphs
+from parity.case.choices import Sweep, check_size, valid_graphs
 from parity.case.known import KnownFault
 from parity.case.model_spec import ModelSpec
-from parity.case.sweeps import Sweep, check_size
 from parity.documents.model import (
     DISTINCT,
     DeviceField,

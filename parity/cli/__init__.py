@@ -6,19 +6,7 @@ import sys
 
 import typer
 
-from parity.cli import (
-    cache,
-    check,
-    environments,
-    faults,
-    fuzz,
-    judge,
-    ops,
-    reports,
-    reproduce,
-    suite,
-    workflows,
-)
+from parity.cli import check, environments, fuzz, judge, reports, reproduce, workflows
 from parity.errors import ParityError
 
 app = typer.Typer(
@@ -30,24 +18,24 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-app.command(context_settings=suite.PYTEST_ARGUMENTS)(suite.run)
+app.command(context_settings=workflows.PYTEST_ARGUMENTS)(workflows.run)
 app.command()(check.check)
 app.command()(judge.judge)
 app.command()(reproduce.reproduce)
 app.command()(fuzz.fuzz)
 app.command()(reports.report)
 app.command()(reports.diff)
-app.command(context_settings=suite.PYTEST_ARGUMENTS)(workflows.upgrade)
-app.command(context_settings=suite.PYTEST_ARGUMENTS)(workflows.bisect)
-app.command(context_settings=suite.PYTEST_ARGUMENTS)(workflows.nightly)
+app.command(context_settings=workflows.PYTEST_ARGUMENTS)(workflows.upgrade)
+app.command(context_settings=workflows.PYTEST_ARGUMENTS)(workflows.bisect)
+app.command(context_settings=workflows.PYTEST_ARGUMENTS)(workflows.nightly)
 app.command()(workflows.accept)
-app.command(context_settings=suite.PYTEST_ARGUMENTS)(suite.bundle)
+app.command(context_settings=workflows.PYTEST_ARGUMENTS)(workflows.bundle)
 app.command()(reports.merge)
 app.command()(reports.schema)
-app.command()(ops.ops)
-app.command()(faults.faults)
+app.command()(reports.ops)
+app.command()(reports.faults)
 app.command()(environments.env)
-app.command()(cache.cache)
+app.command()(environments.cache)
 app.command()(environments.doctor)
 
 

@@ -1,4 +1,4 @@
-"""``parity report``, ``diff``, ``merge`` and ``schema``."""
+"""``parity report``, ``diff``, ``merge``, ``schema``, ``ops`` and ``faults``."""
 
 from __future__ import annotations
 
@@ -81,3 +81,20 @@ def schema(kind: Annotated[str, typer.Argument(help="record or case.")] = "recor
 
     schemas = {"record": record_schema, "case": case_schema}
     print(schemas[choose("schema", kind, [*schemas])](), end="")
+
+
+def ops() -> None:
+    """Print the ops, their attributes and the frameworks that have them, as Markdown."""
+    from parity.checking.checker import Checker
+    from parity.reports.ops import ops_page
+
+    with Checker() as checker:
+        print(ops_page(checker), end="")
+
+
+def faults() -> None:
+    """Print the upstream faults that stand in current releases, as Markdown."""
+    from parity.case.known import listed_faults
+    from parity.reports.faults import faults_page
+
+    print(faults_page(listed_faults()), end="")

@@ -1,14 +1,16 @@
-"""``parity upgrade``, ``bisect``, ``nightly`` and ``accept``."""
+"""``parity run``, ``bundle``, ``upgrade``, ``bisect``, ``nightly`` and ``accept``."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from parity.cli.options import JsonOption
 from parity.cli.reports import HtmlOption, MarkdownOption, show_diff
+
+PYTEST_ARGUMENTS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 _Role = Annotated[str | None, typer.Option(help="The environment that holds another package.")]
 _Out = Annotated[Path | None, typer.Option(help="The folder for records, logs and reports.")]
@@ -17,8 +19,35 @@ _History = Annotated[Path, typer.Option(help="The folder that keeps the nights' 
 _HISTORY = Path(".parity/nightly")
 
 
+class _Failures:
+    """Tells failed items from cases that were refused, for which pytest has one exit status."""
+
+    seen = False
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self.seen |= report.failed
+
+
+def _pytest(*arguments: str) -> None:
+    import pytest
+
+    failures = _Failures()
+    status = pytest.main(["--parity-suite", *arguments], plugins=[failures])
+    raise typer.Exit(0 if status == 0 else 1 if failures.seen else 2)
+
+
+def run(context: typer.Context, json: JsonOption = None) -> None:
+    """Run the shipped suite, or the cases named. Other arguments go to pytest."""
+    _pytest(*([f"--parity-json={json}"] if json else []), *context.args)
+
+
+def bundle(context: typer.Context, folder: Path) -> None:
+    """Record the frameworks' side of the cases, to replay with `pytest FOLDER` on another host."""
+    _pytest(f"--parity-bundle={folder}", *context.args)
+
+
 def _folder(out: Path | None, package: str, one: str, other: str) -> Path:
-    from parity.workflows.release import parse_version
+    from parity.workflows.upgrade import parse_version
 
     return out or Path(".parity", f"{package}-{parse_version(one)}-to-{parse_version(other)}")
 
@@ -35,8 +64,7 @@ def upgrade(
     json: JsonOption = None,
 ) -> None:
     """Run the affected items on two releases of a package. Other arguments go to pytest."""
-    from parity.workflows.release import Package
-    from parity.workflows.upgrade import upgrade
+    from parity.workflows.upgrade import Package, upgrade
 
     subject = Package(package, context.args, role=role)
     folder = _folder(out, subject.name, old, new)
@@ -52,8 +80,7 @@ def bisect(
     context: typer.Context, package: str, good: str, bad: str, role: _Role = None, out: _Out = None
 ) -> None:
     """Find the first release that behaves like BAD. Other arguments go to pytest."""
-    from parity.workflows.release import Package
-    from parity.workflows.upgrade import bisect
+    from parity.workflows.upgrade import Package, bisect
 
     subject = Package(package, context.args, role=role)
     folder = _folder(out, subject.name, good, bad)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from parity.arrays import digest
 from parity.environments.gpu import Gpu
-from parity.environments.libraries import library_folders
 from parity.environments.provision import Progress, provide
 from parity.environments.specs import EnvironmentSpec, complete
 from parity.environments.store import Store
@@ -92,7 +92,30 @@ class Pool:
         env["TMPDIR"] = str(self.temporary)
         env.setdefault("CUDA_MODULE_LOADING", "LAZY")
         env["CUDA_VISIBLE_DEVICES"] = self.gpu.uuid if self.gpu and gpu else ""
-        if libraries := library_folders(python.parent.parent, self.cache):
+        if libraries := _library_folders(python.parent.parent, self.cache):
             paths = [*map(str, libraries), env.get("LD_LIBRARY_PATH", "")]
             env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, paths))
         return env | dict(spec.env)
+
+
+def _library_folders(prefix: Path, cache: Path) -> list[Path]:
+    """Where a worker finds the NVIDIA libraries that were installed as wheels.
+
+    Paddle asks for ``libcudnn.so``, which the wheels lack, so the last folder holds such links.
+    """
+    packages = "lib/python*/site-packages"
+    folders = [
+        *sorted(prefix.glob(f"{packages}/nvidia/*/lib")),
+        *prefix.glob(f"{packages}/tensorrt"),
+    ]
+    if not folders:
+        return []
+    links = cache / "links" / digest(str(prefix))
+    links.mkdir(parents=True, exist_ok=True)
+    for library in (path for folder in folders for path in folder.glob("lib*.so.*")):
+        link = links / f"{library.name.partition('.so.')[0]}.so"
+        if not link.exists():
+            link.unlink(missing_ok=True)  # one whose library has been replaced
+            with suppress(FileExistsError):
+                link.symlink_to(library)
+    return [*folders, links]

@@ -12,7 +12,7 @@ from parity.documents.model import Model
 from parity.fuzzing.specimen import Specimen
 from parity.graph.ops import OPS
 from parity.graph.reference import reference
-from parity.graph.seeded import stream
+from parity.graph.values import stream
 from parity.graph.weights import load_weights
 from parity.numerics.compare import Mismatch, compare
 from parity.numerics.limits import FLOAT_END

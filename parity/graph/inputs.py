@@ -13,8 +13,7 @@ from parity.documents.model import Model, PathText, Real, Some, Text, located, o
 from parity.errors import InputError, unknown
 from parity.graph.files import read_tensors
 from parity.graph.images import Preprocess
-from parity.graph.seeded import stream
-from parity.graph.values import strategies
+from parity.graph.values import strategies, stream
 from parity.graph.vary import Binding
 from parity.names import choose
 

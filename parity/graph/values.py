@@ -1,7 +1,8 @@
-"""Kinds of input values, each of which exposes another kind of fault."""
+"""Random values: a stream for each seed and name, and kinds that each expose another fault."""
 
 from __future__ import annotations
 
+import hashlib
 import math
 from collections.abc import Callable, Mapping
 
@@ -68,3 +69,17 @@ def strategies(dtype: str) -> Mapping[str, Strategy]:
     table = FLOATS if "float" in dtype else INTEGERS
     wide = np.dtype(dtype).itemsize >= 4
     return {name: draw for name, draw in table.items() if wide or name != "wide_integers"}
+
+
+def stream(seed: int, name: str) -> np.random.RandomState:
+    """A generator for one tensor.
+
+    ``RandomState`` is used because NumPy freezes its streams; those of ``Generator`` may change
+    from one release to the next.
+    """
+    return np.random.RandomState(stream_key(seed, name))
+
+
+def stream_key(seed: int, name: str) -> Array:
+    """The words that seed this tensor's generator."""
+    return np.frombuffer(hashlib.sha256(f"{seed}/{name}".encode()).digest(), "<u4")

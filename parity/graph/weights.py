@@ -14,7 +14,7 @@ from parity.errors import InputError, KeyPath, unknown
 from parity.graph.files import download, read_tensors
 from parity.graph.ops.base import WeightSpec
 from parity.graph.resolve import Graph, Step
-from parity.graph.seeded import stream
+from parity.graph.values import stream
 
 Weights = dict[str, Tensors]
 """Each node's weights, by the name of the tensor that the node computes."""

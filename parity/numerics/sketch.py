@@ -7,7 +7,7 @@ import base64
 import numpy as np
 
 from parity.arrays import Array
-from parity.graph.seeded import stream
+from parity.graph.values import stream
 
 BUCKETS = 128
 

@@ -14,8 +14,7 @@ import pytest
 
 if TYPE_CHECKING:
     from parity.plugin.run import Run
-    from parity.reports.journal import Journal
-    from parity.reports.record import Record
+    from parity.reports.record import Journal, Record
     from parity.results.result import Result
 
 PAYLOAD = pytest.StashKey[list[tuple[str, str]]]()
@@ -78,7 +77,7 @@ class Recorder:
         option = self._config.option
         if not (option.parity_json and self._controls) or option.collectonly:
             return None
-        from parity.reports.journal import Journal
+        from parity.reports.record import Journal
 
         return Journal(self.run.path(option.parity_json) or Path())
 

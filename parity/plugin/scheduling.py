@@ -1,15 +1,84 @@
-"""xdist's default scheduler, with the items of cases in a better order."""
+"""xdist's default scheduler, with the items of cases in a better order.
+
+Importing a framework and exporting a model are slow, and each worker has to do both for itself. So
+a worker finishes the items of one model, and then takes another model of the same framework.
+"""
 
 from __future__ import annotations
 
 import time
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
 
 from xdist import scheduler
 
-from parity.plugin.agenda import Agenda
+from parity.plugin.recorder import item_id
 
 _AHEAD = 2  # a worker starts an item only once it knows the next, and each may take a minute
+
+
+class _Group(NamedTuple):
+    """Items that share a native model and its export."""
+
+    case: str
+    framework: str
+
+
+class Agenda:
+    """The items of one run, by their positions in the collection."""
+
+    def __init__(self, groups: Sequence[_Group]) -> None:
+        self._groups = groups
+        self._latest: dict[Hashable, _Group] = {}
+        self._warm: dict[str, set[Hashable]] = defaultdict(set)
+        self._begun: set[_Group] = set()
+        self._seconds: dict[str, float] = {}
+        """For each case that has been begun, its longest item so far."""
+
+    @classmethod
+    def of(cls, ids: Sequence[str]) -> Agenda | None:
+        """None unless every one of these node ids is an item of a case."""
+        found = [match for text in ids if (match := item_id(text))]
+        if not found or len(found) < len(ids):
+            return None
+        return cls([_Group(*match) for match in found])
+
+    def took(self, item: int, seconds: float) -> None:
+        """Note that an item has taken at least this long."""
+        case = self._groups[item].case
+        self._seconds[case] = max(self._seconds[case], seconds)
+
+    def take(self, worker: Hashable, pending: Sequence[int]) -> int:
+        """One of the pending items, from the worker's own model as long as that has any."""
+        group = self._latest.get(worker)
+        item = next((item for item in pending if self._groups[item] == group), None)
+        if item is None:
+            group = self._latest[worker] = self._next_group(worker, pending)
+            self._begun.add(group)
+            self._warm[group.framework].add(worker)
+            self._seconds.setdefault(group.case, 0.0)
+            item = next(item for item in pending if self._groups[item] == group)
+        return item
+
+    def _next_group(self, worker: Hashable, pending: Sequence[int]) -> _Group:
+        left = Counter(self._groups[item] for item in pending)
+        work = Counter(group.framework for group in left.elements())
+        need = {
+            name: float("inf") if worker in self._warm[name] else n / (len(self._warm[name]) + 1)
+            for name, n in work.items()
+        }
+
+        def merit(group: _Group) -> tuple[float, ...]:
+            return (
+                group not in self._begun,  # a second worker would load the model again
+                need[group.framework],  # one that it has imported, or the one most short of workers
+                group.case not in self._seconds,  # so that a slow case is known early
+                self._seconds.get(group.case, 0.0) * left[group],
+                left[group],
+            )
+
+        return max(left, key=merit)
 
 
 class LoadScheduling(scheduler.LoadScheduling):  # type: ignore[misc]

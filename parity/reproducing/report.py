@@ -12,8 +12,7 @@ import parity
 from parity.environments.provision import cache_folder
 from parity.environments.specs import project
 from parity.reports.text import fence, inert
-from parity.reproducing.confirming import ending
-from parity.reproducing.running import Run
+from parity.reproducing.running import Run, ending
 from parity.reproducing.scene import Scene
 from parity.reproducing.scripts.assembly import Script
 

@@ -1,9 +1,10 @@
-"""Running a script in a real environment, where parity cannot be imported."""
+"""Confirming a script: running it where parity cannot be imported, and reading how it ended."""
 
 from __future__ import annotations
 
 import os
 import platform
+import re
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -11,10 +12,13 @@ from pathlib import Path
 
 from parity.environments.inventory import folder
 from parity.environments.pool import Environment, Pool
-from parity.environments.process import ChildProcess
+from parity.environments.process import ChildProcess, fate
 from parity.environments.specs import EnvironmentSpec
+from parity.reproducing.fault import Fault
 
 _MOST_BYTES = 1 << 20
+_STRUCTURAL = ("missing", "shape", "dtype")
+_NEVER = ("ImportError", "ModuleNotFoundError")
 
 _LAUNCH = """\
 import resource, runpy, sys
@@ -80,3 +84,39 @@ def run_script(text: str, environment: Environment, loan: Loan | None = None) ->
             script.stop()
         log.seek(max(log.seek(0, os.SEEK_END) - _MOST_BYTES, 0))
         return Run(status, log.read().decode(errors="replace").replace(f"{name}/", ""))
+
+
+def shows(run: Run, fault: Fault, step: str, label: str | None) -> bool:
+    """Whether it shows this very fault: an error in ``step``, or a mismatch in output ``label``."""
+    if fault.mismatch:
+        kind = fault.mismatch.kind if fault.mismatch.kind in _STRUCTURAL else "values"
+        return run.status == 1 and f"MISMATCH in {label}, {kind}: " in run.output
+    _, found, last = run.output.rpartition("Step: ")
+    if not found or not last.startswith(f"{step}\n") or "OK: the fault" in last:
+        return False
+    if not all(_words(line) in _words(last) for line in fault.logged.splitlines()):
+        return False
+    raised = last.partition("FAILED: ")[2]
+    if fault.fatal:
+        return not raised and "MISMATCH in " not in last and run.status == fault.cause.exit_status
+    if run.status != 1 or not raised or raised.startswith(_NEVER):
+        return False
+    lines = [line for line in fault.complaint.splitlines() if _words(line).strip()]
+    if not lines:
+        return False
+    # The kind of error has to lead; TensorRT logs the details before the script raises.
+    head, *details = lines[0].split(": ")
+    leads = (_words(text).startswith(_words(head)) for text in (raised, raised.partition(": ")[2]))
+    details += lines[1:][-1:]
+    return any(leads) and all(_words(detail) in _words(last) for detail in details)
+
+
+def ending(status: int | None) -> str:
+    """How a process ended, in words. It has no status if it ran out of time."""
+    return "gave no answer" if status is None else fate(status)
+
+
+def _words(text: str) -> str:
+    """Without numbers, paths and generated names, which differ from one process to the next."""
+    tokens = re.findall(r"[\w/]+", re.sub(r"\x1b\[[0-9;]*m|\S*/\S*", " ", text))
+    return " " + "".join(f"{t} " for t in tokens if t.isalpha() or re.fullmatch(r"[A-Z_]+", t))

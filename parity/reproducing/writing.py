@@ -10,10 +10,9 @@ from parity.checking.checker import Checker
 from parity.documents.model import Model
 from parity.documents.text import write_text
 from parity.reproducing.casefile import failing_case_text
-from parity.reproducing.confirming import shows
 from parity.reproducing.fault import fault_of
 from parity.reproducing.report import impersonal, report_text
-from parity.reproducing.running import borrow_onnxruntime, run_script
+from parity.reproducing.running import borrow_onnxruntime, run_script, shows
 from parity.reproducing.scene import Scene
 from parity.reproducing.scripts.runtime import runtime_script
 from parity.reproducing.scripts.upstream import upstream_script

@@ -6,9 +6,9 @@ import itertools
 from collections.abc import Sequence
 
 from parity.arrays import digest
+from parity.case.choices import swept
 from parity.case.item import Item
 from parity.case.settings import Settings
-from parity.case.sweeps import swept
 from parity.errors import InputError
 from parity.frameworks.lowering import Plan
 from parity.frameworks.plan import make_plan

@@ -7,7 +7,7 @@ import pytest
 import parity
 from parity.numerics.sketch import decode, sketch
 from parity.reports import terminal
-from parity.reports.drift import drift
+from parity.reports.diff import drift
 from parity.reports.record import Machine, Record, record_schema
 from parity.results.evidence import Evidence
 from parity.results.result import Failure

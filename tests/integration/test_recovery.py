@@ -15,8 +15,7 @@ from benchmarks.processes import Family, wait_until
 from benchmarks.soak import Soak
 from parity.environments.provision import cache_folder
 from parity.environments.scratch import Scratch
-from parity.reports.journal import Journal
-from parity.reports.record import Machine, Record, journal_of
+from parity.reports.record import Journal, Machine, Record, journal_of
 
 PYTEST = [sys.executable, "-m", "pytest", "--parity-target=onnxruntime", "--parity-json=run.json"]
 CHECK = [sys.executable, "-m", "parity", "check", "model.onnx", "--target=onnxruntime"]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from parity.formats import BF16, FP8, FP16, FP32, TF32
-from parity.graph.seeded import stream
+from parity.graph.values import stream
 from parity.numerics.onnx.normals import Normals
 
 TYPES = [(FP16, np.float16), (BF16, ml_dtypes.bfloat16), (FP8, ml_dtypes.float8_e4m3fn)]

@@ -10,7 +10,7 @@ from parity.case.schema import Case
 from parity.errors import InputError
 from parity.graph.ops import OPS
 from parity.graph.reference import reference
-from parity.graph.seeded import stream
+from parity.graph.values import stream
 from parity.graph.weights import load_weights
 
 

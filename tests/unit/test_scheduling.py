@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from parity.plugin.agenda import Agenda
+from parity.plugin.scheduling import Agenda
 from parity.registry import FRAMEWORKS
 
 

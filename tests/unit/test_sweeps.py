@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from parity import Case, InputError, Vary
-from parity.case.sweeps import swept
+from parity.case.choices import swept
 from parity.sampling.draws import steer
 
 RELU = [{"op": "relu"}]

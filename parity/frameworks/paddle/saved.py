@@ -7,20 +7,25 @@ from __future__ import annotations
 
 import inspect
 import json
+import math
+import os
 import shutil
-from collections.abc import Mapping
+import struct
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import paddle2onnx
+from google.protobuf.message import DecodeError
 from paddle import inference
+from paddle.base.proto.framework_pb2 import ProgramDesc, VarType
 
 from parity.arrays import Tensors
 from parity.errors import ParityError, RefusalError
 from parity.frameworks.lowering import DEFAULT_OPSET, Names, Signature
-from parity.frameworks.paddle.parameters import verify_parameters
 
 GPU_POOL_MIB = 100
 """What a predictor takes at first. It takes more as it needs it."""
@@ -31,6 +36,8 @@ _PROTO_DTYPES = dict(
     enumerate(("bool", "int16", "int32", "int64", "float16", "float32", "float64"))
 )
 _PROTO_DTYPES |= {20: "uint8", 21: "int8"}
+_BYTES = {"BOOL": 1, "INT8": 1, "UINT8": 1, "INT16": 2, "FP16": 2, "BF16": 2}
+_BYTES |= {"INT32": 4, "FP32": 4, "INT64": 8, "FP64": 8}
 
 
 def saved_files(folder: str) -> list[str]:
@@ -83,7 +90,7 @@ class Program:
         if weights and not files[1:]:
             raise ParityError("the weights are missing: there is no .pdiparams file beside it")
         if weights:
-            verify_parameters(Path(files[1]), weights)
+            _verify_parameters(Path(files[1]), weights)
         self._start(gpu=False)
         self.inputs = {name: name for name in self._predictor.get_input_names()}
         self.outputs = list(self._predictor.get_output_names())
@@ -153,9 +160,6 @@ def _read_json(path: Path) -> tuple[dict[str, Any], list[Any]]:
 
 
 def _read_proto(path: Path) -> tuple[dict[str, Any], list[Any]]:
-    from google.protobuf.message import DecodeError
-    from paddle.base.proto.framework_pb2 import ProgramDesc
-
     try:
         variables = ProgramDesc.FromString(path.read_bytes()).blocks[0].vars
     except (DecodeError, IndexError):
@@ -167,3 +171,35 @@ def _read_proto(path: Path) -> tuple[dict[str, Any], list[Any]]:
     }
     stored = (tensors[v.name] for v in variables if v.persistable and v.name in tensors)
     return inputs, [tensor.dims for tensor in stored if tensor.dims]
+
+
+def _verify_parameters(path: Path, wanted: Iterable[Sequence[int]]) -> None:
+    """Raise ParityError unless the file holds tensors of these sizes, which Paddle does not check.
+
+    The file stores no names.
+    """
+    try:
+        held = Counter(_sizes(path))
+    except (struct.error, DecodeError, KeyError, OSError, OverflowError, ValueError):
+        return  # Paddle's own reader has the last word on what this one cannot read
+    needed = Counter(math.prod(shape) for shape in wanted)
+    if held.total() < needed.total():
+        cause = f"it holds {held.total()} tensors, and the program has {needed.total()}"
+    elif missing := needed - held:
+        cause = f"it holds no tensor of {next(iter(missing)):,} values"
+    else:
+        return
+    raise ParityError(f"{path.name} is cut short or belongs to another model: {cause}")
+
+
+def _sizes(path: Path) -> Iterator[int]:
+    """Each tensor is a version, levels of offsets, another version, a description and the data."""
+    with path.open("rb") as file:
+        while head := file.read(12):
+            for _ in range(struct.unpack("<IQ", head)[1]):
+                file.seek(struct.unpack("<Q", file.read(8))[0], os.SEEK_CUR)
+            _, length = struct.unpack("<IH2x", file.read(8))
+            tensor = VarType.TensorDesc.FromString(file.read(length))
+            size = math.prod(tensor.dims)
+            file.seek(max(size, 0) * _BYTES[VarType.Type.Name(tensor.data_type)], os.SEEK_CUR)
+            yield size

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from parity.arrays import Array, Shape
-from parity.graph.seeded import stream
+from parity.graph.values import stream
 
 _KEPT = 1 << 17
 

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from parity.arrays import Array, Tensors
-from parity.graph.seeded import stream_key
+from parity.graph.values import stream_key
 
 WIDTH = 100
 _MOST_SPELLED = 72
