@@ -52,7 +52,7 @@ def listing_of(
     environment: Environment, plan: Plan, weights: Weights, feeds: Tensors | None = None
 ) -> Listing:
     """Run the real lowerings, and note their calls. With ``feeds`` Paddle runs them eagerly."""
-    function = "parity.reproducing.recording.record:record"
+    function = "parity.frameworks.recording.record:record"
     try:
         worker = environment.worker
         return Listing(

@@ -1,18 +1,17 @@
-"""Runs in a worker: each op as an MXNet symbol. 4-D tensors are NCHW.
-
-The ops over height and width come from ``spatial``. A bool is a float32 mask.
-"""
+"""Runs in a worker: each op as an MXNet symbol. 4-D tensors are NCHW. A bool is a float32 mask."""
 
 from __future__ import annotations
 
 import math
 from typing import Any
 
+import numpy as np
 from mxnet import sym
 
 from parity.errors import UnsupportedError
-from parity.frameworks.lowering import Lowering, changed, namesakes
-from parity.frameworks.mxnet.spatial import SPATIAL
+from parity.frameworks.lowering import Lowering, changed, namesakes, symmetric
+
+_LOWEST = float(np.finfo(np.float32).min)
 
 
 def _activation(kind: str) -> Lowering:
@@ -165,14 +164,96 @@ def _matmul(n: Any, a: Any, b: Any) -> Any:
     return sym.batch_dot(a, b, **turns) if n.rank == 3 else sym.linalg.gemm2(a, b, **turns)
 
 
+def _extended(x: Any, pads: list[int], mode: str = "constant", value: float = 0.0) -> Any:
+    fill = changed(constant_value=(value, 0)) if mode == "constant" else {}
+    return sym.pad(x, mode=mode, pad_width=(0, 0, 0, 0, *pads), **fill)
+
+
+def _window(n: Any) -> dict[str, Any]:
+    """The window's arguments. MXNet's own ``pad`` is the same on both sides."""
+    pad = tuple(n.padding[::2]) if symmetric(n.padding) else (0, 0)
+    optional = changed(stride=(tuple(n.stride), (1, 1)), pad=(pad, (0, 0)))
+    return {"kernel": tuple(n.kernel), **optional}
+
+
+def _padded(n: Any, x: Any, mode: str = "constant", value: float = 0.0) -> Any:
+    """The input, with the padding that the window's arguments cannot state."""
+    return x if symmetric(n.padding) else _extended(x, n.padding, mode, value)
+
+
+def _filters(n: Any, filters: int, groups: int) -> dict[str, Any]:
+    optional = changed(dilate=(tuple(n.dilation), (1, 1)), num_group=(groups, 1))
+    return {"weight": n.weight, "num_filter": filters, **optional}
+
+
+def _convolution(n: Any, x: Any, filters: int, groups: int) -> Any:
+    bias = {"no_bias": True} if n.bias is None else {"bias": n.bias}
+    return sym.Convolution(data=_padded(n, x), **bias, **_window(n), **_filters(n, filters, groups))
+
+
+def _conv2d_transpose(n: Any, x: Any) -> Any:
+    bias = {} if n.bias is None else {"bias": n.bias, "no_bias": False}
+    window = _window(n) | changed(adj=(tuple(n.output_padding), (0, 0)))
+    # On the CPU, a target_shape that implies any padding fails, so pad and adj state those.
+    if n.output_size and not any([*n.padding, *n.output_padding]):
+        window["target_shape"] = tuple(n.output_size)
+    y = sym.Deconvolution(data=x, **bias, **window, **_filters(n, n.filters, n.groups))
+    if symmetric(n.padding):
+        return y
+    top, bottom, left, right = n.padding
+    y = sym.slice_axis(y, axis=2, begin=top, end=-bottom or None)
+    return sym.slice_axis(y, axis=3, begin=left, end=-right or None)
+
+
+def _pool(n: Any, x: Any, **arguments: Any) -> Any:
+    rounding = {"pooling_convention": "full"} if n.ceil_mode else {}
+    return sym.Pooling(x, **_window(n), **rounding, **arguments)
+
+
+def _max_pool(n: Any, x: Any) -> Any:
+    # A repeated edge cannot change a maximum, unless a window misses the input.
+    return _pool(n, _padded(n, x, value=_LOWEST) if n.ceil_mode else _padded(n, x, "edge"))
+
+
+def _avg_pool(n: Any, x: Any) -> Any:
+    if n.count_padding is False and not symmetric(n.padding):
+        raise UnsupportedError("MXNet cannot leave uneven padding out of an average")
+    return _pool(n, _padded(n, x), pool_type="avg", count_include_pad=n.count_padding)
+
+
+def _pad(n: Any, x: Any) -> Any:
+    if n.mode == "symmetric":
+        raise UnsupportedError("MXNet has no symmetric padding")
+    return _extended(x, n.pads, n.mode, n.value)
+
+
+def _resize(n: Any, x: Any) -> Any:
+    if n.mode == "nearest":
+        factor = n.scale and int(n.scale[0])
+        if n.coordinates == "align_corners" or not n.scale or list(n.scale) != [factor, factor]:
+            raise UnsupportedError("MXNet's nearest resize only repeats cells, by one whole scale")
+        return sym.UpSampling(x, scale=factor, sample_type="nearest")
+    if n.mode != "linear" or n.coordinates == "asymmetric":
+        raise UnsupportedError(f"MXNet has no {n.mode} resize with {n.coordinates} coordinates")
+    if n.scale:
+        size = {"scale_height": n.scale[0], "scale_width": n.scale[1]}
+    else:
+        size = {"height": n.size[0], "width": n.size[1]}
+    corners = changed(align_corners=(n.coordinates == "align_corners", True))
+    return sym.contrib.BilinearResize2D(x, **size, **corners)
+
+
 LOWERINGS: dict[str, Lowering] = {
-    **SPATIAL,
     **namesakes(sym, "abs ceil cos erf exp floor hard_sigmoid identity log"),
     **namesakes(sym, "negative reciprocal round sign sin sqrt square"),
+    "adaptive_avg_pool": lambda n, x: sym.contrib.AdaptiveAvgPooling2D(
+        x, output_size=tuple(n.size)
+    ),
     "add": lambda n, a, b: sym.broadcast_add(a, b),
     "affine": lambda n, x: x * n.factor + n.offset,
     "argmax": _position(sym.argmax),
     "argmin": _position(sym.argmin),
+    "avg_pool": _avg_pool,
     "batch_norm": _batch_norm,
     "bias_add": lambda n, x: sym.broadcast_add(
         x, sym.reshape(n.bias, shape=(1, n.channels, 1, 1)[: n.rank])
@@ -180,9 +261,12 @@ LOWERINGS: dict[str, Lowering] = {
     "cast": _cast,
     "clip": _clip,
     "concat": _concat,
+    "conv2d": lambda n, x: _convolution(n, x, n.filters, n.groups),
+    "conv2d_transpose": _conv2d_transpose,
     "cumsum": _cumsum,
     "dense": _dense,
     "depth_to_space": lambda n, x: sym.depth_to_space(x, block_size=n.block_size),
+    "depthwise_conv2d": lambda n, x: _convolution(n, x, n.channels * n.multiplier, n.channels),
     "divide": lambda n, a, b: sym.broadcast_div(a, b),
     "elu": lambda n, x: sym.LeakyReLU(x, act_type="elu", **_slope(n)),
     "equal": _comparison(sym.broadcast_equal),
@@ -191,6 +275,8 @@ LOWERINGS: dict[str, Lowering] = {
     "floor_divide": _floor_divide,
     "gather": lambda n, x: sym.take(x, n.indices, **changed(axis=(n.axis, 0))),
     "gelu": _gelu,
+    "global_avg_pool": lambda n, x: sym.Pooling(x, pool_type="avg", global_pool=True),
+    "global_max_pool": lambda n, x: sym.Pooling(x, global_pool=True),
     "greater": _comparison(sym.broadcast_greater),
     "group_norm": _group_norm,
     "hard_swish": lambda n, x: x * (sym.clip(x + 3, 0, 6) / 6),
@@ -202,11 +288,13 @@ LOWERINGS: dict[str, Lowering] = {
     "log_softmax": lambda n, x: sym.log_softmax(x, **changed(axis=(n.axis, -1))),
     "lrn": _lrn,
     "matmul": _matmul,
+    "max_pool": _max_pool,
     "maximum": lambda n, a, b: sym.broadcast_maximum(a, b),
     "minimum": lambda n, a, b: sym.broadcast_minimum(a, b),
     "mish": lambda n, x: x * sym.tanh(sym.Activation(x, act_type="softrelu")),
     "mod": lambda n, a, b: sym.broadcast_mod(a, b),
     "multiply": lambda n, a, b: sym.broadcast_mul(a, b),
+    "pad": _pad,
     "power": lambda n, a, b: sym.broadcast_power(a, b),
     "prelu": lambda n, x: sym.LeakyReLU(x, n.weight, act_type="prelu"),
     "reduce_max": _over(sym.max),
@@ -217,6 +305,7 @@ LOWERINGS: dict[str, Lowering] = {
     "relu": _activation("relu"),
     "relu6": lambda n, x: sym.clip(x, 0, 6),
     "reshape": lambda n, x: sym.reshape(x, shape=tuple(n.shape)),
+    "resize": _resize,
     "reverse": _reverse,
     "selu": lambda n, x: sym.LeakyReLU(x, act_type="selu"),
     "sigmoid": _activation("sigmoid"),
@@ -233,5 +322,6 @@ LOWERINGS: dict[str, Lowering] = {
     "tile": _tile,
     "top_k": lambda n, x: sym.topk(x, **changed(k=(n.k, 1)), dtype="int32"),
     "transpose": _transpose,
+    "upsample": lambda n, x: sym.UpSampling(x, scale=n.factor, sample_type="nearest"),
     "where": _where,
 }

@@ -1,7 +1,4 @@
-"""Runs in a worker: each op in PaddlePaddle. 4-D tensors are NCHW.
-
-The ops over height and width come from ``spatial``.
-"""
+"""Runs in a worker: each op in PaddlePaddle. 4-D tensors are NCHW."""
 
 from __future__ import annotations
 
@@ -11,8 +8,7 @@ import paddle
 from paddle.nn import functional
 
 from parity.errors import UnsupportedError
-from parity.frameworks.lowering import OPERATORS, Lowering, changed, namesakes, subscript
-from parity.frameworks.paddle.spatial import SPATIAL
+from parity.frameworks.lowering import OPERATORS, Lowering, changed, namesakes, subscript, symmetric
 
 
 def _lacking(name: str, dtypes: tuple[str, ...], lowering: Lowering) -> Lowering:
@@ -93,27 +89,109 @@ def _matmul(n: Any, a: Any, b: Any) -> Any:
     return paddle.matmul(a, b, **turns)
 
 
+def _padding(n: Any) -> Any:
+    if n.padding == "same":
+        return "SAME"
+    return n.padding[::2] if symmetric(n.padding) else n.padding
+
+
+def _avg_pool(n: Any, x: Any) -> Any:
+    counting = {"exclusive": False} if n.count_padding else {}
+    return functional.avg_pool2d(x, n.kernel, n.stride, _padding(n), n.ceil_mode, **counting)
+
+
+def _max_pool(n: Any, x: Any) -> Any:
+    return functional.max_pool2d(x, n.kernel, n.stride, _padding(n), ceil_mode=n.ceil_mode)
+
+
+def _convolution(n: Any, x: Any, groups: int) -> Any:
+    arguments = (n.weight, n.bias, n.stride, _padding(n), n.dilation, groups)
+    if n.data_format == "NCHW":
+        return functional.conv2d(x, *arguments)
+    y = functional.conv2d(x.transpose([0, 2, 3, 1]), *arguments, data_format="NHWC")
+    return y.transpose([0, 3, 1, 2])
+
+
+def _conv2d_transpose(n: Any, x: Any) -> Any:
+    if n.output_size and n.padding == "same":
+        raise UnsupportedError("Paddle's SAME padding does not follow an output_size")
+    size = {"output_padding": n.output_padding} if any(n.output_padding) else {}
+    return functional.conv2d_transpose(
+        x,
+        n.weight,
+        n.bias,
+        n.stride,
+        _padding(n),
+        dilation=n.dilation,
+        groups=n.groups,
+        output_size=n.output_size,
+        **size,
+    )
+
+
+def _pad(n: Any, x: Any) -> Any:
+    if n.mode == "symmetric":
+        raise UnsupportedError("Paddle has no symmetric padding")
+    if n.mode == "constant" and n.value == 0:
+        # Given four amounts, paddle2onnx 2.1 fills with stray memory, which is often near 0.
+        return functional.pad(x, [0, 0, 0, 0, *n.pads])
+    amounts = [*n.pads[2:], *n.pads[:2]]
+    if n.mode == "constant":
+        return functional.pad(x, amounts, value=n.value)
+    return functional.pad(x, amounts, "replicate" if n.mode == "edge" else n.mode)
+
+
+_RESIZES: dict[tuple[str, str], dict[str, Any]] = {
+    ("nearest", "asymmetric"): {},
+    ("linear", "half_pixel"): {"mode": "bilinear"},
+    ("linear", "align_corners"): {"mode": "bilinear", "align_corners": True},
+    ("linear", "asymmetric"): {"mode": "bilinear", "align_mode": 1},
+    ("cubic", "half_pixel"): {"mode": "bicubic"},
+    ("cubic", "align_corners"): {"mode": "bicubic", "align_corners": True},
+    ("area", "half_pixel"): {"mode": "area"},
+    ("area", "asymmetric"): {"mode": "area"},
+}
+
+
+def _resize(n: Any, x: Any) -> Any:
+    kind = (n.mode, n.coordinates)
+    if kind == ("nearest", "half_pixel") and n.scale and all(s == int(s) for s in n.scale):
+        kind = ("nearest", "asymmetric")  # both repeat each cell
+    if kind not in _RESIZES:
+        raise UnsupportedError(f"Paddle has no {n.mode} resize with {n.coordinates} coordinates")
+    if n.mode == "area" and n.scale:
+        raise UnsupportedError("Paddle's area resize takes no scale")
+    return functional.interpolate(x, n.size, n.scale, **_RESIZES[kind])
+
+
 LOWERINGS: dict[str, Lowering] = {
-    **SPATIAL,
     **OPERATORS,
     **namesakes(paddle, "abs ceil cos equal erf exp floor log maximum minimum"),
     **namesakes(paddle, "reciprocal round sign sin sqrt square tanh"),
     **namesakes(functional, "mish relu relu6 selu sigmoid silu softplus softsign"),
+    "adaptive_avg_pool": lambda n, x: functional.adaptive_avg_pool2d(x, n.size),
+    "adaptive_max_pool": lambda n, x: functional.adaptive_max_pool2d(x, n.size),
     "argmax": _position(paddle.argmax),
     "argmin": _position(paddle.argmin),
+    "avg_pool": _avg_pool,
     "batch_norm": _batch_norm,
     "bias_add": lambda n, x: x + n.bias.reshape([1, n.channels, 1, 1][: n.rank]),
     "cast": lambda n, x: paddle.cast(x, n.dtype),
     "clip": lambda n, x: paddle.clip(x, **changed(min=(n.min, None), max=(n.max, None))),
     "concat": _concat,
+    "conv2d": lambda n, x: _convolution(n, x, n.groups),
+    "conv2d_transpose": _conv2d_transpose,
     "cumsum": lambda n, x: paddle.cumsum(x, n.axis),
     "dense": _dense,
     "depth_to_space": _shuffle(functional.pixel_shuffle),
+    "depthwise_conv2d": lambda n, x: _convolution(n, x, n.channels),
     "elu": lambda n, x: functional.elu(x, **changed(alpha=(n.alpha, 1))),
     "expand_dims": lambda n, x: paddle.unsqueeze(x, n.axis),
     "flatten": lambda n, x: paddle.flatten(x, 1),
     "gather": lambda n, x: paddle.gather(x, paddle.to_tensor(n.indices), **_axis(n)),
     "gelu": lambda n, x: functional.gelu(x, **changed(approximate=(n.approximate, False))),
+    "global_avg_pool": lambda n, x: functional.adaptive_avg_pool2d(x, 1),
+    "global_max_pool": lambda n, x: functional.adaptive_max_pool2d(x, 1),
     "group_norm": lambda n, x: functional.group_norm(x, n.groups, n.epsilon, n.gamma, n.beta),
     "hard_sigmoid": lambda n, x: functional.hardsigmoid(x),
     "hard_swish": lambda n, x: functional.hardswish(x),
@@ -126,6 +204,8 @@ LOWERINGS: dict[str, Lowering] = {
     "logsumexp": _logsumexp,
     "lrn": _lrn,
     "matmul": _matmul,
+    "max_pool": _max_pool,
+    "pad": _pad,
     "power": lambda n, a, b: paddle.pow(a, b),
     "prelu": lambda n, x: functional.prelu(x, n.weight),
     "reduce_max": _over(paddle.max),
@@ -134,6 +214,7 @@ LOWERINGS: dict[str, Lowering] = {
     "reduce_prod": _over(paddle.prod),
     "reduce_sum": _sum,
     "reshape": lambda n, x: paddle.reshape(x, n.shape),
+    "resize": _resize,
     "reverse": _lacking("flip", ("int8",), lambda n, x: paddle.flip(x, n.axis)),
     "slice": lambda n, x: x[subscript(n)],
     "softmax": lambda n, x: functional.softmax(x, **changed(axis=(n.axis, -1))),
@@ -143,5 +224,6 @@ LOWERINGS: dict[str, Lowering] = {
     "tile": lambda n, x: paddle.tile(x, n.repeats),
     "top_k": lambda n, x: paddle.topk(x, n.k)[1].astype("int32"),
     "transpose": lambda n, x: paddle.transpose(x, n.order),
+    "upsample": lambda n, x: functional.interpolate(x, scale_factor=n.factor),
     "where": _lacking("where", ("int8",), lambda n, mask, a, b: paddle.where(mask, a, b)),
 }

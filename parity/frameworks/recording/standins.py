@@ -12,7 +12,7 @@ import numpy as np
 
 from parity.arrays import Array
 from parity.errors import RefusalError
-from parity.reproducing.recording.tape import Tape, expression
+from parity.frameworks.recording.tape import Tape, expression
 
 _BINARY = {
     "add": ast.Add,

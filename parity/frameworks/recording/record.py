@@ -15,8 +15,8 @@ import numpy as np
 
 from parity.arrays import Array, Tensors
 from parity.frameworks.lowering import Lowering, Plan, evaluate
-from parity.reproducing.recording.standins import CallError, Recorder, StandIn, real
-from parity.reproducing.recording.tape import expression
+from parity.frameworks.recording.standins import CallError, Recorder, StandIn, real
+from parity.frameworks.recording.tape import expression
 
 
 def record(
