@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import filecmp
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, get_args
 
 import numpy as np
 from pydantic import Field
@@ -33,9 +33,7 @@ class Calibration(Preprocess):
     method: Annotated[Method, one_of("method", get_args(Method))] = "max"
     percentile: Annotated[Real, Field(gt=0, le=100)] = 99.99
 
-    @classmethod
-    def expand(cls, data: Any) -> Any:
-        return {"data": data} if isinstance(data, str) else data
+    shorthand = "data", str
 
     def check_source(self, graph: Graph) -> None:
         """Refuse data that is missing or does not fit, without decoding any image."""

@@ -116,9 +116,7 @@ class NodePattern(Model):
     before: NodePattern | None = None
     """A node that reads it."""
 
-    @classmethod
-    def expand(cls, data: Any) -> Any:
-        return {"op": data} if isinstance(data, str | list) else data
+    shorthand = "op", str | list
 
     @model_validator(mode="after")
     def _check(self) -> NodePattern:

@@ -24,9 +24,11 @@ class ModelSpec(Model):
     rename: Mapping[str, Text] = {}
     """The name in ``onnx`` or ``engine`` of an input or output, where it cannot be matched."""
 
+    shorthand = "path", str | Path
+
     @classmethod
     def expand(cls, data: Any) -> Any:
-        data = {"path": data} if isinstance(data, str | Path) else data
+        data = super().expand(data)
         if isinstance(data, dict):
             return {key: str(v) if isinstance(v, Path) else v for key, v in data.items()}
         return data

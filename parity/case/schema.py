@@ -35,6 +35,7 @@ from parity.documents.model import (
     Text,
     located,
     one_of,
+    under,
 )
 from parity.documents.yaml import Document
 from parity.environments.specs import EnvironmentSpec
@@ -235,10 +236,8 @@ class Case(GraphSpec, Versioned):
         for name, rule in self.compare.items():
             if name not in graph.outputs:
                 raise InputError(unknown("output", name, graph.outputs), ("compare", name))
-            try:
+            with under("compare", name):
                 rule.check_fits(floats=graph.tensors[name].dtype == "float32")
-            except InputError as error:
-                raise InputError(str(error), ("compare", name, *error.at)) from None
         if self.calibration.data or any(entry.file for entry in self.inputs.values()):
             self.verify_data()
 
@@ -262,10 +261,8 @@ class Case(GraphSpec, Versioned):
             for choice in dict.fromkeys(
                 map(str, self._choices(entry.values)) if entry.values else ()
             ):
-                try:
+                with under("inputs", name):
                     entry.bound({str(entry.values): choice})
-                except InputError as error:
-                    raise InputError(str(error), ("inputs", name, *error.at)) from None
 
     def _choices(self, text: str) -> Sequence[Any]:
         variable = self.vary.get(text)
@@ -274,10 +271,8 @@ class Case(GraphSpec, Versioned):
     def _verify_files(self) -> None:
         for name, entry in self.inputs.items():
             for path in dict.fromkeys(entry.image.path if entry.image else ()):
-                try:
+                with under("inputs", name, "image"):
                     check_image(located(self.folder, path))
-                except InputError as error:
-                    raise InputError(str(error), ("inputs", name, "image")) from None
             if entry.file and not (file := located(self.folder, entry.file)).is_file():
                 raise InputError(f"there is no file {file}", ("inputs", name, "file"))
 
@@ -285,10 +280,8 @@ class Case(GraphSpec, Versioned):
         """The rest has to wait until the model is loaded."""
         assert self.model is not None
         refuse_unknown_sizes(self)
-        try:
+        with under("model"):
             origin = self.model.files(self.folder).framework
-        except InputError as error:
-            raise InputError(str(error), ("model",)) from None
         if self.frameworks not in (None, (origin,)):
             raise InputError(f"the model's framework is {origin}", ("frameworks",))
         if self.model.engine and len(self.precisions or ()) != 1:
@@ -302,10 +295,8 @@ class Case(GraphSpec, Versioned):
             for binding in (
                 (vary.example(self.vary), *vary.corners(self.vary)) if entry.file else ()
             ):
-                try:
+                with under("inputs", name, "file"):
                     entry.batches(name, self.resolve(binding).tensors[name].shape, self.folder)
-                except InputError as error:
-                    raise InputError(str(error), ("inputs", name, "file")) from None
         stored = ((name, entry) for name, entry in self.inputs.items() if entry.file)
         counts = {
             name: e.batches(name, graph.tensors[name].shape, self.folder) for name, e in stored
@@ -313,10 +304,8 @@ class Case(GraphSpec, Versioned):
         if len({*counts.values()} - {1}) > 1:  # one batch may serve beside any number of others
             found = ", ".join(f"{name} {count}" for name, count in counts.items())
             raise InputError(f"the stored inputs fill different numbers of batches: {found}")
-        try:
+        with under("calibration"):
             self.calibration.check_source(graph)
-        except InputError as error:
-            raise InputError(str(error), ("calibration",)) from None
 
 
 def load_case(path: Path | str) -> Case:

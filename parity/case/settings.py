@@ -17,8 +17,8 @@ from parity.documents.model import (
     PathText,
     Positive,
     Real,
-    first_error,
     located,
+    under,
 )
 from parity.documents.yaml import Document
 from parity.environments.specs import EnvironmentSpec
@@ -60,10 +60,8 @@ class Config(Versioned):
             role, _, value = text.partition("=")
             if not value or value.startswith("="):
                 raise InputError(f"{text!r} should be ROLE=PRESET, ROLE=PYTHON or ROLE=PINS")
-            try:
+            with under():
                 spec = EnvironmentSpec.model_validate(value)
-            except ValidationError as error:
-                raise first_error(error) from None
             role = choose("role", role, ROLES)
             own = chosen.get(role)
             if spec.packages and own and not own.interpreter:  # pins go on top of the project's

@@ -59,13 +59,9 @@ def discard(report: Path | None, *inputs: Path) -> None:
 
 def routes(frameworks: Texts, targets: Texts, precisions: Texts) -> Routes:
     """The selection that the three options make. Raises InputError for an unknown name."""
-    from pydantic import ValidationError
-
     from parity.case.schema import Routes
-    from parity.documents.model import first_error
+    from parity.documents.model import under
 
     chosen = {"frameworks": frameworks, "targets": targets, "precisions": precisions}
-    try:
+    with under():
         return Routes.model_validate({key: names for key, names in chosen.items() if names})
-    except ValidationError as error:
-        raise first_error(error) from None

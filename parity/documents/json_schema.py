@@ -18,7 +18,7 @@ from pydantic import BaseModel, BeforeValidator
 from pydantic.fields import FieldInfo
 
 from parity import names
-from parity.documents.model import listed
+from parity.documents.model import Model, listed
 
 Schema = dict[str, Any]
 
@@ -66,10 +66,10 @@ def _notes(model: type[BaseModel]) -> dict[str, str]:
 class Generator:
     """Describes types, and gathers the models among them in ``definitions``.
 
-    ``shorthands`` gives, for a model, the field that may be written in its place, or a schema.
+    ``shorthands`` describes what may be written in a model's place, if that is not just a field.
     """
 
-    def __init__(self, shorthands: Mapping[type[BaseModel], str | Schema]) -> None:
+    def __init__(self, shorthands: Mapping[type[Model], Schema]) -> None:
         self._shorthands = shorthands
         self.definitions: dict[str, Schema] = {}
 
@@ -94,13 +94,13 @@ class Generator:
             schema = {**schema, "default": field.default}
         return schema
 
-    def _reference(self, model: type[BaseModel]) -> Schema:
+    def _reference(self, model: type[Model]) -> Schema:
         name = model.__name__
         if name not in self.definitions:
             self.definitions[name] = {}  # a model may hold itself
             self.definitions[name] = self.mapping(model)
-            if short := self._shorthands.get(model):
-                short = self._field(model, short, False) if isinstance(short, str) else short
+            field = model.shorthand and self._field(model, model.shorthand[0], False)
+            if short := self._shorthands.get(model, field):
                 full = self.definitions[name]
                 self.definitions[name] = {"if": {"type": "object"}, "then": full, "else": short}
         return {"allOf": [{"$ref": f"#/definitions/{name}"}]}  # a bare $ref hides its siblings

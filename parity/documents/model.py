@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from types import UnionType
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -34,6 +36,9 @@ class Model(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
+    shorthand: ClassVar[tuple[str, type | UnionType] | None] = None
+    """The field that may be written in place of the whole mapping, and as which types."""
+
     @model_validator(mode="before")
     @classmethod
     def _read(cls, data: Any) -> Any:
@@ -47,6 +52,8 @@ class Model(BaseModel):
     @classmethod
     def expand(cls, data: Any) -> Any:
         """Turn a shorthand into the full mapping."""
+        if cls.shorthand and isinstance(data, cls.shorthand[1]):
+            return {cls.shorthand[0]: data}
         return data
 
 
@@ -66,6 +73,16 @@ def first_error(error: ValidationError) -> InputError:
         wanted = "should be a list"
     wanted = wanted.replace("Tuple", "the list").replace(" after validation", "")
     return InputError(f"{wanted}; got {detail['input']!r:.80}", at)
+
+
+@contextmanager
+def under(*keys: str | int) -> Iterator[None]:
+    """Raise what is refused inside, by parity or by pydantic, as an InputError below these keys."""
+    try:
+        yield
+    except (InputError, ValidationError) as error:
+        cause = first_error(error) if isinstance(error, ValidationError) else error
+        raise InputError(str(cause), (*keys, *cause.at)) from None
 
 
 def one_of(kind: str, valid: Iterable[str]) -> BeforeValidator:

@@ -11,7 +11,7 @@ import yaml
 from pydantic import ValidationError
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from parity.documents.model import first_error
+from parity.documents.model import first_error, under
 from parity.documents.scalars import Scalar, scalar
 from parity.documents.text import read_text
 from parity.errors import InputError, KeyPath
@@ -78,10 +78,8 @@ class Document:
             return [self._plain(item, (*at, index)) for index, item in enumerate(node.value)]
         if isinstance(node, MappingNode):
             return self._mapping(node, at)
-        try:
+        with under(*at):
             return _value(node)
-        except InputError as error:
-            raise InputError(str(error), at) from None
 
     def _mapping(self, node: Node, at: KeyPath) -> dict[str, Any]:
         own: dict[str, Any] = {}

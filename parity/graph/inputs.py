@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from parity.arrays import Array, Shape
-from parity.documents.model import Model, PathText, Real, Some, Text, located, one_of
+from parity.documents.model import Model, PathText, Real, Some, Text, located, one_of, under
 from parity.errors import InputError, unknown
 from parity.graph.files import read_tensors
 from parity.graph.images import Preprocess
@@ -49,9 +49,7 @@ class Picture(Preprocess):
 
     path: Some[PathText]
 
-    @classmethod
-    def expand(cls, data: Any) -> Any:
-        return {"path": data} if isinstance(data, str | list) else data
+    shorthand = "path", str | list
 
 
 class Input(Model):
@@ -124,11 +122,9 @@ class Input(Model):
         """The input with the strategy that this binding gives it."""
         if self.values is None:
             return self
-        try:
+        with under("values"):
             named = binding.get(self.values, self.values)
             chosen = choose(f"strategy for {self.dtype}", named, list(strategies(self.dtype)))
-        except InputError as error:
-            raise InputError(str(error), ("values",)) from None
         return self.model_copy(update={"values": chosen})
 
     def stored(self, name: str, folder: Path) -> Array:

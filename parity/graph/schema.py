@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
-from parity.documents.model import Int, Many, Model, PathText, Positive, one_of
+from parity.documents.model import Int, Many, Model, PathText, Positive, one_of, under
 from parity.errors import InputError, unknown
 from parity.graph.inputs import GRAPH_DTYPES, Input
 from parity.graph.ops import Op
@@ -65,9 +65,7 @@ class WeightFile(Model):
     rename: Mapping[str, str] = {}
     partial: bool = False
 
-    @classmethod
-    def expand(cls, data: Any) -> Any:
-        return {"file": data} if isinstance(data, str) else data
+    shorthand = "file", str
 
 
 class Node(Model):
@@ -166,10 +164,8 @@ class GraphSpec(Model):
             if not getattr(self, key):
                 raise InputError(f"{key!r} is required, unless the case names a 'model'")
         for name, entry in self.inputs.items():
-            try:
+            with under("inputs", name):
                 _name(name)
-            except InputError as error:
-                raise InputError(str(error), ("inputs", name)) from None
             if "shape" not in entry.model_fields_set:
                 raise InputError("'shape' is required", ("inputs", name))
             if not 1 <= len(entry.shape) <= _MAX_RANK:

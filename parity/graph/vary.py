@@ -32,10 +32,11 @@ class Vary(Model):
     choices: tuple[Any, ...] | None = None
     example: Any = None
 
+    shorthand = "choices", list | tuple
+
     @classmethod
     def expand(cls, data: Any) -> Any:
-        if isinstance(data, list | tuple):
-            data = {"choices": data}
+        data = super().expand(data)
         if isinstance(data, dict):
             return data | {key: _unquoted(data[key]) for key in {"choices", "example"} & {*data}}
         return data

@@ -4,17 +4,12 @@ from __future__ import annotations
 
 import json
 
-from parity.case.calibration import Calibration
-from parity.case.conditions import NodePattern
-from parity.case.model_spec import ModelSpec
 from parity.case.schema import Case
 from parity.documents.json_schema import Generator, Schema, any_case, one_word_of, summary
 from parity.environments.specs import EnvironmentSpec
-from parity.graph.inputs import Picture
 from parity.graph.ops import OPS, Op
-from parity.graph.schema import Node, Weight, WeightFile
+from parity.graph.schema import Node, Weight
 from parity.graph.values import strategies
-from parity.graph.vary import Vary
 from parity.numerics.tolerances import Override
 
 
@@ -22,15 +17,9 @@ def case_schema() -> str:
     """Draft 7, which editors support best."""
     generator = Generator(
         {
-            Calibration: "data",
             EnvironmentSpec: {"type": "string"},
-            ModelSpec: "path",
-            NodePattern: "op",
             Override: one_word_of(["exact"]),
-            Picture: "path",
-            Vary: "choices",
             Weight: {"type": "array"},
-            WeightFile: "file",
         }
     )
     case, definitions = generator.mapping(Case), generator.definitions
