@@ -4,7 +4,7 @@ from collections.abc import Generator
 
 import pytest
 
-from parity.plugin.capacity import affordable
+from parity.environments.machine import affordable
 
 pytest_plugins = ["pytester"]
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from parity.case.settings import Settings
 from parity.checking.checker import print_progress
-from parity.environments.capacity import cores
+from parity.environments.machine import cores
 from parity.fuzzing.campaign import Campaign, fuzz
 from parity.fuzzing.causes import traits
 from parity.fuzzing.corpus import Finding

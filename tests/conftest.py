@@ -11,7 +11,7 @@ from small_case import SMALL_CASE
 
 import parity
 from parity.checking.items import Item
-from parity.environments.gpu import visible_gpus
+from parity.environments.machine import visible_gpus
 from parity.environments.provision import cache_folder
 
 os.environ["PARITY_CACHE_GIB"] = "0"  # a planted export must not outlive its test

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from benchmarks.speed import own, peers
 from parity.case.settings import Config
-from parity.environments.capacity import cores
-from parity.environments.gpu import visible_gpus
+from parity.environments.machine import cores, visible_gpus
 
 
 def main() -> None:

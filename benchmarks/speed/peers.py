@@ -15,7 +15,7 @@ from parity.case.schema import load_case
 from parity.case.settings import Settings
 from parity.checking.checker import Checker
 from parity.checking.items import Item
-from parity.environments.capacity import cores
+from parity.environments.machine import cores
 from parity.environments.pool import Environment
 from parity.environments.specs import EnvironmentSpec
 from parity.graph import vary

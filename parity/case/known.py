@@ -10,7 +10,7 @@ from typing import Annotated, Literal, get_args
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, model_validator
 
 from parity.case.conditions import Condition, Situation
 from parity.documents.model import (
@@ -18,6 +18,7 @@ from parity.documents.model import (
     Model,
     NonNegative,
     PrecisionField,
+    Some,
     StageField,
     Text,
     one_of,
@@ -92,9 +93,9 @@ class Fault(Model):
     link: str | None = None
     example: Text | None = None
     """The name of a minimal case in ``cases/faults``."""
-    versions: Annotated[Many[Annotated[str, AfterValidator(_version_range)]], Field(min_length=1)]
+    versions: Some[Annotated[str, AfterValidator(_version_range)]]
     """It stands in any of these releases."""
-    stage: Annotated[Many[StageField], Field(min_length=1)]
+    stage: Some[StageField]
     when: Condition = Condition()
     sometimes: bool = False
     """Whether the condition is wider than the fault, so that a pass does not show it mended."""

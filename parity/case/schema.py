@@ -31,6 +31,7 @@ from parity.documents.model import (
     Natural,
     Positive,
     PrecisionField,
+    Some,
     TargetField,
     Text,
     located,
@@ -66,11 +67,11 @@ VariantName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_
 class Routes(Model):
     """A choice of frameworks, targets and precisions. What is left out is not narrowed."""
 
-    frameworks: Annotated[Many[FrameworkField], Field(min_length=1)] | None = None
+    frameworks: Some[FrameworkField] | None = None
     """Only these frameworks."""
-    targets: Annotated[Many[TargetField], Field(min_length=1)] | None = None
+    targets: Some[TargetField] | None = None
     """Only these targets."""
-    precisions: Annotated[Many[PrecisionField], Field(min_length=1)] | None = None
+    precisions: Some[PrecisionField] | None = None
     """Only these precisions."""
 
 

@@ -25,8 +25,7 @@ from parity.case.settings import Settings
 from parity.checking.items import items_of
 from parity.checking.runner import Runner
 from parity.checking.selftest import self_test_once
-from parity.environments.capacity import cores
-from parity.environments.gpu import visible_gpus
+from parity.environments.machine import cores, visible_gpus
 from parity.environments.pool import Environment, Pool
 from parity.environments.provision import Progress, cache_folder
 from parity.environments.scratch import Scratch

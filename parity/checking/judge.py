@@ -16,7 +16,7 @@ from parity.checking.comparator import Comparator
 from parity.checking.execution import GIVEN_OUTPUTS, Pipeline, Run
 from parity.checking.external import ExternalBuild
 from parity.checking.verdict import verdict
-from parity.environments.capacity import cores
+from parity.environments.machine import cores
 from parity.errors import EmulationError, InputError, ParityError, unknown
 from parity.models.base import SourceModel
 from parity.names import choose

@@ -17,6 +17,7 @@ from parity.cli.options import (
     VerboseOption,
     discard,
     option,
+    steps,
 )
 
 
@@ -106,15 +107,13 @@ def check(
     """Check a saved model against TensorRT. Options that name things can be repeated."""
     from parity.case.settings import Settings, load_config
     from parity.checking.checker import Checker
-    from parity.cli.progress import steps
     from parity.documents.text import write_text
     from parity.errors import InputError
     from parity.precisions import PRECISIONS
     from parity.reports.html import page
     from parity.reports.terminal import check_text
     from parity.reproducing.casefile import case_text
-    from parity.workflows import options
-    from parity.workflows.check import check_case
+    from parity.workflows.check import check_case, data_fields, model_case, shape_fields
 
     json, html, write_case, keep = (p and p.expanduser() for p in (json, html, write_case, keep))
     discard(json, model)
@@ -130,14 +129,14 @@ def check(
         ("", text) if os.path.exists(os.path.expanduser(text)) else _split(text)
         for text in inputs or ()
     ]
-    values = options.data_fields(data, preprocess, Path())
+    values = data_fields(data, preprocess, Path())
     if preprocess and not calibration and not any("image" in entry for entry in values.values()):
         raise InputError("--image says how to prepare images, and none are given")
     given = "given on the command line"
     bounds = _stated(rtol=rtol, atol=atol)
     precisions = _words(precision)
-    case = options.model_case(
-        options.shape_fields(_pairs(shape or (), "--shape"), _pairs(profile or (), "--profile")),
+    case = model_case(
+        shape_fields(_pairs(shape or (), "--shape"), _pairs(profile or (), "--profile")),
         values,
         model=_stated(
             path=str(model),

@@ -27,7 +27,7 @@ def env(
     """List the environments, after making those that are named."""
     from parity.case.settings import load_config
     from parity.checking.checker import print_progress
-    from parity.environments.gpu import visible_gpus
+    from parity.environments.machine import visible_gpus
     from parity.environments.provision import cache_folder, download_wheels, is_ready, provide
     from parity.environments.specs import complete, presets
     from parity.names import choose

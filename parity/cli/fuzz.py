@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +17,7 @@ from parity.cli.options import (
     discard,
     option,
     routes,
+    tell,
 )
 
 
@@ -37,14 +39,12 @@ def fuzz(
 ) -> None:
     """Check random graphs, and write a small reproducer for each distinct fault."""
     import secrets
-    import sys
     import time
 
     from parity.case.settings import Settings, load_config
     from parity.errors import ParityError
     from parity.fuzzing.campaign import fuzz
     from parity.fuzzing.summary import campaign_text
-    from parity.reports.text import inert
 
     discard(json)
     selection = routes(framework, target, precision)
@@ -54,11 +54,6 @@ def fuzz(
         seed=secrets.randbelow(10**6) if seed is None else seed,
         known_faults=known_faults,
     )
-    started = time.monotonic()
-
-    def say(line: str) -> None:
-        print(f"[{time.monotonic() - started:4.0f} s] {inert(line)}", file=sys.stderr, flush=True)
-
     campaign = fuzz(
         settings,
         seconds=seconds,
@@ -66,7 +61,7 @@ def fuzz(
         processes=jobs,
         ops=[name.lower() for name in op or ()],
         nonfinite=nonfinite,
-        progress=say,
+        progress=partial(tell, time.monotonic()),
     )
     print(campaign_text(campaign))
     if json:

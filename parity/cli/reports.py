@@ -86,7 +86,7 @@ def schema(kind: Annotated[str, typer.Argument(help="record or case.")] = "recor
 def ops() -> None:
     """Print the ops, their attributes and the frameworks that have them, as Markdown."""
     from parity.checking.checker import Checker
-    from parity.reports.ops import ops_page
+    from parity.reports.pages import ops_page
 
     with Checker() as checker:
         print(ops_page(checker), end="")
@@ -95,6 +95,6 @@ def ops() -> None:
 def faults() -> None:
     """Print the upstream faults that stand in current releases, as Markdown."""
     from parity.case.known import listed_faults
-    from parity.reports.faults import faults_page
+    from parity.reports.pages import faults_page
 
     print(faults_page(listed_faults()), end="")

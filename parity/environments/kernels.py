@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from parity.environments.gpu import Gpu
+from parity.environments.machine import Gpu
 from parity.environments.pool import Environment
 from parity.errors import UnavailableError, UnsupportedError
 from parity.registry import FRAMEWORKS

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from parity.arrays import digest
-from parity.environments.gpu import Gpu
+from parity.environments.machine import Gpu
 from parity.environments.provision import Progress, provide
 from parity.environments.specs import EnvironmentSpec, complete
 from parity.environments.store import Store

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from parity.documents.model import Many, Model, PathText, located
 from parity.documents.yaml import Document
-from parity.environments.gpu import Gpu
+from parity.environments.machine import Gpu
 from parity.errors import InputError, SetupError, unknown
 from parity.registry import ROLES
 

@@ -1,9 +1,10 @@
-"""Runs in a worker: walking a plan with a table of lowerings, and what such tables share."""
+"""Runs in a worker: tables of lowerings. What they share, walking a plan, and what they hold."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from types import SimpleNamespace
+import importlib
+from collections.abc import Callable, Iterator, Mapping
+from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any, Protocol
 
 from parity.arrays import Tensors
@@ -124,3 +125,30 @@ def subscript(n: Any) -> tuple[Any, ...]:
     if n.axis < 0:
         return (..., part, *[slice(None)] * (-n.axis - 1))
     return (*[slice(None)] * n.axis, part)
+
+
+def lowered(worker: str) -> dict[str, bool]:
+    """Each op that a framework's worker module has, and whether it never refuses it."""
+    table = importlib.import_module(worker).LOWERINGS
+    return {op: not _may_refuse(lowering, set()) for op, lowering in table.items()}
+
+
+def _may_refuse(value: object, seen: set[object]) -> bool:
+    """Whether this is a function that names UnsupportedError, itself or through ours."""
+    if value is UnsupportedError:
+        return True
+    if not isinstance(value, FunctionType) or not value.__module__.startswith("parity."):
+        return False
+    if value in seen:
+        return False
+    seen.add(value)
+    named = [value.__globals__.get(name) for name in _names(value.__code__)]
+    enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+    return any(_may_refuse(other, seen) for other in named + enclosed)
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)

@@ -17,7 +17,7 @@ from pathlib import Path
 from parity.arrays import digest
 from parity.case.settings import Settings
 from parity.checking.checker import Checker
-from parity.environments.capacity import cores, fitting_memory, free_memory
+from parity.environments.machine import cores, fitting_memory, free_memory
 from parity.environments.provision import Progress
 from parity.environments.scratch import remove_scratch
 from parity.errors import InputError, ParityError, UnavailableError, UnsupportedError, unknown

@@ -62,30 +62,29 @@ class Update:
     checking: Specimen | None = None
 
 
+@dataclass
 class Fuzzer:
     """Works until ``has_time`` says no, and tells its update before each check."""
 
-    def __init__(
-        self,
-        options: Options,
-        checker: Checker,
-        has_time: Callable[[], bool],
-        tell: Callable[[Update], None],
-    ) -> None:
-        self._options, self._checker, self._has_time, self._tell = options, checker, has_time, tell
-        self._corpus = Corpus(options.corpus)
-        self._triage = Triage(checker, self._corpus, self._check, has_time)
+    options: Options
+    checker: Checker
+    has_time: Callable[[], bool]
+    tell: Callable[[Update], None]
+
+    def __post_init__(self) -> None:
+        self._corpus = Corpus(self.options.corpus)
+        self._triage = Triage(self.checker, self._corpus, self._check, self.has_time)
         self._update = Update()
         self._seen: set[str] = set()
         self._checks = 0
-        self._random = random.Random(options.settings.seed)
+        self._random = random.Random(self.options.settings.seed)
         self._met: Counter[tuple[str, ...]] = Counter()
         self._failed: Counter[tuple[str, ...]] = Counter()
 
     def replay(self, findings: Sequence[Finding]) -> None:
         """See whether stored findings still stand."""
         for finding in findings:
-            if self._has_time() and (found := self._triage.replay(finding)):
+            if self.has_time() and (found := self._triage.replay(finding)):
                 self._update.findings.append(found)
                 self._update.hits[found.cause] += found.stands
         self._flush()
@@ -93,7 +92,7 @@ class Fuzzer:
     def hunt(self, frameworks: Sequence[str], seed: int) -> None:
         """Give these frameworks equal time."""
         spent, batch = dict.fromkeys(frameworks, 0.0), 0
-        while self._has_time():
+        while self.has_time():
             framework, started = min(spent, key=spent.__getitem__), time.monotonic()
             batch += 1
             self._batch(framework, int(digest(seed, batch), 16), batch % _STEER_EVERY == 0)
@@ -101,13 +100,13 @@ class Fuzzer:
         self._flush()
 
     def _batch(self, framework: str, seed: int, steered: bool) -> None:
-        options, ends = self._options, time.monotonic() + _TURN_SECONDS
+        options, ends = self.options, time.monotonic() + _TURN_SECONDS
         seeds = [graph for _, graph in self._corpus.seeds() if graph.framework == framework]
         space = Space(framework, options.precisions, options.ops, options.nonfinite, seeds)
         latest: set[object] = set()
 
         def visit(specimen: Specimen | None) -> float | None:
-            if not self._has_time() or time.monotonic() > ends:
+            if not self.has_time() or time.monotonic() > ends:
                 raise Enough
             if specimen is None or specimen.key in self._seen:
                 return None
@@ -120,21 +119,21 @@ class Fuzzer:
                 return None
             self._seen.add(specimen.key)
             used = self._try(specimen)
-            self._checker.forget()
+            self.checker.forget()
             return used if steered else None
 
         explore(specimens(space), visit, examples=_STEERED_BATCH if steered else _BATCH, seed=seed)
         if self._checks > _RESTART_AFTER:
             self._checks = 0
-            self._checker.pool.close()  # each starts again when it is next needed
+            self.checker.pool.close()  # each starts again when it is next needed
 
     def _try(self, drawn: Specimen) -> float:
         """Check a graph on each target. Returns the largest share of a tolerance that it used."""
         counts, used, checked = Counter[str](), 0.0, False
-        for target, package in self._options.targets.items():
+        for target, package in self.options.targets.items():
             precision = "fp32" if target == "onnxruntime" else drawn.precision
             specimen = drawn.but(target=target, precision=precision)
-            if target != "onnxruntime" and precision not in self._options.precisions:
+            if target != "onnxruntime" and precision not in self.options.precisions:
                 continue
             patterns = self._patterns(specimen, package)
             if self._random.random() < max(map(self._doomed, patterns), default=0.0):
@@ -182,11 +181,11 @@ class Fuzzer:
         self._update.checking = specimen
         self._flush()
         self._checks += 1
-        result = self._checker.check(specimen.item())
+        result = self.checker.check(specimen.item())
         if result.setup_failed:
             raise SetupError(result.message)
         return result
 
     def _flush(self) -> None:
-        self._tell(self._update)
+        self.tell(self._update)
         self._update = Update()

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
-from parity.documents.model import Int, Many, Model, PathText, Positive, one_of, under
+from parity.documents.model import Int, Many, Model, PathText, Positive, Some, one_of, under
 from parity.errors import InputError, unknown
 from parity.graph.inputs import GRAPH_DTYPES, Input
 from parity.graph.ops import Op
@@ -122,7 +122,7 @@ def _written(op: Op) -> dict[str, Any]:
 class Block(Model):
     """A reusable run of nodes. A parameter whose default is null must be given."""
 
-    inputs: Annotated[Many[Name], Field(min_length=1)] = ("x",)
+    inputs: Some[Name] = ("x",)
     params: Mapping[Name, Any] = {}
     graph: Annotated[tuple[Node, ...], Field(min_length=1)]
 
@@ -140,7 +140,7 @@ class GraphSpec(Model):
     """Reusable runs of nodes, by name."""
     graph: Annotated[tuple[Node, ...], Field(min_length=1)] = ()
     """The nodes, in order."""
-    outputs: Annotated[Many[str], Field(min_length=1)] | None = None
+    outputs: Some[str] | None = None
     """The nodes that are compared. The default is the last."""
     weights: WeightFile | None = None
     """A file of weights. Without one they are seeded."""

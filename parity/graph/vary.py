@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import model_validator
 
 from parity.documents.model import Int, Model, Positive
-from parity.documents.scalars import scalar
+from parity.documents.yaml import scalar
 from parity.errors import InputError
 
 Binding = Mapping[str, Any]

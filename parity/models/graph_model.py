@@ -16,8 +16,7 @@ from parity.environments.pool import Environment, Pool
 from parity.frameworks.native import Export, Native
 from parity.graph.reference import reference
 from parity.graph.weights import load_weights
-from parity.models.base import Source, SourceModel
-from parity.models.exporting import export_once, stored
+from parity.models.base import Source, SourceModel, export_once, stored
 from parity.results.outcome import stage
 from parity.sampling.draws import Draw
 from parity.sampling.planner import Planner

@@ -23,9 +23,8 @@ from parity.frameworks.plan import described_inputs
 from parity.graph import vary
 from parity.graph.inputs import Input
 from parity.graph.resolve import TO_NCHW
-from parity.models.base import Source, SourceModel
+from parity.models.base import Source, SourceModel, export_once, stored
 from parity.models.completion import candidates, example_flags
-from parity.models.exporting import export_once, stored
 from parity.models.loaded import Loaded, brief, declared, read_onnx
 from parity.models.shipped import ShippedEngine, pair
 from parity.numerics.onnx.indices import table_sizes

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from parity.plugin.capacity import affordable
 from parity.plugin.options import add_options, joined, suite_folder
 from parity.plugin.recorder import Recorder, asked_for
 
@@ -47,7 +46,11 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
 @pytest.hookimpl(wrapper=True, optionalhook=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> Generator[None, int, int]:
     workers = yield
-    return affordable(workers) if asked_for(config) else workers
+    if not asked_for(config):
+        return workers
+    from parity.environments.machine import affordable
+
+    return affordable(workers)
 
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)

@@ -10,9 +10,8 @@ from parity.errors import InputError
 from parity.plugin.recorder import PAYLOAD, current_run
 from parity.reports.terminal import check_text
 from parity.reports.text import inert
-from parity.workflows.check import Checked
+from parity.workflows.check import Checked, PathLike
 from parity.workflows.function import check
-from parity.workflows.options import PathLike
 
 
 class ModelCheck:

@@ -13,7 +13,7 @@ from parity.case.item import Item
 from parity.case.schema import Case
 from parity.case.settings import Config
 from parity.documents.model import located
-from parity.documents.scalars import is_text
+from parity.documents.yaml import is_text
 from parity.graph.schema import Node
 from parity.results.result import Failure
 from parity.sampling.draws import Draw, fixed_draws

@@ -8,8 +8,8 @@ from typing import Literal
 
 from parity.case.settings import Config, Settings
 from parity.checking.checker import Checker
-from parity.environments.gpu import Gpu, visible_gpus
 from parity.environments.kernels import missing_kernels
+from parity.environments.machine import Gpu, visible_gpus
 from parity.environments.provision import find_python, is_ready
 from parity.environments.specs import complete
 from parity.errors import ParityError, UnavailableError, UnsupportedError

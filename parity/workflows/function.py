@@ -12,8 +12,15 @@ from parity.case.settings import Settings, load_config
 from parity.checking.checker import Checker
 from parity.environments.scratch import lasting_folder
 from parity.models.shapes import ONLY_INPUT
-from parity.workflows.check import Checked, check_case
-from parity.workflows.options import PathLike, ShapeLike, data_fields, model_case, shape_fields
+from parity.workflows.check import (
+    Checked,
+    PathLike,
+    ShapeLike,
+    check_case,
+    data_fields,
+    model_case,
+    shape_fields,
+)
 
 
 def check(

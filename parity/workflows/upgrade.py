@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 
 from parity.case.settings import Settings, load_config
 from parity.checking.checker import Checker, print_progress
-from parity.environments.gpu import visible_gpus
+from parity.environments.machine import visible_gpus
 from parity.environments.provision import Progress, releases
 from parity.environments.specs import EnvironmentSpec, complete, project
 from parity.errors import InputError, SelfTestError, SetupError, UnavailableError, unknown

@@ -17,7 +17,7 @@ from onnx import helper
 import parity
 from parity.checking.items import items_of
 from parity.checking.selftest import self_test
-from parity.environments.gpu import visible_gpus
+from parity.environments.machine import visible_gpus
 from parity.errors import SelfTestError
 from parity.frameworks.native import Native
 

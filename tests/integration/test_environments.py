@@ -7,7 +7,7 @@ import pytest
 import parity
 from parity.checking import checker
 from parity.environments import provision
-from parity.environments.gpu import Gpu
+from parity.environments.machine import Gpu
 from parity.environments.specs import EnvironmentSpec, complete, default_tensorrt
 from parity.errors import SetupError
 

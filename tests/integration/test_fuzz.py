@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 
 import parity
-from parity.environments.gpu import visible_gpus
+from parity.environments.machine import visible_gpus
 from parity.fuzzing.causes import cause_of, inconclusive, symptom_of, traits
 from parity.fuzzing.corpus import Corpus
 from parity.fuzzing.graphs import Space, specimens

@@ -9,7 +9,7 @@ import pytest
 import parity
 from parity.checking.items import Item
 from parity.environments import kernels
-from parity.environments.gpu import Gpu, visible_gpus
+from parity.environments.machine import Gpu, visible_gpus
 from parity.reports.html import page
 from parity.reports.record import Machine, Record
 from parity.reports.terminal import run_text

@@ -8,7 +8,7 @@ import spatial_samples
 
 import parity
 from parity.registry import FRAMEWORKS
-from parity.reports.ops import ops_page
+from parity.reports.pages import ops_page
 
 
 @pytest.fixture(scope="module")

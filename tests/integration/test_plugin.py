@@ -16,7 +16,7 @@ import pytest
 from small_case import SMALL_CASE
 
 import parity
-from parity.environments.gpu import visible_gpus
+from parity.environments.machine import visible_gpus
 
 ROOT = Path(__file__).parents[2]
 CPU = ("--parity-target=onnxruntime",)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from parity.environments.capacity import free_memory
-from parity.plugin import capacity
+from parity.environments import machine
+from parity.environments.machine import free_memory
 
 GB = 10**9
 
@@ -21,7 +21,7 @@ GB = 10**9
     ],
 )
 def test_workers_fit_the_memory(memory, gpus, workers):
-    assert capacity.fitting(16, memory, gpus) == workers
+    assert machine.fitting(16, memory, gpus) == workers
 
 
 def test_the_limit_of_an_enclosing_cgroup_counts(tmp_path):
@@ -41,7 +41,7 @@ def test_the_limit_of_an_enclosing_cgroup_counts(tmp_path):
 
 def test_only_a_run_with_a_parity_option_is_capped(pytester, monkeypatch):
     monkeypatch.delenv("PYTEST_XDIST_AUTO_NUM_WORKERS", raising=False)
-    monkeypatch.setattr("parity.environments.capacity.free_memory", lambda: 3 * GB)
+    monkeypatch.setattr("parity.environments.machine.free_memory", lambda: 3 * GB)
     pytester.makeconftest("def pytest_xdist_auto_num_workers(): return 64")
 
     def workers(*options):

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal, cast
 import numpy as np
 
 from parity.arrays import Array, Shape, Tensors
-from parity.documents.model import Model
+from parity.documents.model import Int, Model
 from parity.errors import InputError
 
 OPS: dict[str, type[Op]] = {}
@@ -128,6 +128,16 @@ class Dialectal(Op, ABC):
 
     def within(self, framework: str) -> Op:
         return super().within(framework).redefined(_dialect=framework)
+
+
+class Along(Op, ABC):
+    """An op that works along one axis, and keeps the shape."""
+
+    axis: Int = -1
+
+    def infer(self, inputs: Sequence[Spec]) -> Spec:
+        need_axis(inputs[0], self.axis)
+        return inputs[0]
 
 
 class Ufunc(Op, ABC):

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from parity.arrays import Array, Tensors
-from parity.documents.model import Int, Many, Natural
+from parity.documents.model import Int, Many, Natural, Some
 from parity.errors import InputError
 from parity.graph.ops.base import ANY_DTYPE, Op, Spec, need_axes, need_axis, need_rank, reduced
 
@@ -53,7 +53,7 @@ class Flatten(_Reshaping):
 class Squeeze(_Reshaping):
     """Drops the given axes, or with none given every axis of size 1."""
 
-    axes: Annotated[Many[Int], Field(min_length=1)] | None = None
+    axes: Some[Int] | None = None
 
     def infer(self, inputs: Sequence[Spec]) -> Spec:
         shape = inputs[0].shape

@@ -8,9 +8,17 @@ from typing import ClassVar
 import numpy as np
 
 from parity.arrays import Array, Tensors
-from parity.documents.model import Int, Positive
+from parity.documents.model import Positive
 from parity.errors import InputError
-from parity.graph.ops.base import Dialectal, Op, Spec, WeightSpec, need_axis, need_rank, per_channel
+from parity.graph.ops.base import (
+    Along,
+    Dialectal,
+    Op,
+    Spec,
+    WeightSpec,
+    need_rank,
+    per_channel,
+)
 from parity.graph.ops.windows import PositiveReal
 
 
@@ -134,17 +142,12 @@ class GroupNorm(_Standardising):
         return self._by_group(inputs[0], self.groups, weights)
 
 
-class L2Normalize(Dialectal):
+class L2Normalize(Along, Dialectal):
     """Divides by the Euclidean length along an axis. ``epsilon`` is the least squared length in
     TensorFlow, the least length in Paddle, and is added to the squared length in MXNet.
     """
 
-    axis: Int = -1
     epsilon: PositiveReal = 1e-12
-
-    def infer(self, inputs: Sequence[Spec]) -> Spec:
-        need_axis(inputs[0], self.axis)
-        return inputs[0]
 
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
         squared = np.square(inputs[0]).sum(self.axis, keepdims=True)

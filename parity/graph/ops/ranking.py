@@ -22,23 +22,21 @@ class _Extreme(Op):
     def infer(self, inputs: Sequence[Spec]) -> Spec:
         return Spec(reduced(inputs[0], [self.axis], keep=self.keepdims), "int32")
 
+    def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
+        find = getattr(np, self.op)
+        return np.asarray(find(inputs[0], self.axis, keepdims=self.keepdims), np.int32)
+
 
 class ArgMax(_Extreme):
     """The first position of the largest value along an axis, as int32."""
 
     op: ClassVar = "argmax"
 
-    def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
-        return np.asarray(inputs[0].argmax(self.axis, keepdims=self.keepdims), np.int32)
-
 
 class ArgMin(_Extreme):
     """The first position of the smallest value along an axis, as int32."""
 
     op: ClassVar = "argmin"
-
-    def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
-        return np.asarray(inputs[0].argmin(self.axis, keepdims=self.keepdims), np.int32)
 
 
 class TopK(Op):

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from pydantic import Field
 
 from parity.arrays import Array, Tensors
-from parity.documents.model import Int, Many
-from parity.graph.ops.base import NUMBERS, Op, Spec, need_axis, reduced
+from parity.documents.model import Int, Some
+from parity.graph.ops.base import NUMBERS, Along, Op, Spec, reduced
 
 
 class _Reduction(Op):
     function: ClassVar[np.ufunc]
 
-    axes: Annotated[Many[Int], Field(min_length=1)] | None = None
+    axes: Some[Int] | None = None
     keepdims: bool = False
 
     def infer(self, inputs: Sequence[Spec]) -> Spec:
@@ -73,15 +72,7 @@ class LogSumExp(_Reduction):
         return np.asarray(np.log(sums) + top.reshape(sums.shape))
 
 
-class _Along(Op):
-    axis: Int = -1
-
-    def infer(self, inputs: Sequence[Spec]) -> Spec:
-        need_axis(inputs[0], self.axis)
-        return inputs[0]
-
-
-class CumSum(_Along):
+class CumSum(Along):
     """The running sum along an axis."""
 
     op: ClassVar = "cumsum"
@@ -90,7 +81,7 @@ class CumSum(_Along):
         return inputs[0].cumsum(self.axis)
 
 
-class Softmax(_Along):
+class Softmax(Along):
     """exp(x), normalised to sum to 1 along an axis."""
 
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
@@ -98,7 +89,7 @@ class Softmax(_Along):
         return np.asarray(powers / powers.sum(self.axis, keepdims=True))
 
 
-class LogSoftmax(_Along):
+class LogSoftmax(Along):
     """The logarithm of the softmax along an axis."""
 
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from parity.arrays import Array, Tensors
-from parity.documents.model import Int, Many, Natural, Positive
+from parity.documents.model import Int, Many, Natural, Positive, Some
 from parity.errors import InputError
 from parity.graph.ops.base import ANY_DTYPE, Op, Spec, need_axis
 
@@ -37,7 +37,7 @@ class _Picking(Op):
 class Gather(_Picking):
     """Picks the given positions along an axis."""
 
-    indices: Annotated[Many[Natural], Field(min_length=1)]
+    indices: Some[Natural]
 
     def positions(self, size: int) -> Sequence[int]:
         if max(self.indices) >= size:

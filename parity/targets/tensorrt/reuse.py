@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from parity.arrays import digest
-from parity.environments.gpu import Gpu
+from parity.environments.machine import Gpu
 from parity.environments.store import Store, code_hash, file_hash, has_external_data
 
 ENGINE, CALIBRATION, KERNELS = "model.engine", "calibration.cache", "kernels.cache"

@@ -1,18 +1,20 @@
-"""The page that lists the ops, written from their definitions and the frameworks' lowerings."""
+"""The manual's generated pages: the ops with their lowerings, and the shipped faults."""
 
 from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import Any, Literal, get_args, get_origin
 
+from parity.case.known import Fault, FaultKind
 from parity.checking.checker import Checker
 from parity.graph.ops import OPS, Op
 from parity.graph.ops.base import Spec
 from parity.registry import FRAMEWORKS
 
-_INTRODUCTION = """\
+_OPS = """\
 # Ops
 
 `parity ops > docs/ops.md` writes this page. See also the [notes on ops](cases.md#ops).
@@ -27,29 +29,52 @@ _SUPPORT = {True: "yes", False: "some", None: "no"}
 _STAND_IN = 1009
 """A size that is no default, so that it shows where one attribute follows another."""
 
+_FAULTS = """\
+# The faults that stand in current releases
+
+`parity faults` writes this page from [the data](../parity/checking/known_faults) by which the suite
+expects each fault; [Known faults](known-faults.md) says how to add one. The versions are those in
+which a fault was seen, and older ones may have it too. A *script* shows the fault without parity,
+and a *case* is its smallest graph. A fault that is *not excused* fails any item that meets it.
+
+Faults of TensorRT-RTX that need a GPU were seen on Hopper, which is outside its support matrix.
+"""
+
+_KINDS: Mapping[FaultKind | None, str] = {
+    "wrong": "wrong result",
+    "error": "crash or error",
+    "fallback": "precision fallback",
+    "lack": "stated lack",
+    None: "",
+}
+
 
 def ops_page(checker: Checker) -> str:
     """Markdown with a table for each module of ops. It starts each framework's worker."""
     support: dict[str, dict[str, bool]] = {
         name: checker.framework(name).worker.call(
-            "parity.frameworks.support:lowered", worker=spec.worker
+            "parity.frameworks.lowering:lowered", worker=spec.worker
         )
         for name, spec in FRAMEWORKS.items()
     }
     header = [*_COLUMNS, *(f"`{name}`" for name in support)]
-    lines = [_INTRODUCTION]
+    parts = [_OPS]
     for module in sorted({op.__module__ for op in OPS.values()}):
-        rows = [_row(op, support) for _, op in sorted(OPS.items()) if op.__module__ == module]
-        lines += [f"## {module.rpartition('.')[2].capitalize()}\n", _line(header)]
-        lines += ["|---" * len(header) + "|", *map(_line, rows), ""]
-    return "\n".join(lines)
+        rows = [_op_row(op, support) for _, op in sorted(OPS.items()) if op.__module__ == module]
+        parts.append(_section(module.rpartition(".")[2].capitalize(), header, rows))
+    return "\n".join(parts)
 
 
-def _line(cells: list[str]) -> str:
+def _section(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    rule = "|---" * len(header) + "|"
+    return "\n".join([f"## {title}", "", _line(header), rule, *map(_line, rows), ""])
+
+
+def _line(cells: Sequence[str]) -> str:
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
-def _row(op: type[Op], support: Mapping[str, Mapping[str, bool]]) -> list[str]:
+def _op_row(op: type[Op], support: Mapping[str, Mapping[str, bool]]) -> list[str]:
     summary = " ".join(inspect.cleandoc(op.__doc__ or "").partition("\n\n")[0].split())
     dtypes = f": {', '.join(op.dtypes)}" if op.dtypes != Op.dtypes else ""
     return [
@@ -97,3 +122,32 @@ def _example(op: type[Op]) -> Op:
 def _weights(op: type[Op]) -> str:
     specs = _example(op).weights([Spec((_STAND_IN,) * 4)] * (op.arity or 2))
     return ", ".join(f"`{name}` [{spec.axes}]" for name, spec in specs.items())
+
+
+def faults_page(faults: Iterable[Fault]) -> str:
+    """Markdown with a table for each project, in which the gravest faults come first."""
+    ordered = sorted(faults, key=lambda f: (_project(f).lower(), list(_KINDS).index(f.kind), f.id))
+    header = ("Fault", "Kind", "Versions", "What happens", "See")
+    projects = groupby(ordered, _project)
+    sections = (_section(name, header, map(_fault_row, own)) for name, own in projects)
+    return "\n".join([_FAULTS, *sections])
+
+
+def _project(fault: Fault) -> str:
+    return fault.project or "Others"
+
+
+def _fault_row(fault: Fault) -> Sequence[str]:
+    links = [f"[report]({fault.link})"] if fault.link else []
+    if fault.example:
+        links += [
+            f"[script](faults/{fault.id}.py)",
+            f"[case](../cases/faults/{fault.example}.parity.yaml)",
+        ]
+    return (
+        f"`{fault.id}`",
+        _KINDS[fault.kind] + ("" if fault.bound else ", not excused"),
+        ", ".join(f"`{text}`" for text in fault.versions),
+        fault.reason,
+        ", ".join(links),
+    )
