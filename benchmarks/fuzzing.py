@@ -20,8 +20,8 @@ from parity.environments.machine import cores
 from parity.fuzzing.campaign import Campaign, fuzz
 from parity.fuzzing.causes import traits
 from parity.fuzzing.corpus import Finding
-from parity.fuzzing.graphs import Space, specimens
-from parity.fuzzing.specimen import Specimen
+from parity.fuzzing.graphs import Space, random_graphs
+from parity.fuzzing.random_graph import RandomGraph
 from parity.fuzzing.summary import campaign_text
 from parity.precisions import PRECISIONS
 from parity.registry import FRAMEWORKS
@@ -74,13 +74,16 @@ ROWS = (
 
 def generation_rate(seed: int, examples: int = 1000) -> float:
     """Distinct valid graphs a second, on one core, with no framework involved."""
-    drawn: list[Specimen | None] = []
+    drawn: list[RandomGraph | None] = []
     started = time.monotonic()
     for framework in FRAMEWORKS:
         explore(
-            specimens(Space(framework, [*PRECISIONS])), drawn.append, examples=examples, seed=seed
+            random_graphs(Space(framework, [*PRECISIONS])),
+            drawn.append,
+            examples=examples,
+            seed=seed,
         )
-    return len({specimen.key for specimen in drawn if specimen}) / (time.monotonic() - started)
+    return len({graph.key for graph in drawn if graph}) / (time.monotonic() - started)
 
 
 def score(campaign: Campaign) -> list[str]:

@@ -23,7 +23,7 @@ from parity.environments.scratch import remove_scratch
 from parity.errors import InputError, ParityError, UnavailableError, UnsupportedError, unknown
 from parity.fuzzing.corpus import Corpus, Finding
 from parity.fuzzing.fuzzer import Fuzzer, Options, Update
-from parity.fuzzing.specimen import Specimen
+from parity.fuzzing.random_graph import RandomGraph
 from parity.fuzzing.triage import write_case
 from parity.graph.ops import OPS
 from parity.precisions import PRECISIONS, Precision
@@ -168,10 +168,10 @@ def _on_route(findings: Sequence[Finding], options: Options) -> list[Finding]:
 
 
 @dataclass
-class _Member:
+class _Child:
     number: int
     process: BaseProcess
-    checking: Specimen | None = None
+    checking: RandomGraph | None = None
 
 
 class _Processes:
@@ -183,23 +183,23 @@ class _Processes:
         self._options, self._campaign, self._progress = options, campaign, progress
         self._started = self._told = time.monotonic()
         self._deadline = self._started + seconds
-        self._members: dict[Connection, _Member] = {}
+        self._children: dict[Connection, _Child] = {}
 
     def run(self, earlier: Sequence[Finding]) -> None:
         try:
             for number in range(self._options.processes):
                 self._start(number, earlier[number :: self._options.processes])
-            while self._members:
-                for connection in wait(list(self._members), 1):
+            while self._children:
+                for connection in wait(list(self._children), 1):
                     assert isinstance(connection, Connection)
-                    self._hear(connection)
-                self._remind()
+                    self._receive(connection)
+                self._report_progress()
         except KeyboardInterrupt:
             self._campaign.interrupted = True
         finally:
-            for member in self._members.values():
-                member.process.kill()  # its workers die with it
-                member.process.join()
+            for child in self._children.values():
+                child.process.kill()  # its workers die with it
+                child.process.join()
             self._campaign.seconds = round(time.monotonic() - self._started, 1)
 
     def _start(self, number: int, earlier: Sequence[Finding]) -> None:
@@ -207,20 +207,20 @@ class _Processes:
         ours, theirs = context.Pipe(duplex=False)
         seed = int(digest(self._options.settings.seed, number, len(self._campaign.problems)), 16)
         arguments = (self._options, number, seed, earlier, self._deadline, theirs, LOGGER.level)
-        self._members[ours] = _Member(number, context.Process(target=_work, args=arguments))
-        self._members[ours].process.start()
+        self._children[ours] = _Child(number, context.Process(target=_work, args=arguments))
+        self._children[ours].process.start()
         theirs.close()
 
-    def _hear(self, connection: Connection) -> None:
-        campaign, member = self._campaign, self._members[connection]
+    def _receive(self, connection: Connection) -> None:
+        campaign, child = self._campaign, self._children[connection]
         try:
             update = connection.recv()
         except EOFError:
-            self._bury(self._members.pop(connection))
+            self._reap(self._children.pop(connection))
             return
         if isinstance(update, str):
             raise ParityError(update)
-        member.checking = update.checking
+        child.checking = update.checking
         campaign.counts += update.counts
         campaign.hits += update.hits
         campaign.known += update.known
@@ -233,20 +233,20 @@ class _Processes:
                 symptom = finding.symptom
                 self._progress(f"found: {symptom.culprit} {symptom.stage}: {finding.specimen}")
 
-    def _bury(self, member: _Member) -> None:
-        member.process.join()
-        if not member.process.exitcode:
+    def _reap(self, child: _Child) -> None:
+        child.process.join()
+        if not child.process.exitcode:
             return
         problems = self._campaign.problems
-        problems.append(f"a fuzzing process ended with status {member.process.exitcode}")
-        if member.checking:
-            path = self._options.corpus / "crashes" / f"{member.checking.key}.parity.yaml"
-            write_case(member.checking, path)
+        problems.append(f"a fuzzing process ended with status {child.process.exitcode}")
+        if child.checking:
+            path = self._options.corpus / "crashes" / f"{child.checking.key}.parity.yaml"
+            write_case(child.checking, path)
             problems[-1] += f" on {path}"
         if len(problems) < _MOST_CRASHES and time.monotonic() < self._deadline:
-            self._start(member.number, ())
+            self._start(child.number, ())
 
-    def _remind(self) -> None:
+    def _report_progress(self) -> None:
         if time.monotonic() - self._told > _TELL_EVERY:
             self._told, campaign = time.monotonic(), self._campaign
             self._progress(f"{campaign.counts['graphs']:,} graphs, {len(campaign.findings)} found")
@@ -278,6 +278,6 @@ def _work(
         try:
             fuzzer = Fuzzer(options, own, lambda: time.monotonic() < deadline, tell)
             fuzzer.replay(earlier)
-            fuzzer.hunt(frameworks, seed)
+            fuzzer.fuzz(frameworks, seed)
         except (ParityError, OSError) as error:
             tell(str(error))

@@ -9,7 +9,7 @@ import numpy as np
 
 from parity.arrays import Array, digest
 from parity.documents.model import Model
-from parity.fuzzing.specimen import Specimen
+from parity.fuzzing.random_graph import RandomGraph
 from parity.graph.ops import OPS
 from parity.graph.reference import reference
 from parity.graph.values import stream
@@ -49,7 +49,7 @@ class Symptom(Model):
     """Whether the words alone identify the cause."""
 
 
-def inconclusive(specimen: Specimen, result: Result) -> str | None:
+def inconclusive(graph: RandomGraph, result: Result) -> str | None:
     """Why a failure says nothing about a framework or runtime, if so."""
     mismatch = result.failure.departure if result.failure else None
     if result.machine_failed:
@@ -62,7 +62,7 @@ def inconclusive(specimen: Specimen, result: Result) -> str | None:
         return "beyond what the precision can hold"
     if mismatch and mismatch.kind == "values" and _marginal(result, mismatch):
         return "only just out of tolerance"
-    if mismatch and mismatch.kind in ("values", "nonfinite") and _touchy(specimen, result):
+    if mismatch and mismatch.kind in ("values", "nonfinite") and _ill_conditioned(graph, result):
         return "too sensitive to rounding"
     return None
 
@@ -78,14 +78,14 @@ def _marginal(result: Result, mismatch: Mismatch) -> bool:
     return last_places or metrics.used < _CLEAR_SHARE
 
 
-def _touchy(specimen: Specimen, result: Result) -> bool:
+def _ill_conditioned(graph: RandomGraph, result: Result) -> bool:
     """Whether rounding between the nodes moves the exact result beyond the fp32 ceiling.
 
     So does computing with the lowest float, which is what an empty window gives.
     """
     assert result.failure is not None
-    draw = Draw.parse(result.failure.draw, specimen.case.vary)
-    graph, random = specimen.case.resolve(draw.binding), stream(0, "jitter")
+    draw = Draw.parse(result.failure.draw, graph.case.vary)
+    resolved, random = graph.case.resolve(draw.binding), stream(0, "jitter")
 
     at_the_end = []
 
@@ -96,8 +96,9 @@ def _touchy(specimen: Specimen, result: Result) -> bool:
         held = value.astype(np.float32)
         return np.where(held == value, value, held * (1 + _JITTER * random.randn(*value.shape)))
 
-    weights, feeds = load_weights(graph), graph.feeds(draw.seed)
-    exact, rounded = reference(graph, weights, feeds), reference(graph, weights, feeds, stored)
+    weights, feeds = load_weights(resolved), resolved.feeds(draw.seed)
+    exact = reference(resolved, weights, feeds)
+    rounded = reference(resolved, weights, feeds, stored)
     return any(at_the_end[:-1]) or not compare(rounded, exact, tolerance("fp32"), None).agrees
 
 
@@ -136,29 +137,29 @@ def _plain(text: str) -> str:
     return " ".join([word for word in words if re.fullmatch(r"[A-Za-z_]+", word)][:_MOST_WORDS])
 
 
-def traits(specimen: Specimen, *, fine: bool = True) -> frozenset[str]:
+def traits(graph: RandomGraph, *, fine: bool = True) -> frozenset[str]:
     """What a graph has: ops, stated attributes and settings. Unless ``fine``, no numeric ones."""
     found = set()
-    for op, count in Counter(call.op for call in specimen.calls).items():
+    for op, count in Counter(call.op for call in graph.calls).items():
         found |= {op, *[f"{op} twice"] * (count > 1)}
-    for call in specimen.calls:
+    for call in graph.calls:
         for key, value in call.attributes.items():
             if value is None or isinstance(value, bool | str):
                 found.add(f"{call.op} {key}={value}")
             elif fine and not OPS[call.op].model_fields[key].is_required():
                 found.add(f"{call.op} {key}")
-    found |= {feed.dtype for feed in specimen.feeds.values()} - {"float32"}
-    found |= {specimen.precision} - {"fp32"}
-    found |= {"several outputs"} if specimen.outputs[1:] else set()
+    found |= {feed.dtype for feed in graph.feeds.values()} - {"float32"}
+    found |= {graph.precision} - {"fp32"}
+    found |= {"several outputs"} if graph.outputs[1:] else set()
     if fine:
-        found |= {specimen.values} - {"signed"}
-        found |= {"1-D" for tensor in specimen.tensors.values() if len(tensor.shape) == 1}
-        found |= {"dynamic"} if specimen.opened else set()
-        found |= {f"opset {specimen.opset}"} if specimen.opset else set()
+        found |= {graph.values} - {"signed"}
+        found |= {"1-D" for tensor in graph.tensors.values() if len(tensor.shape) == 1}
+        found |= {"dynamic"} if graph.opened else set()
+        found |= {f"opset {graph.opset}"} if graph.opset else set()
     return frozenset(found)
 
 
-def cause_of(symptom: Symptom, smallest: Specimen) -> str:
+def cause_of(symptom: Symptom, smallest: RandomGraph) -> str:
     """Equal for the failures that are taken to have one cause."""
     coarse = [] if symptom.telling else sorted(traits(smallest, fine=False))
     return digest(symptom.model_dump(), coarse)[:6]

@@ -12,7 +12,7 @@ from parity.documents.model import Model
 from parity.documents.stored import read_versioned
 from parity.documents.text import write_text
 from parity.fuzzing.causes import Symptom
-from parity.fuzzing.specimen import Specimen
+from parity.fuzzing.random_graph import RandomGraph
 from parity.results.result import Result
 
 _MOST_SEEDS = 200
@@ -26,7 +26,7 @@ class Finding(Model):
     name: str
     """The name of its folder."""
     symptom: Symptom
-    specimen: Specimen
+    specimen: RandomGraph
     result: Result
     patterns: tuple[tuple[str, ...], ...]
     """The traits of each cut-down graph that has shown it."""
@@ -42,7 +42,7 @@ class Finding(Model):
 
 class _Seeds(Model):
     format: Literal[1] = 1
-    graphs: tuple[tuple[float, Specimen], ...] = ()
+    graphs: tuple[tuple[float, RandomGraph], ...] = ()
     """Each with the share of its tolerance that it used."""
 
 
@@ -73,14 +73,14 @@ class Corpus:
             write_text(self.folder / new.name / "finding.json", new.model_dump_json(indent=1))
         return new
 
-    def seeds(self) -> list[tuple[float, Specimen]]:
+    def seeds(self) -> list[tuple[float, RandomGraph]]:
         """The passing graphs that came nearest to their tolerance."""
         path = self.folder / "seeds.json"
         return list(read_versioned(path, _Seeds, "list of graphs").graphs) if path.exists() else []
 
-    def offer(self, used: float, specimen: Specimen) -> None:
+    def offer(self, used: float, graph: RandomGraph) -> None:
         """Keep a passing graph, if it is among the nearest."""
         with self._lock:
-            others = [entry for entry in self.seeds() if entry[1].key != specimen.key]
-            best = sorted([(used, specimen), *others], key=lambda entry: -entry[0])[:_MOST_SEEDS]
+            others = [entry for entry in self.seeds() if entry[1].key != graph.key]
+            best = sorted([(used, graph), *others], key=lambda entry: -entry[0])[:_MOST_SEEDS]
             write_text(self.folder / "seeds.json", _Seeds(graphs=tuple(best)).model_dump_json())

@@ -15,8 +15,8 @@ from parity.checking.checker import Checker
 from parity.errors import SetupError
 from parity.fuzzing.causes import inconclusive, traits
 from parity.fuzzing.corpus import Corpus, Finding
-from parity.fuzzing.graphs import Space, specimens
-from parity.fuzzing.specimen import Specimen
+from parity.fuzzing.graphs import Space, random_graphs
+from parity.fuzzing.random_graph import RandomGraph
 from parity.fuzzing.triage import Triage
 from parity.precisions import Precision
 from parity.results.result import Result
@@ -59,7 +59,7 @@ class Update:
     """Those that it has made, or checked again."""
     met: list[Finding] = field(default_factory=list)
     """The stored ones that a drawn graph has shown."""
-    checking: Specimen | None = None
+    checking: RandomGraph | None = None
 
 
 @dataclass
@@ -89,7 +89,7 @@ class Fuzzer:
                 self._update.hits[found.cause] += found.stands
         self._flush()
 
-    def hunt(self, frameworks: Sequence[str], seed: int) -> None:
+    def fuzz(self, frameworks: Sequence[str], seed: int) -> None:
         """Give these frameworks equal time."""
         spent, batch = dict.fromkeys(frameworks, 0.0), 0
         while self.has_time():
@@ -105,50 +105,52 @@ class Fuzzer:
         space = Space(framework, options.precisions, options.ops, options.nonfinite, seeds)
         latest: set[object] = set()
 
-        def visit(specimen: Specimen | None) -> float | None:
+        def visit(graph: RandomGraph | None) -> float | None:
             if not self.has_time() or time.monotonic() > ends:
                 raise Enough
-            if specimen is None or specimen.key in self._seen:
+            if graph is None or graph.key in self._seen:
                 return None
             # Hypothesis follows each new example with several mutations, which find little here.
-            marks = {specimen.feeds["x"], tuple(call.op for call in specimen.calls)}
+            marks = {graph.feeds["x"], tuple(call.op for call in graph.calls)}
             mutation = not marks.isdisjoint(latest)
             latest.clear()
             latest.update(marks)
             if mutation and not steered:
                 return None
-            self._seen.add(specimen.key)
-            used = self._try(specimen)
+            self._seen.add(graph.key)
+            used = self._try(graph)
             self.checker.forget()
             return used if steered else None
 
-        explore(specimens(space), visit, examples=_STEERED_BATCH if steered else _BATCH, seed=seed)
+        explore(
+            random_graphs(space), visit, examples=_STEERED_BATCH if steered else _BATCH, seed=seed
+        )
         if self._checks > _RESTART_AFTER:
             self._checks = 0
             self.checker.pool.close()  # each starts again when it is next needed
 
-    def _try(self, drawn: Specimen) -> float:
+    def _try(self, drawn: RandomGraph) -> float:
         """Check a graph on each target. Returns the largest share of a tolerance that it used."""
         counts, used, checked = Counter[str](), 0.0, False
         for target, package in self.options.targets.items():
             precision = "fp32" if target == "onnxruntime" else drawn.precision
-            specimen = drawn.but(target=target, precision=precision)
+            graph = drawn.but(target=target, precision=precision)
             if target != "onnxruntime" and precision not in self.options.precisions:
                 continue
-            patterns = self._patterns(specimen, package)
-            if self._random.random() < max(map(self._doomed, patterns), default=0.0):
+            patterns = self._patterns(graph, package)
+            if self._random.random() < max(map(self._repeat_chance, patterns), default=0.0):
                 counts["left out, since they hold a finding"] += 1
                 continue
-            result, checked = self._check(specimen), True
+            result, checked = self._check(graph), True
             counts[f"{target} comparisons"] += result.examples
             self._met.update(patterns)
             self._update.known.update(result.known)
             if result.verdict == "pass":
                 used = max(used, *(metrics.used for metrics in result.metrics.values()))
-            elif result.failed and (reason := inconclusive(specimen, result)):
+            elif result.failed and (reason := inconclusive(graph, result)):
                 counts[reason] += 1
             elif result.failed:
-                finding, new = self._triage.file(specimen, result)
+                finding, new = self._triage.file(graph, result)
                 self._failed.update(set(patterns).intersection(finding.patterns))
                 self._update.hits[finding.cause] += 1
                 (self._update.findings if new else self._update.met).append(finding)
@@ -162,26 +164,26 @@ class Fuzzer:
             self._corpus.offer(used, drawn)
         return used
 
-    def _patterns(self, specimen: Specimen, package: str) -> list[tuple[str, ...]]:
+    def _patterns(self, graph: RandomGraph, package: str) -> list[tuple[str, ...]]:
         """Those of the standing findings on its route that this graph holds."""
-        own = traits(specimen)
+        own = traits(graph)
         return [
             pattern
             for finding in self._corpus.findings()
-            if finding.stands and finding.symptom.culprit in (specimen.framework, package)
+            if finding.stands and finding.symptom.culprit in (graph.framework, package)
             for pattern in finding.patterns
             if own.issuperset(pattern)
         ]
 
-    def _doomed(self, pattern: tuple[str, ...]) -> float:
+    def _repeat_chance(self, pattern: tuple[str, ...]) -> float:
         """The chance that a graph with this pattern would only show its finding again."""
         return min((self._failed[pattern] + 1) / (self._met[pattern] + 1.25), 1 - _TRIED_ANYWAY)
 
-    def _check(self, specimen: Specimen) -> Result:
-        self._update.checking = specimen
+    def _check(self, graph: RandomGraph) -> Result:
+        self._update.checking = graph
         self._flush()
         self._checks += 1
-        result = self.checker.check(specimen.item())
+        result = self.checker.check(graph.item())
         if result.setup_failed:
             raise SetupError(result.message)
         return result

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from parity.arrays import Shape
 from parity.fuzzing.attributes import Pick, draw_attributes, drawn_fields
-from parity.fuzzing.specimen import Call, Feed, Specimen
+from parity.fuzzing.random_graph import Call, Feed, RandomGraph
 from parity.graph.ops import OPS
 from parity.graph.resolve import TO_NCHW, TO_NHWC
 from parity.graph.values import strategies as value_strategies
@@ -62,22 +62,22 @@ class Space:
     ops: Sequence[str] = ()
     """If there are any, every graph holds one of these."""
     nonfinite: bool = False
-    seeds: Sequence[Specimen] = ()
+    seeds: Sequence[RandomGraph] = ()
     """Graphs to grow further."""
 
 
-def specimens(space: Space) -> SearchStrategy[Specimen | None]:
-    """Valid specimens, and None where the choices led to none."""
+def random_graphs(space: Space) -> SearchStrategy[RandomGraph | None]:
+    """Valid graphs, and None where the choices led to none."""
     from hypothesis import strategies
 
     positions = cache(lambda count: strategies.integers(0, count - 1))
 
     @strategies.composite
-    def drawn(draw: strategies.DrawFn) -> Specimen | None:
+    def drawn(draw: strategies.DrawFn) -> RandomGraph | None:
         def pick(options: Sequence[Any], /) -> Any:
             return options[draw(positions(len(options)))]
 
-        return _specimen(pick, space)
+        return _draw(pick, space)
 
     return drawn()
 
@@ -88,7 +88,7 @@ def _weighted(framework: str) -> list[str]:
     return [n for n, op in OPS.items() for _ in range(1 + 2 * len(drawn_fields(op, framework)))]
 
 
-def _specimen(pick: Pick, space: Space) -> Specimen | None:
+def _draw(pick: Pick, space: Space) -> RandomGraph | None:
     names = [pick(space.ops)] if space.ops else []
     for _ in range(pick((1, 1, 1, 2, 2, 3)) - len(names)):
         single = pick((1, 1, 0))
@@ -104,11 +104,11 @@ def _specimen(pick: Pick, space: Space) -> Specimen | None:
         return None
     if space.ops and not any(call.op in space.ops for call in found.calls):
         return None
-    return _dressed(pick, space, found)
+    return _configured(pick, space, found)
 
 
-def _first(pick: Pick, space: Space, op: str) -> Specimen:
-    """A specimen with no nodes yet, and one input that is likely to suit the op."""
+def _first(pick: Pick, space: Space, op: str) -> RandomGraph:
+    """A graph with no nodes yet, and one input that is likely to suit the op."""
     layout = pick(("NCHW", "NHWC") if space.framework == "tensorflow" else ("NCHW",))
     rank = 4 if OPS[op].layout == "channels" and pick(range(8)) else pick((2, 3, 4, 4, 4, 1, 5))
     shape = [pick((1, 2, 2, 3)), *(pick(_SIDES) for _ in range(rank - 1))]
@@ -119,11 +119,11 @@ def _first(pick: Pick, space: Space, op: str) -> Specimen:
         shape[-1] = pick((8, 16, 32, 64, 128))
     dtypes = [dtype for dtype in OPS[op].dtypes if dtype in ("int8", "int32")]
     feed = Feed(shape=tuple(shape), dtype=pick(["float32"] * 6 + dtypes))
-    return Specimen(framework=space.framework, layout=layout, feeds={"x": feed}, calls=())
+    return RandomGraph(framework=space.framework, layout=layout, feeds={"x": feed}, calls=())
 
 
-def _grown(pick: Pick, space: Space, base: Specimen | None, name: str) -> Specimen | None:
-    """The specimen with one more node, if the choices fit."""
+def _grown(pick: Pick, space: Space, base: RandomGraph | None, name: str) -> RandomGraph | None:
+    """The graph with one more node, if the choices fit."""
     op = OPS[name]
     base = base or _first(pick, space, name)
     tensors = base.tensors if base.calls else dict(base.feeds)
@@ -152,15 +152,15 @@ def _grown(pick: Pick, space: Space, base: Specimen | None, name: str) -> Specim
     return grown if grown.graph else None
 
 
-def _exact(specimen: Specimen) -> list[str]:
+def _exact(graph: RandomGraph) -> list[str]:
     """The tensors that hold no rounding error: inputs, copies of their values, and integers.
 
     Only these are fed to an op such as floor or argmax, whose result the least error can change.
     """
-    exact = list(specimen.feeds)
-    for call in specimen.calls:
+    exact = list(graph.feeds)
+    for call in graph.calls:
         copies = "int8" in OPS[call.op].dtypes and set(call.inputs) <= set(exact)
-        exact += [call.name] * (copies or specimen.tensors[call.name].dtype != "float32")
+        exact += [call.name] * (copies or graph.tensors[call.name].dtype != "float32")
     return exact
 
 
@@ -178,7 +178,7 @@ def _partner(pick: Pick, op: str, shape: Shape, attributes: dict[str, Any]) -> S
     return tuple(pick((size, 1)) for size in shape[pick(range(len(shape))) :])
 
 
-def _dressed(pick: Pick, space: Space, bare: Specimen) -> Specimen | None:
+def _configured(pick: Pick, space: Space, bare: RandomGraph) -> RandomGraph | None:
     """Choose the values, the precision, the opset, the open sizes and further outputs."""
     ops = {call.op for call in bare.calls}
     jumps = any(
@@ -202,12 +202,12 @@ def _dressed(pick: Pick, space: Space, bare: Specimen) -> Specimen | None:
         and (precision == "fp32" or not jumps or (values == "ties" and precision not in QUANTISED))
     ]
     spatial = _OPENED[bare.layout] if len(next(iter(bare.feeds.values())).shape) == 4 else (1,)
-    dressed = bare.but(
+    full = bare.but(
         values=values,
         precision=pick(precisions or ["fp32"]),
         opset=pick(_OPSETS) if space.framework != "mxnet" else None,  # it has only one
         also=(pick(bare.calls).name,) if not pick(range(8)) else (),
         opened=pick(((), (), (), (), (0,), spatial, (0, spatial[0]))),
     )
-    plainer = (dressed, dressed.but(opened=()), dressed.but(opened=(), values="signed"))
-    return next((specimen for specimen in plainer if specimen.valid), None)
+    plainer = (full, full.but(opened=()), full.but(opened=(), values="signed"))
+    return next((graph for graph in plainer if graph.valid), None)

@@ -11,10 +11,10 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from parity.fuzzing.specimen import Call, Feed, Specimen
+from parity.fuzzing.random_graph import Call, Feed, RandomGraph
 from parity.graph.ops import OPS
 
-Candidates = Callable[[Specimen], Iterable[Specimen]]
+Candidates = Callable[[RandomGraph], Iterable[RandomGraph]]
 
 _PLAIN: dict[str, Any] = {
     "opened": (),
@@ -26,7 +26,9 @@ _PLAIN: dict[str, Any] = {
 _MOST_TRIES = 60
 
 
-def shrink(start: Specimen, candidates: Candidates, fails: Callable[[Specimen], bool]) -> Specimen:
+def shrink(
+    start: RandomGraph, candidates: Candidates, fails: Callable[[RandomGraph], bool]
+) -> RandomGraph:
     """Take the first valid candidate that still fails, until none does."""
     tried, left = {start.key}, _MOST_TRIES
     while True:
@@ -45,18 +47,18 @@ def shrink(start: Specimen, candidates: Candidates, fails: Callable[[Specimen], 
             return start
 
 
-def simpler(specimen: Specimen) -> Iterator[Specimen]:
+def simpler(graph: RandomGraph) -> Iterator[RandomGraph]:
     """Candidates with fewer nodes, settings or attributes, the boldest cuts first."""
-    calls, plain = specimen.calls, specimen.but(**_PLAIN)
+    calls, plain = graph.calls, graph.but(**_PLAIN)
     if len(calls) > 1:
         alone = [[call] for call in calls]
-        yield from (_only(base, kept) for base in (plain, specimen) for kept in alone)
+        yield from (_only(base, kept) for base in (plain, graph) for kept in alone)
         pairs = ([a, b] for a, b in itertools.combinations(calls, 2) if a.name in b.inputs)
-        yield from (_only(specimen, kept) for kept in pairs if len(calls) > 2)
+        yield from (_only(graph, kept) for kept in pairs if len(calls) > 2)
         for gone in reversed(calls):
             rest = [call for call in calls if call is not gone]
-            yield _only(specimen, rest)
-            yield _only(specimen, [_rewired(call, gone.name, gone.inputs[0]) for call in rest])
+            yield _only(graph, rest)
+            yield _only(graph, [_rewired(call, gone.name, gone.inputs[0]) for call in rest])
     yield plain
     for index, call in enumerate(calls):
         fields = OPS[call.op].model_fields
@@ -64,35 +66,35 @@ def simpler(specimen: Specimen) -> Iterator[Specimen]:
         drops = [optional, *([k for k in optional if k != key] for key in optional)]
         for dropped in (*drops, *([key] for key in optional)):
             kept = {key: v for key, v in call.attributes.items() if key not in dropped}
-            yield _with(specimen, index, kept)
-    yield from (specimen.but(**{key: value}) for key, value in _PLAIN.items())
-    yield specimen.but(feeds={n: Feed(shape=feed.shape) for n, feed in specimen.feeds.items()})
-    if specimen.precision not in ("fp32", "fp16"):
-        yield specimen.but(precision="fp16")
+            yield _with(graph, index, kept)
+    yield from (graph.but(**{key: value}) for key, value in _PLAIN.items())
+    yield graph.but(feeds={n: Feed(shape=feed.shape) for n, feed in graph.feeds.items()})
+    if graph.precision not in ("fp32", "fp16"):
+        yield graph.but(precision="fp16")
 
 
-def smaller(specimen: Specimen) -> Iterator[Specimen]:
+def smaller(graph: RandomGraph) -> Iterator[RandomGraph]:
     """Candidates with smaller inputs or smaller attributes, and then those of ``simpler``."""
-    sizes = {size for feed in specimen.feeds.values() for size in feed.shape}
-    rank = max(len(feed.shape) for feed in specimen.feeds.values())
+    sizes = {size for feed in graph.feeds.values() for size in feed.shape}
+    rank = max(len(feed.shape) for feed in graph.feeds.values())
     places = [*itertools.product(range(-rank, 0), sorted(sizes, reverse=True))]
     for cap in (1, 2, 3):
-        yield _resized(specimen, {(axis, old): min(old, cap) for axis, old in places})
+        yield _resized(graph, {(axis, old): min(old, cap) for axis, old in places})
     for axis, old in places:
         for new in _below(old, 1):
-            yield _resized(specimen, {(axis, old): new})
-    for index, call in enumerate(specimen.calls):
+            yield _resized(graph, {(axis, old): new})
+    for index, call in enumerate(graph.calls):
         for key, value in call.attributes.items():
             for less in _lesser(value):
-                yield _with(specimen, index, {**call.attributes, key: less})
-    if all(len(feed.shape) > 2 and feed.shape[0] == 1 for feed in specimen.feeds.values()):
-        pairs = specimen.feeds.items()
-        yield specimen.but(feeds={n: Feed(shape=f.shape[1:], dtype=f.dtype) for n, f in pairs})
-    if not any(OPS[call.op].layout == "channels" for call in specimen.calls):
-        yield specimen.but(layout="NCHW")
-    for axis in specimen.opened if specimen.opened[1:] else ():
-        yield specimen.but(opened=(axis,))
-    yield from simpler(specimen)
+                yield _with(graph, index, {**call.attributes, key: less})
+    if all(len(feed.shape) > 2 and feed.shape[0] == 1 for feed in graph.feeds.values()):
+        pairs = graph.feeds.items()
+        yield graph.but(feeds={n: Feed(shape=f.shape[1:], dtype=f.dtype) for n, f in pairs})
+    if not any(OPS[call.op].layout == "channels" for call in graph.calls):
+        yield graph.but(layout="NCHW")
+    for axis in graph.opened if graph.opened[1:] else ():
+        yield graph.but(opened=(axis,))
+    yield from simpler(graph)
 
 
 def _below(number: int, least: int) -> list[int]:
@@ -110,20 +112,20 @@ def _lesser(value: Any) -> list[Any]:
     return found
 
 
-def _resized(specimen: Specimen, changes: dict[tuple[int, int], int]) -> Specimen:
+def _resized(graph: RandomGraph, changes: dict[tuple[int, int], int]) -> RandomGraph:
     """With other input sizes: ``{(-1, 8): 2}`` makes every last axis of size 8 one of size 2."""
     feeds = {}
-    for name, feed in specimen.feeds.items():
+    for name, feed in graph.feeds.items():
         axes = enumerate(feed.shape, -len(feed.shape))
         shape = tuple(changes.get((axis, size), size) for axis, size in axes)
         feeds[name] = Feed(shape=shape, dtype=feed.dtype)
-    return specimen.but(feeds=feeds)
+    return graph.but(feeds=feeds)
 
 
-def _with(specimen: Specimen, index: int, attributes: dict[str, Any]) -> Specimen:
-    calls = list(specimen.calls)
+def _with(graph: RandomGraph, index: int, attributes: dict[str, Any]) -> RandomGraph:
+    calls = list(graph.calls)
     calls[index] = calls[index].model_copy(update={"attributes": attributes})
-    return specimen.but(calls=tuple(calls))
+    return graph.but(calls=tuple(calls))
 
 
 def _rewired(call: Call, old: str, new: str) -> Call:
@@ -131,9 +133,9 @@ def _rewired(call: Call, old: str, new: str) -> Call:
     return call.model_copy(update={"inputs": inputs})
 
 
-def _only(specimen: Specimen, kept: Sequence[Call]) -> Specimen:
+def _only(graph: RandomGraph, kept: Sequence[Call]) -> RandomGraph:
     """The graph of the ``kept`` nodes alone, renamed. Other tensors they read become inputs."""
-    tensors = specimen.but(opened=(), values="signed").tensors
+    tensors = graph.but(opened=(), values="signed").tensors
     names = {call.name: f"n{index}" for index, call in enumerate(kept)}
     feeds: dict[str, Feed] = {}
     for name in (name for call in kept for name in call.inputs):
@@ -146,5 +148,5 @@ def _only(specimen: Specimen, kept: Sequence[Call]) -> Specimen:
         )
         for call in kept
     )
-    also = tuple(names[name] for name in specimen.also if name in names)
-    return specimen.but(feeds=feeds, calls=calls, also=also)
+    also = tuple(names[name] for name in graph.also if name in names)
+    return graph.but(feeds=feeds, calls=calls, also=also)

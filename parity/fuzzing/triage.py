@@ -12,8 +12,8 @@ from parity.documents.text import write_text
 from parity.errors import ParityError
 from parity.fuzzing.causes import Symptom, cause_of, inconclusive, symptom_of, traits
 from parity.fuzzing.corpus import Corpus, Finding
+from parity.fuzzing.random_graph import Feed, RandomGraph
 from parity.fuzzing.shrinking import Candidates, shrink, simpler, smaller
-from parity.fuzzing.specimen import Feed, Specimen
 from parity.reproducing.casefile import case_text
 from parity.reproducing.fault import NoReproducerError
 from parity.reproducing.writing import write_reproducer
@@ -28,30 +28,30 @@ class Triage:
 
     checker: Checker
     corpus: Corpus
-    check: Callable[[Specimen], Result]
+    check: Callable[[RandomGraph], Result]
     has_time: Callable[[], bool]
 
-    def file(self, specimen: Specimen, result: Result) -> tuple[Finding, bool]:
+    def file(self, graph: RandomGraph, result: Result) -> tuple[Finding, bool]:
         """The finding that a failure belongs to, and whether it is a new one."""
-        symptom, own = symptom_of(result), traits(specimen)
+        symptom, own = symptom_of(result), traits(graph)
         for finding in self.corpus.findings():
             alike = finding.stands and finding.symptom == symptom
             if alike and any(own.issuperset(pattern) for pattern in finding.patterns):
                 return finding, False
-        specimen, result = self._shrunk(specimen, result, symptom, _as_it_failed(result))
-        specimen, result = self._shrunk(specimen, result, symptom, simpler)
-        cause, pattern, new = cause_of(symptom, specimen), tuple(sorted(traits(specimen))), False
+        graph, result = self._shrunk(graph, result, symptom, _as_it_failed(result))
+        graph, result = self._shrunk(graph, result, symptom, simpler)
+        cause, pattern, new = cause_of(symptom, graph), tuple(sorted(traits(graph))), False
 
         def filed(old: Finding | None) -> Finding:
             nonlocal new
             if old and old.stands:
                 return old.model_copy(update={"patterns": tuple({*old.patterns, pattern})})
-            new, ops = True, "-".join(call.op for call in specimen.calls[:3])
+            new, ops = True, "-".join(call.op for call in graph.calls[:3])
             return Finding(
                 cause=cause,
                 name=old.name if old else f"{symptom.culprit}-{symptom.stage}-{ops}-{cause}",
                 symptom=symptom,
-                specimen=specimen,
+                specimen=graph,
                 result=result,
                 patterns=(pattern,),
             )
@@ -75,19 +75,19 @@ class Triage:
 
     def finish(self, finding: Finding) -> Finding:
         """Shrink the sizes, and write the case, the script and the report."""
-        specimen, result = self._shrunk(finding.specimen, finding.result, finding.symptom, smaller)
+        graph, result = self._shrunk(finding.specimen, finding.result, finding.symptom, smaller)
         finished, folder = self.has_time(), self.corpus.folder / finding.name
         confirmed, note = None, ""
         try:
-            confirmed = write_reproducer(self.checker, specimen.item(), result, folder).confirmed
+            confirmed = write_reproducer(self.checker, graph.item(), result, folder).confirmed
         except ParityError as error:
             note = error.reason if isinstance(error, NoReproducerError) else str(error)
-            write_case(specimen, folder / "case.parity.yaml")
+            write_case(graph, folder / "case.parity.yaml")
         return self._changed(
             finding,
-            specimen=specimen,
+            specimen=graph,
             result=result,
-            patterns=tuple({*finding.patterns, tuple(sorted(traits(specimen)))}),
+            patterns=tuple({*finding.patterns, tuple(sorted(traits(graph)))}),
             finished=finished,
             confirmed=confirmed,
             note=note,
@@ -102,9 +102,9 @@ class Triage:
         return self.corpus.update(finding.cause, change)
 
     def _shrunk(
-        self, specimen: Specimen, result: Result, symptom: Symptom, candidates: Candidates
-    ) -> tuple[Specimen, Result]:
-        def fails(candidate: Specimen) -> bool:
+        self, graph: RandomGraph, result: Result, symptom: Symptom, candidates: Candidates
+    ) -> tuple[RandomGraph, Result]:
+        def fails(candidate: RandomGraph) -> bool:
             nonlocal result
             if not self.has_time():
                 return False
@@ -114,22 +114,22 @@ class Triage:
             result = found
             return True
 
-        return shrink(specimen, candidates, fails), result
+        return shrink(graph, candidates, fails), result
 
 
-def write_case(specimen: Specimen, path: Path) -> None:
+def write_case(graph: RandomGraph, path: Path) -> None:
     """The case alone, limited to its route."""
-    route = {"frameworks": specimen.framework, "targets": specimen.target}
-    write_text(path, case_text(specimen.case.changed(**route, precisions=specimen.precision)))
+    route = {"frameworks": graph.framework, "targets": graph.target}
+    write_text(path, case_text(graph.case.changed(**route, precisions=graph.precision)))
 
 
 def _as_it_failed(result: Result) -> Candidates:
     """Makes the shapes of the failing draw the example."""
     shapes = result.failure.shapes if result.failure else {}
 
-    def candidates(specimen: Specimen) -> list[Specimen]:
-        pairs = specimen.feeds.items()
+    def candidates(graph: RandomGraph) -> list[RandomGraph]:
+        pairs = graph.feeds.items()
         feeds = {n: Feed(shape=shapes.get(n, feed.shape), dtype=feed.dtype) for n, feed in pairs}
-        return [specimen.but(feeds=feeds)]
+        return [graph.but(feeds=feeds)]
 
     return candidates

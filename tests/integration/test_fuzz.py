@@ -13,9 +13,9 @@ import parity
 from parity.environments.machine import visible_gpus
 from parity.fuzzing.causes import cause_of, inconclusive, symptom_of, traits
 from parity.fuzzing.corpus import Corpus
-from parity.fuzzing.graphs import Space, specimens
+from parity.fuzzing.graphs import Space, random_graphs
+from parity.fuzzing.random_graph import RandomGraph
 from parity.fuzzing.shrinking import shrink, simpler, smaller
-from parity.fuzzing.specimen import Specimen
 from parity.fuzzing.triage import Triage
 from parity.graph.ops import OPS
 from parity.precisions import PRECISIONS
@@ -25,7 +25,7 @@ from parity.sampling.exploring import explore
 
 def drawn(space, examples, seed=0):
     found = []
-    explore(specimens(space), found.append, examples=examples, seed=seed)
+    explore(random_graphs(space), found.append, examples=examples, seed=seed)
     return found
 
 
@@ -35,28 +35,30 @@ def chain(*nodes, shape=(2, 4, 6, 5), **fields):
         {"op": op, "name": name, "inputs": [before], "attributes": attributes}
         for (op, attributes), before, name in zip(nodes, names, names[1:], strict=False)
     ]
-    return Specimen(**{"framework": "mxnet", **fields}, feeds={"x": {"shape": shape}}, calls=calls)
+    return RandomGraph(
+        **{"framework": "mxnet", **fields}, feeds={"x": {"shape": shape}}, calls=calls
+    )
 
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_graphs_are_valid_cases_and_vary_widely(framework):
     found = drawn(Space(framework, PRECISIONS), 300)
-    valid = [specimen for specimen in found if specimen]
+    valid = [graph for graph in found if graph]
     assert len(valid) > 0.9 * len(found)
-    for specimen in valid:
-        specimen.case.verify()
-        assert Specimen.model_validate_json(specimen.model_dump_json()).key == specimen.key
-    assert len({call.op for specimen in valid for call in specimen.calls}) > 35
-    assert any(specimen.opened for specimen in valid)
-    assert any(len(call.inputs) > 1 for specimen in valid for call in specimen.calls)
-    assert "nonfinite" not in {specimen.values for specimen in valid}
+    for graph in valid:
+        graph.case.verify()
+        assert RandomGraph.model_validate_json(graph.model_dump_json()).key == graph.key
+    assert len({call.op for graph in valid for call in graph.calls}) > 35
+    assert any(graph.opened for graph in valid)
+    assert any(len(call.inputs) > 1 for graph in valid for call in graph.calls)
+    assert "nonfinite" not in {graph.values for graph in valid}
 
 
 def test_every_op_can_be_drawn():
     for op in OPS:
         found = [s for s in drawn(Space("paddle", ["fp32"], ops=[op]), 25) if s]
         assert found, op
-        assert all(op in {call.op for call in specimen.calls} for specimen in found)
+        assert all(op in {call.op for call in graph.calls} for graph in found)
 
 
 def test_one_seed_gives_the_same_graphs():
@@ -69,9 +71,9 @@ def test_a_graph_shrinks_in_nodes_attributes_and_sizes():
     nodes = [("relu", {}), ("conv2d", convolution), ("tanh", {}), ("max_pool", {"kernel": 2})]
     start = chain(*nodes, values="ramp", opened=(0,), precision="fp16")
 
-    def fails(specimen):
-        strided = any(c.op == "conv2d" and c.attributes.get("stride") for c in specimen.calls)
-        return strided and specimen.calls[-1].op == "tanh" and specimen.feeds["x"].shape[3] >= 4
+    def fails(graph):
+        strided = any(c.op == "conv2d" and c.attributes.get("stride") for c in graph.calls)
+        return strided and graph.calls[-1].op == "tanh" and graph.feeds["x"].shape[3] >= 4
 
     start = start.but(calls=start.calls[:3])
     end = shrink(shrink(start, simpler, fails), smaller, fails)
@@ -80,11 +82,11 @@ def test_a_graph_shrinks_in_nodes_attributes_and_sizes():
 
 def test_failures_are_grouped_by_cause(shared_checker):
     def cause(*node, **fields):
-        specimen = chain(node, **fields)
-        result = shared_checker.check(specimen.item())
+        graph = chain(node, **fields)
+        result = shared_checker.check(graph.item())
         assert result.stage == "export"
-        assert not inconclusive(specimen, result)
-        return cause_of(symptom_of(result), specimen)
+        assert not inconclusive(graph, result)
+        return cause_of(symptom_of(result), graph)
 
     shared_checker.settings = parity.Settings(shared_checker.settings.config, known_faults=False)
     try:
@@ -97,11 +99,11 @@ def test_failures_are_grouped_by_cause(shared_checker):
 
 @pytest.mark.skipif(bool(visible_gpus()), reason="describes a machine without a GPU")
 def test_a_build_alone_does_not_clear_a_finding_of_wrong_numbers(tmp_path):
-    specimen = chain(("batch_norm", {"fix_gamma": True}))
+    graph = chain(("batch_norm", {"fix_gamma": True}))
     with parity.Checker(parity.Settings(examples=0, known_faults=False)) as checker:
         triage = Triage(checker, Corpus(tmp_path), lambda s: checker.check(s.item()), lambda: False)
-        finding, _ = triage.file(specimen, checker.check(specimen.item()))
-        built = finding.model_copy(update={"specimen": specimen.but(target="tensorrt")})
+        finding, _ = triage.file(graph, checker.check(graph.item()))
+        built = finding.model_copy(update={"specimen": graph.but(target="tensorrt")})
         assert checker.check(built.specimen.item()).verdict == "built"
         assert triage.replay(built) is None
     assert [stored.stands for stored in Corpus(tmp_path).findings()] == [True]
@@ -186,7 +188,7 @@ def test_a_damaged_corpus_is_named_and_left_alone(command, tmp_path):
 
 def test_overflow_from_an_empty_window_is_no_finding():
     pool = ("max_pool", {"kernel": 2, "padding": 1, "ceil_mode": True})
-    specimen = chain(pool, ("lrn", {"beta": 0.5}), shape=(1, 1, 1, 1))
+    graph = chain(pool, ("lrn", {"beta": 0.5}), shape=(1, 1, 1, 1))
     with parity.Checker(parity.Settings(known_faults=False)) as checker:
-        result = checker.check(specimen.item())
-    assert (result.stage, inconclusive(specimen, result)) == ("native", "too sensitive to rounding")
+        result = checker.check(graph.item())
+    assert (result.stage, inconclusive(graph, result)) == ("native", "too sensitive to rounding")

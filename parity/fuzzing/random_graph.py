@@ -41,7 +41,7 @@ class Call(Model):
     attributes: Mapping[str, Any] = {}
 
 
-class Specimen(Model):
+class RandomGraph(Model):
     """A graph, its inputs and its route. The nodes that nothing reads are its outputs."""
 
     framework: str
@@ -57,18 +57,18 @@ class Specimen(Model):
     opened: tuple[int, ...] = ()
     """The axes of the first input that are left open, with those of others that match them."""
 
-    def but(self, **changes: Any) -> Specimen:
+    def but(self, **changes: Any) -> RandomGraph:
         """A copy with these fields, and without the inputs and outputs that have lost their use."""
         fields = {name: getattr(self, name) for name in type(self).model_fields} | changes
         read = [name for call in fields["calls"] for name in call.inputs]
         names = {call.name for call in fields["calls"]}
         fields["feeds"] = {name: feed for name, feed in fields["feeds"].items() if name in read}
         fields["also"] = tuple(name for name in fields["also"] if name in names and name in read)
-        return Specimen(**fields)
+        return RandomGraph(**fields)
 
     @cached_property
     def key(self) -> str:
-        """Equal for equal specimens."""
+        """Equal for equal graphs."""
         return digest(self.model_dump(mode="json"))
 
     @property
@@ -138,7 +138,7 @@ class Specimen(Model):
 
     @cached_property
     def tensors(self) -> dict[str, Feed]:
-        """The shape and dtype of every input and node, under the specimen's own names."""
+        """The shape and dtype of every input and node, under the graph's own names."""
         assert self.graph is not None
         specs = (self.graph.tensors[step.node.name] for step in self.graph.steps)
         pairs = zip(self.calls, specs, strict=True)
