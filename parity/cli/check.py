@@ -27,7 +27,7 @@ def _words(texts: Texts) -> list[str]:
 
 def _pairs(texts: Iterable[str], option: str) -> dict[str, str]:
     from parity.errors import InputError
-    from parity.models.shapes import named
+    from parity.models.completion import named
 
     pairs = [named(text) for text in texts]
     if len(dict(pairs)) < len(pairs):

@@ -1,12 +1,17 @@
-"""Reading text as editors save it, and writing files atomically."""
+"""Reading text as editors save it and the JSON that parity wrote, and writing files atomically."""
 
 from __future__ import annotations
 
 import codecs
+import json
 import os
 import uuid
 from pathlib import Path
+from typing import TypeVar
 
+from pydantic import ValidationError
+
+from parity.documents.model import Model, first_error
 from parity.errors import InputError
 
 _MARKS = (
@@ -15,6 +20,9 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_MAX_JSON_BYTES = 2**30
+
+_Model = TypeVar("_Model", bound=Model)
 
 
 def read_text(path: Path, *, limit: int) -> str:
@@ -49,3 +57,27 @@ def write_text(path: Path, text: str) -> None:
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def read_versioned(path: Path, schema: type[_Model], kind: str) -> _Model:
+    """Read JSON with a format number. Raises InputError if damaged, of another kind, or newer."""
+    try:
+        data = json.loads(read_text(path, limit=_MAX_JSON_BYTES))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not a whole {kind}: {error.msg}") from None
+    except RecursionError:
+        raise InputError(f"{path} is not a {kind}: it is nested too deeply") from None
+    if not isinstance(data, dict) or "format" not in data:
+        raise InputError(f"{path} is not a {kind}: it has no format number")
+    readable = schema.model_fields["format"].default
+    if data["format"] != readable:
+        raise InputError(
+            f"{path} has format {data['format']!r}, and this release of parity reads {readable}; "
+            "a newer release may read it"
+        )
+    try:
+        return schema.model_validate(data)
+    except ValidationError as error:
+        cause = first_error(error)
+        where = f" at {'.'.join(map(str, cause.at))}" if cause.at else ""
+        raise InputError(f"{path} is damaged or is no {kind}{where}: {cause}") from None

@@ -9,8 +9,7 @@ from typing import Literal
 from filelock import FileLock
 
 from parity.documents.model import Model
-from parity.documents.stored import read_versioned
-from parity.documents.text import write_text
+from parity.documents.text import read_versioned, write_text
 from parity.fuzzing.causes import Symptom
 from parity.fuzzing.random_graph import RandomGraph
 from parity.results.result import Result

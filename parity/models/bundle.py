@@ -26,8 +26,7 @@ from parity.arrays import Tensors
 from parity.case.calibration import SEEDED_BATCHES
 from parity.case.schema import Case
 from parity.documents.model import FrameworkField, Model, first_error
-from parity.documents.stored import read_versioned
-from parity.documents.text import write_text
+from parity.documents.text import read_versioned, write_text
 from parity.errors import InputError, UnavailableError, UnsupportedError
 from parity.frameworks.native import Export
 from parity.graph.files import read_tensors

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -43,27 +43,23 @@ _REPEATABLE = 1e-4
 """How far two native runs may be apart, relative to the largest value. GPUs sum in any order."""
 
 
+@dataclass(eq=False)
 class UserModel(SourceModel):
     """One model serves every draw. There is no float64 reference, so its own result counts."""
 
-    def __init__(
-        self,
-        loaded: Loaded,
-        case: Case,
-        folder: Path,
-        opset: int | None,
-        engine: ShippedEngine | None,
-        store: Store | None,
-    ) -> None:
-        assert case.model is not None
-        self.loaded, self._spec, self._opset = loaded, case.model, opset
-        self.case = case
-        self.engine = engine
-        self._kept = stored(store, loaded.environment, folder)
-        self.folder = folder
-        self.threads = loaded.threads
-        self.weights_hash = loaded.content_hash
-        self.is_onnx = loaded.graph is not None and case.model.onnx is None
+    loaded: Loaded
+    case: Case
+    folder: Path
+    opset: int | None
+    engine: ShippedEngine | None
+    store: Store | None
+
+    def __post_init__(self) -> None:
+        assert self.case.model is not None
+        self._spec = self.case.model
+        self.threads = self.loaded.threads
+        self.weights_hash = self.loaded.content_hash
+        self.is_onnx = self.loaded.graph is not None and self._spec.onnx is None
 
     @property
     def in_framework(self) -> Native:
@@ -98,7 +94,8 @@ class UserModel(SourceModel):
             loaded.step(f"exporting {loaded.files.title} to ONNX")
             return self.in_framework
 
-        export = export_once(self.folder, announced, self._opset, self._kept)
+        kept = stored(self.store, loaded.environment, self.folder)
+        export = export_once(self.folder, announced, self.opset, kept)
         return replace(export, outputs={name: export.outputs[name] for name in loaded.outputs})
 
     @cached_property

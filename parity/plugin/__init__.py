@@ -8,17 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from parity.plugin.options import add_options, joined, suite_folder
+from parity.plugin.options import joined, suite_folder
+from parity.plugin.options import pytest_addoption as pytest_addoption
 from parity.plugin.recorder import Recorder, asked_for
 
 if TYPE_CHECKING:
     from parity.plugin.fixture import ModelCheck
 
 _SUFFIXES = (".parity.yaml", ".parity.yml")
-
-
-def pytest_addoption(parser: pytest.Parser) -> None:
-    add_options(parser)
 
 
 @pytest.hookimpl(tryfirst=True)

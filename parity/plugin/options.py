@@ -50,7 +50,7 @@ def _shard(text: str) -> tuple[int, int]:
     return int(number), int(total)
 
 
-def add_options(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser) -> None:
     """Declare every ``--parity-*`` option."""
     option = parser.getgroup("parity", "checking models against TensorRT").addoption
     for name, metavar, text in (

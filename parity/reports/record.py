@@ -17,8 +17,7 @@ from pydantic import ValidationError
 
 import parity
 from parity.documents.model import Model
-from parity.documents.stored import read_versioned
-from parity.documents.text import write_text
+from parity.documents.text import read_versioned, write_text
 from parity.environments.machine import Gpu, visible_gpus
 from parity.errors import InputError
 from parity.results.result import Result

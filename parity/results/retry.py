@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from parity.documents.model import Model
-from parity.documents.stored import read_versioned
-from parity.documents.text import write_text
+from parity.documents.text import read_versioned, write_text
 from parity.results.result import Result
 
 _KEPT = 20

@@ -20,7 +20,7 @@ from parity.documents.model import first_error
 from parity.errors import InputError
 from parity.graph.files import read_tensors
 from parity.graph.images import IMAGE_SUFFIXES, image_paths
-from parity.models.shapes import ONLY_INPUT, Shapes
+from parity.models.completion import ONLY_INPUT, Shapes
 from parity.precisions import Precision
 from parity.registry import TARGETS
 from parity.reports.record import Machine, Record

@@ -11,7 +11,7 @@ from typing import Any
 from parity.case.settings import Settings, load_config
 from parity.checking.checker import Checker
 from parity.environments.scratch import lasting_folder
-from parity.models.shapes import ONLY_INPUT
+from parity.models.completion import ONLY_INPUT
 from parity.workflows.check import (
     Checked,
     PathLike,

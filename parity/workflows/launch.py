@@ -5,6 +5,7 @@ from __future__ import annotations
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from parity.environments.process import die_with_parent
@@ -29,13 +30,8 @@ def run_suite(
         if retry is not None:
             retry.save(draws)
             command.append(f"--parity-retry={draws}")
-        if log is None:
-            status = subprocess.run(command, preexec_fn=die_with_parent).returncode
-        else:
-            with log.open("w") as output:
-                status = subprocess.run(
-                    command, stdout=output, preexec_fn=die_with_parent
-                ).returncode
+        with log.open("w") if log else nullcontext() as output:
+            status = subprocess.run(command, stdout=output, preexec_fn=die_with_parent).returncode
     finally:
         draws.unlink(missing_ok=True)
     found = load_record(record) if record.exists() else None

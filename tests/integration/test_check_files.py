@@ -15,8 +15,7 @@ from PIL import Image
 
 import parity
 from parity.case.model_files import recognise
-from parity.models.completion import Declared, candidates, with_profiles
-from parity.models.shapes import Shapes
+from parity.models.completion import Declared, Shapes, candidates, with_profiles
 
 FILES = {
     "onnx": ["tensorflow/nchw.onnx"],

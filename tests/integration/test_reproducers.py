@@ -20,11 +20,11 @@ from parity.errors import ParityError
 from parity.numerics.compare import Mismatch
 from parity.reproducing import case_text, write_reproducer
 from parity.reproducing.fault import Fault, fault_of
-from parity.reproducing.listing import listing_of
 from parity.reproducing.running import Run, run_script, shows
 from parity.reproducing.scene import Scene
 from parity.reproducing.scripts import literals
 from parity.reproducing.scripts.pasting import paste
+from parity.reproducing.scripts.upstream import listing_of
 from parity.results.cause import Cause
 from parity.results.result import Failure
 from parity.targets.base import Request

@@ -15,8 +15,7 @@ import numpy as np
 
 from parity.arrays import Array, Tensors
 from parity.frameworks.lowering import Lowering, Plan, evaluate
-from parity.frameworks.recording.standins import CallError, Recorder, StandIn, real
-from parity.frameworks.recording.tape import expression
+from parity.frameworks.recording.standins import CallError, Recorder, StandIn, expression, real
 
 
 def record(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from parity.arrays import Tensors
 from parity.frameworks.lowering import Plan
-from parity.reproducing.listing import Code, Listing
+from parity.reproducing.scripts.upstream import Code, Listing
 
 if TYPE_CHECKING:
     import mxnet as mx

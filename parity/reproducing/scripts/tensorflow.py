@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from parity.frameworks.lowering import DEFAULT_OPSET, Plan
-from parity.reproducing.listing import Code, Listing
+from parity.reproducing.scripts.upstream import Code, Listing
 
 _UNUSED = ("signature", "settle", "use_gpu", "device", "export", "_frozen", "save", "to_tflite")
 

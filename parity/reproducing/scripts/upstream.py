@@ -1,19 +1,23 @@
-"""The script for a fault of a framework or of its exporter."""
+"""The script for a fault of a framework or of its exporter, made from the recorded calls."""
 
 from __future__ import annotations
 
 import pkgutil
 import re
+from dataclasses import dataclass
 from textwrap import indent
 
+from parity.arrays import Tensors
 from parity.checking.onnx_reference import on_onnxruntime
+from parity.environments.pool import Environment
 from parity.environments.worker import WorkerError
-from parity.graph.weights import load_weights
+from parity.errors import ParityError
+from parity.frameworks.lowering import Plan
+from parity.graph.weights import Weights, load_weights
 from parity.reproducing.allowance import check_text
-from parity.reproducing.listing import Code, listing_of
 from parity.reproducing.scene import Scene
 from parity.reproducing.scripts.assembly import Script, assemble
-from parity.reproducing.scripts.literals import arrays, seeded, table
+from parity.reproducing.scripts.literals import arrays, quoted, seeded, table, wrapped
 from parity.reproducing.scripts.pasting import source_of
 
 _IMPORTS = """\
@@ -44,6 +48,55 @@ with step("infer the exported model's shapes"):
 for label, y in native.items():
     if (shape := tuple(shapes.get(names[label], y.shape))) != y.shape:
         report(label, {"kind": "shape", "message": f"got {shape}, expected {y.shape}"})"""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Statements that compute ``outputs``, which are expressions, from the variables ``inputs``."""
+
+    inputs: list[str]
+    lines: list[str]
+    outputs: list[str]
+    arrays: Tensors
+    """The content of ``WEIGHTS``."""
+
+    def function(self, name: str, *, method: bool = False, keyed: bool = False) -> str:
+        """A definition that returns the outputs as a list, or ``keyed`` by their labels."""
+        indent, head = 4 * method, f"def {name}({', '.join(['self'] * method + self.inputs)}):"
+        labelled = ", ".join(f'"output_{index}": {y}' for index, y in enumerate(self.outputs))
+        results = f"{{{labelled}}}" if keyed else f"[{', '.join(self.outputs)}]"
+        lines = [*self.lines, f"return {results}"]
+        return "\n".join([wrapped(head, indent), *(wrapped(quoted(n), indent + 4) for n in lines)])
+
+
+@dataclass(frozen=True)
+class Code:
+    """A framework's part of a script. It may read ``SIGNATURE``, ``INPUTS`` and ``WEIGHTS``."""
+
+    imports: str
+    model: str
+    run: str
+    """Statements that set ``native`` to the results: ``output_0``, ``output_1`` and so on."""
+    export: str
+    """Statements that write ``model.onnx`` in ``folder``, and map each result to its ``names``."""
+    exporter: tuple[str, ...] = ()
+    """The packages that ``export`` needs."""
+    omit: tuple[str, ...] = ()
+    """The starts of statements that need not be pasted."""
+
+
+def listing_of(
+    environment: Environment, plan: Plan, weights: Weights, feeds: Tensors | None = None
+) -> Listing:
+    """Run the real lowerings, and note their calls. With ``feeds`` Paddle runs them eagerly."""
+    function = "parity.frameworks.recording.record:record"
+    try:
+        worker = environment.worker
+        return Listing(
+            **worker.call(function, worker=worker.module, plan=plan, weights=weights, feeds=feeds)
+        )
+    except WorkerError as error:
+        raise ParityError(f"the graph cannot be written as framework code: {error}") from None
 
 
 def upstream_script(scene: Scene) -> Script:
