@@ -25,7 +25,7 @@ def test_the_page_is_current(page):
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_the_page_says_yes_only_where_no_sample_is_refused(page, framework):
     rows = [line.strip("| ").split(" | ") for line in page.splitlines() if line.startswith("| `")]
-    column = FRAMEWORKS.index(framework) - len(FRAMEWORKS)
+    column = [*FRAMEWORKS].index(framework) - len(FRAMEWORKS)
     limited = {row[0].strip("`") for row in rows if row[column] != "yes"}
     refused = op_samples.UNSUPPORTED[framework] | spatial_samples.UNSUPPORTED[framework]
     refusing = {sample.rpartition("-")[0] for sample in refused}

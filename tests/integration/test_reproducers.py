@@ -57,7 +57,7 @@ def blamed(result, stage):
     assert not result.failed, result.message
     failure = Failure(draw=result.draws[-1], shapes={}, first_draw=result.draws[-1])
     changes = {"verdict": "error", "stage": stage, "failure": failure, "message": "KeyError: x"}
-    return result.model_copy(update=changes)
+    return result.model_copy(update=changes | {"cause": Cause(kind="error", detail="KeyError: x")})
 
 
 def lint(path):
@@ -172,7 +172,7 @@ class Judges:
         imports(write_reproducer(checker, item, result, folder, confirm=False))
         self.text = (folder / "reproduce.py").read_text()
         self.scene = Scene(checker, item, fault_of(item, result), folder)
-        ((self.name, self.want),) = self.scene.chain.native.items()
+        ((self.name, self.want),) = self.scene.run.native.items()
 
     def verdict(self, got):
         """The departure, if any, which the script has to report in the same words."""
@@ -517,11 +517,12 @@ def test_what_no_script_can_show_is_refused(checker, tmp_path):
     passed = checker.check(item)
     failed = blamed(passed, "engine")
     saved = replace(item, case=parity.Case(model="model.onnx"))
+    fallback = {"verdict": "fallback", "cause": Cause(kind="other precision")}
     for own, result, cause in [
         (item, passed, "its verdict is pass"),
         (saved, failed, "a saved model"),
         (replace(item, target="litert"), failed, "onnxruntime and tensorrt only"),
-        (item, failed.model_copy(update={"verdict": "fallback"}), "a fallback"),
+        (item, failed.model_copy(update=fallback), "a fallback"),
     ]:
         with pytest.raises(ParityError, match=cause):
             write_reproducer(checker, own, result, tmp_path)
