@@ -93,7 +93,7 @@ def test_workers_spread_over_the_gpus(monkeypatch):
     members = [parity.Checker(run="spread") for _ in range(3)]
     module = "parity.targets.onnxruntime.worker"
     workers = [m._pool.get("onnxruntime", None, module, gpu=True).worker for m in members]
-    workers.append(members[0].target("onnxruntime")._worker)  # which has no use for one
+    workers.append(members[0].target("onnxruntime").environment.worker)  # it has no use for one
     asked = [worker.call("os:getenv", key="CUDA_VISIBLE_DEVICES") for worker in workers]
     for member in members:
         member.close()
