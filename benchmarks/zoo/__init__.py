@@ -1,0 +1,1 @@
+"""A benchmark of fault detection on models that people ship."""
