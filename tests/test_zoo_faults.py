@@ -51,6 +51,7 @@ def model():
         ("Add", "b product", "query", {}),
         ("Transpose", "normed", "key", {}),
         ("MatMul", "query key", "scores", {}),
+        ("Add", "two two", "four", {}),
         ("Div", "scores four", "scaled", {}),
         ("Softmax", "scaled", "attention", {}),
         ("Gemm", "attention g b", "dense", {"transB": 1}),
@@ -66,7 +67,7 @@ def model():
         roi=np.zeros(0, np.float32),
         scales=np.array([1, 1, 2, 2], np.float32),
         rows=np.array([144, 16]),
-        four=np.array(4, np.float32),
+        two=np.array(2, np.float32),
         one=np.array([1]),
     )
 

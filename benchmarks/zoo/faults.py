@@ -16,6 +16,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 from benchmarks.zoo.models import Half
 
@@ -23,6 +24,8 @@ Array = NDArray[Any]
 Depth = Literal["early", "middle", "late"]
 DEPTHS: dict[Depth, float] = {"early": 0.1, "middle": 0.5, "late": 0.9}
 """How far along the nodes that a fault applies to it is planted."""
+_FOLDED = ("Identity", "Cast", "Pow", "Add", "ConstantOfShape")
+"""What PyTorch leaves between a constant and its reader: for equal weights, and GPT-2's scale."""
 
 
 class Graph:
@@ -39,19 +42,21 @@ class Graph:
                 self._stored[node.output[0]] = node.attribute[0].t
 
     def constant(self, node: NodeProto, index: int) -> TensorProto | None:
-        """The node's input, if it has that input and it is stored in the model."""
+        """The node's input, if it has that input and it is a constant."""
         name = node.input[index] if index < len(node.input) else ""
         return self._behind(name)
 
     def _behind(self, name: str) -> TensorProto | None:
-        """PyTorch shares equal weights through an Identity, and casts some to their own type."""
         node = self.producers.get(name)
-        if node is None or node.op_type not in ("Identity", "Cast"):
+        if node is None or node.op_type not in _FOLDED:
             return self._stored.get(name)
-        tensor = self._behind(node.input[0])
-        if tensor is None or _attribute(node, "to") not in (None, tensor.data_type):
-            return None
-        return tensor
+        feeds = {}
+        for source in node.input:
+            if (tensor := self._behind(source)) is None:
+                return None
+            feeds[source] = numpy_helper.to_array(tensor)
+        (value,) = ReferenceEvaluator(node).run(None, feeds)
+        return numpy_helper.from_array(np.asarray(value))
 
     def read(self, node: NodeProto, index: int) -> Array:
         """A copy of a constant input."""
