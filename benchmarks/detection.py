@@ -70,7 +70,8 @@ class Task:
 
 
 @cache
-def _checker(environments: tuple[str, ...]) -> Checker:
+def shared_checker(environments: tuple[str, ...]) -> Checker:
+    """This process's checker, which lasts as long as the process."""
     config = Config().with_environments(environments)
     checker = Checker(Settings(config), processes=os.cpu_count() or 1)
     Finalize(None, checker.close, exitpriority=0)  # a pool's processes skip atexit
@@ -81,7 +82,7 @@ def _scaled(feeds: Tensors, scale: float) -> Tensors:
     return {name: value * np.float32(scale) for name, value in feeds.items()}
 
 
-def _peers(got: Tensors, native: Tensors, precision: Precision) -> dict[str, bool]:
+def peer_alarms(got: Tensors, native: Tensors, precision: Precision) -> dict[str, bool]:
     """Whether each peer raises an alarm. One that lacks the row gets its nearest, fp16 or int8."""
     alarms = {}
     for name, rows in table().peers.items():
@@ -94,7 +95,7 @@ def _peers(got: Tensors, native: Tensors, precision: Precision) -> dict[str, boo
 class _Bench:
     def __init__(self, task: Task, folder: Path) -> None:
         self._task, self._folder = task, folder
-        checker = _checker(task.environments)
+        checker = shared_checker(task.environments)
         target = checker.target(task.target)
         self._target = target
         self._target.check(task.precision, calibrator=False)
@@ -161,7 +162,7 @@ class _Bench:
                 yield row | {"left_out": "does not build or run", "cause": str(error)[:300]}
                 continue
             found = self._clean.compare(comparator, got, native)
-            alarms = {"parity": not found.agrees, **_peers(got, native, task.precision)}
+            alarms = {"parity": not found.agrees, **peer_alarms(got, native, task.precision)}
             used = max((metrics.used for metrics in found.metrics.values()), default=None)
             cause = found.mismatch and found.mismatch.message
             yield row | {"alarms": alarms, "used": used, "cause": None if fault else cause}

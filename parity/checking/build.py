@@ -3,29 +3,36 @@
 from __future__ import annotations
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import onnx
+from onnx import NodeProto
 
-from parity.arrays import Shape, Tensors
+from parity.arrays import Shape, Tensors, widen
 from parity.checking.comparator import Comparator
 from parity.errors import UnsupportedError
 from parity.names import Check, Method
 from parity.numerics.compare import Comparison, Noise
 from parity.numerics.onnx import quantise
+from parity.numerics.onnx.blocks import exposing, find_cuts
 from parity.numerics.onnx.calibration import calibrate
 from parity.numerics.onnx.implicit import simulate_implicit
-from parity.numerics.onnx.interpreter import Interpreter
+from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands
+from parity.numerics.onnx.network import writes
 from parity.numerics.onnx.typed import retype
 from parity.precisions import PRECISIONS, QUANTISED, Precision
 from parity.results.outcome import StageError, stage
 from parity.targets.base import Engine, Inspection, Request, Target
 from parity.targets.builder import Builder
 from parity.targets.coverage import Coverage
+
+_MOST_EXPOSED = 1 << 28  # elements, which are 1 GiB
 
 
 @dataclass(frozen=True)
@@ -54,9 +61,6 @@ class Alternative:
     """What to tell if this one alone fails."""
     checks: tuple[Check, ...] = ()
     """What it has shown if it passes."""
-
-
-GENERAL_KERNELS = "general kernels"
 
 
 class Build(ABC):
@@ -170,12 +174,29 @@ class Build(ABC):
         first = comparator.within(got, simulated, self.expected, precision or own)
         return comparator.loss(got, want, own, first) if first.agrees else first
 
+    @property
+    def sums_in_fp32(self) -> bool:
+        """Whether the engine's products are known to be summed in float32."""
+        return self.target is not None and self.target.sums_in_fp32
+
+    @cached_property
+    def cuts(self) -> list[str]:
+        """The tensors at which the model's blocks end. A shallow model has none."""
+        return find_cuts(self.source.network)
+
+    @abstractmethod
+    def inner_tensors(self, comparator: Comparator, *, general: bool) -> Tensors:
+        """The engine's values at the cuts and outputs, from its general kernels if asked for.
+
+        Raises UnsupportedError if a model that has cuts cannot show them.
+        """
+
     def alternatives(self) -> list[Alternative]:
         """The engine's other forms."""
         with stage("engine"):
             general = self.engine.general()
         note = "this is from the general kernels, not the specialised ones"
-        return [Alternative(GENERAL_KERNELS, general, note)] if general else []
+        return [Alternative("general kernels", general, note)] if general else []
 
     def second_engine(self, check: Check, feeds: Tensors) -> Engine | None:
         """The engine for the check ``reload``, ``rebuild`` or ``static``, where that applies."""
@@ -198,6 +219,7 @@ class OnnxBuild(Build):
         super().__init__(target, recipe, folder)
         self._source = source
         self._path = path
+        self._exposed: ExposedBuild | None = None
         own = source.network.precision
         self.as_it_is = own != "fp32"
         """Whether the graph is typed or quantised already."""
@@ -279,6 +301,38 @@ class OnnxBuild(Build):
     def run(self, engine: Engine, comparator: Comparator) -> Tensors:
         return comparator.renamed(engine.run(comparator.feeds))
 
+    def inner_tensors(self, comparator: Comparator, *, general: bool) -> Tensors:
+        if not self.cuts:
+            return {}
+        if self.recipe.calibrator:
+            raise UnsupportedError("TensorRT's calibrator would quantise another engine otherwise")
+        if comparator.tolerance(self.recipe.precision).noise is None:
+            raise UnsupportedError("the tolerance is a fixed one, which is meant for the outputs")
+        if self._exposed is None:
+            self._exposed = ExposedBuild(self, self._affordable(comparator.feeds))
+        engine = self._exposed.engine
+        with stage("engine"):
+            return self._exposed.tensors((general and engine.general()) or engine, comparator.feeds)
+
+    def _affordable(self, feeds: Tensors) -> list[str]:
+        """The cuts, or every other one and so on until they fit in memory at the largest shapes."""
+        sizes: dict[str, int] = {}
+
+        def measure(node: NodeProto, operands: Operands, compute: Compute) -> Operands:
+            results = compute(operands)
+            sizes.update(zip(writes(node), map(np.size, results), strict=True))
+            return results
+
+        self.source.run(feeds, measure)
+        largest = (math.prod(self.recipe.profile[n][2]) / max(v.size, 1) for n, v in feeds.items())
+        total = sum(sizes[name] for name in self.cuts) * max(largest, default=1)
+        return self.cuts[:: math.ceil(max(total, 1) / _MOST_EXPOSED)]
+
+    def close(self) -> None:
+        super().close()
+        if self._exposed:
+            self._exposed.close()
+
     def unspecialised(self) -> OnnxBuild:
         """The same with the general kernels, which builds from its recipe then use too."""
         other = copy.copy(self)
@@ -324,3 +378,42 @@ class OnnxBuild(Build):
             int8_tensors=found.int8_tensors,
         )
         return Interpreter(network, threads=self.source.threads)
+
+
+class ExposedBuild:
+    """A second engine from the same graph, in which some inner tensors are outputs too."""
+
+    _SUFFIX = "/exposed"
+
+    def __init__(self, plain: OnnxBuild, cuts: Sequence[str]) -> None:
+        network, narrow = (plain.converted or plain.source).network, f"/{plain.recipe.precision}"
+        held = {
+            name + narrow if name + narrow in network.producers else name: name for name in cuts
+        }
+        held = {own: name for own, name in held.items() if own in network.producers}
+        self._names = {own + self._SUFFIX: name for own, name in held.items()}
+        folder = plain.folder / "exposed"
+        folder.mkdir(exist_ok=True)
+        exposing(network, [*held], self._SUFFIX).save(path := folder / "model.onnx")
+        self._built: Engine | StageError
+        try:
+            with stage("build"):
+                self._built = plain.target.build(replace(plain.request, model=path, folder=folder))
+        except StageError as error:
+            self._built = StageError("build", f"the engine that exposes them fails: {error}")
+
+    @property
+    def engine(self) -> Engine:
+        """Raises StageError if it could not be built."""
+        if isinstance(self._built, StageError):
+            raise self._built.with_traceback(None)
+        return self._built
+
+    def tensors(self, engine: Engine, feeds: Tensors) -> Tensors:
+        """The cuts and the outputs, by their names in the graph before it was converted."""
+        return {self._names.get(name, name): widen(v) for name, v in engine.run(feeds).items()}
+
+    def close(self) -> None:
+        """Free the engine."""
+        if isinstance(self._built, Engine):
+            self._built.close()

@@ -60,6 +60,10 @@ class Run:
     """Why there is none."""
     got: Tensors = field(default_factory=dict)
     """The target's result."""
+    inner: Tensors = field(default_factory=dict)
+    """The outputs of a deep model's blocks and of the model itself, by their ONNX names."""
+    no_inner: str = ""
+    """Why there are none, although the model is deep."""
     alternative: Alternative | None = None
     """Where ``got`` came from, if not from the engine itself."""
     others: dict[str, Run] = field(default_factory=dict)
@@ -94,9 +98,13 @@ class Run:
         for other in () if self.alternative else self.build.alternatives():
             run = replace(self, alternative=other, checks=(), first=False, announce=lambda _: None)
             if other.name not in self.others:
-                self.others[other.name] = run.execute([run_engine])
+                self.others[other.name] = run.execute([run_engine, run_blocks])
             done = self.others[other.name]
-            runs.append(replace(run, got=done.got, error=done.error))
+            runs.append(
+                replace(
+                    run, got=done.got, inner=done.inner, no_inner=done.no_inner, error=done.error
+                )
+            )
         return runs
 
     def only(self, outputs: Collection[str]) -> Run:
@@ -161,14 +169,23 @@ def run_engine(run: Run) -> None:
     with stage("engine"):
         engine = run.alternative.engine if run.alternative else run.build.engine
         run.got = run.build.run(engine, run.comparator)
+
+
+def run_blocks(run: Run) -> None:
+    """Get the inner tensors of a deep model. If that fails, its outputs are still judged."""
+    if run.graph is not None:
+        try:
+            run.inner = run.build.inner_tensors(run.comparator, general=run.alternative is not None)
+        except (StageError, HangError, UnsupportedError) as error:
+            run.no_inner = str(error).partition("\n")[0]
     run.announce("emulating the precision, to derive the tolerance")
 
 
-FROM_EXPORT = (run_natively, export_to_onnx, emulate, build_engine, run_engine)
+FROM_EXPORT = (run_natively, export_to_onnx, emulate, build_engine, run_engine, run_blocks)
 """For a case or a saved model on a target that takes ONNX. An ONNX file is its own export."""
-WITHOUT_EXPORT = (run_natively, emulate_an_export, build_engine, run_engine)
+WITHOUT_EXPORT = (run_natively, emulate_an_export, build_engine, run_engine, run_blocks)
 """For an engine that a framework makes, or that the user brings."""
-GIVEN_OUTPUTS = (run_natively, emulate, run_engine)
+GIVEN_OUTPUTS = (run_natively, emulate, run_engine, run_blocks)
 """For ``judge``."""
 BUILD_ONLY = (build_engine,)
 """For a target that has no device."""

@@ -35,6 +35,7 @@ def account_for(
             noise_ratio=left.noise_ratio,
             checks=left.checks,
             baseline=left.baseline,
+            blocks=left.blocks,
         )
     return outcome, faults
 
@@ -57,6 +58,8 @@ class _Search:
             found = outcome.mismatch
             if found and fault.bound.precision and found.kind in ("values", "ceiling"):
                 allowance = replace(allowance, precision=fault.bound.precision)
+            elif _in_a_block(outcome):
+                allowance = replace(allowance, outputs_only=True)
             elif found and found.output in run.native:
                 if others := [name for name in run.native if name != found.output]:
                     if failure := self._new_failure([run.only(others)], allowance):
@@ -82,5 +85,9 @@ class _Search:
         return next((outcome for outcome in left if outcome and outcome.failed), None)
 
     def _explains(self, fault: KnownFault, outcome: Outcome) -> bool:
-        found = outcome.mismatch
+        found = None if _in_a_block(outcome) else outcome.mismatch
         return fault.covers(outcome) and (not found or fault.when.reaches(self.graph, found.output))
+
+
+def _in_a_block(outcome: Outcome) -> bool:
+    return outcome.cause is not None and outcome.cause.kind == "block differs"

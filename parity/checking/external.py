@@ -114,6 +114,16 @@ class ExternalBuild(Build):
         first = comparator.compare(got, want, row, self.noise(comparator, precision))
         return comparator.loss(got, want, precision, first)
 
+    def inner_tensors(self, comparator: Comparator, *, general: bool) -> Tensors:
+        if self.target is None:  # outputs from elsewhere, which may hold any of the graph's tensors
+            given = self.run(self.engine, comparator)
+            if given.keys() - comparator.names.keys():
+                return given
+        if self.cuts:
+            why = "parity did not build this engine" if self.target else "no inner tensor was given"
+            raise UnsupportedError(why)
+        return {}
+
     def alternatives(self) -> list[Alternative]:
         if not self._in_framework:
             return super().alternatives()

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from parity.arrays import Array, Tensors, digest, widen
 from parity.checking.build import Recipe
 from parity.checking.comparator import Comparator
+from parity.checking.drowning import never_clear
 from parity.checking.execution import GIVEN_OUTPUTS, Pipeline, Run
 from parity.checking.external import ExternalBuild
 from parity.checking.verdict import verdict
@@ -21,7 +22,7 @@ from parity.errors import EmulationError, InputError, ParityError, unknown
 from parity.models.base import SourceModel
 from parity.names import choose
 from parity.numerics.discrete import OutputRule
-from parity.numerics.onnx.interpreter import Interpreter
+from parity.numerics.onnx.interpreter import Interpreter, is_float
 from parity.numerics.onnx.network import Network
 from parity.numerics.tolerances import Override
 from parity.precisions import PRECISIONS, QUANTISED, Precision
@@ -74,6 +75,9 @@ def judge(
 ) -> Result:
     """Say whether ``precision`` explains how ``outputs`` differ from what the model computes.
 
+    ``outputs`` may also hold any tensors from inside the model. It is then judged in blocks that
+    end at those, and a failure names the first block that is wrong.
+
     Raises InputError if the tensors do not belong to the model, and CannotJudgeError if the model
     cannot be run here, or is said to be quantised but holds no scales.
     """
@@ -81,7 +85,8 @@ def judge(
     network = Network(model) if isinstance(model, onnx.ModelProto) else Network.load(Path(model))
     _check_quantisers(network, asked)
     feeds = _feeds(network, inputs)
-    _same_names("output", outputs, network.outputs)
+    inner = [name for name in outputs if name in network.producers or name in network.inputs]
+    _same_names("output", outputs, [*dict.fromkeys([*network.outputs, *inner])])
     for name in compare or {}:
         if name not in network.outputs:
             raise InputError(unknown("output", name, network.outputs))
@@ -90,6 +95,7 @@ def judge(
         feeds, {name: name for name in network.outputs}, overrides, compare or {}
     )
     outcome = verdict(_run(network, comparator, outputs, asked).execute())
+    outcome = (not outcome.failed and never_clear([outcome])) or outcome
     if outcome.verdict == "error":
         raise CannotJudgeError(f"cannot tell: {outcome.cause and outcome.cause.detail}")
     explained = [] if outcome.failed else [f"the difference is what {asked} explains"]
@@ -109,6 +115,7 @@ def judge(
             "message": "\n".join([*explained, outcome.message]).strip(),
             "tolerance": comparator.tolerance(asked),
             "metrics": outcome.metrics,
+            "blocks": outcome.blocks,
             "failure": outcome.mismatch
             and Failure(
                 draw="given", first_draw="given", shapes=shapes, departure=outcome.mismatch
@@ -129,10 +136,19 @@ def _run(
         raise CannotJudgeError("the model has an output that is not a tensor of numbers")
     for name, rule in comparator.rules.items():
         rule.check_fits(floats=want[name].dtype.kind == "f")
-    engine = _GivenOutputs({name: _like(np.asarray(outputs[name]), want[name]) for name in want})
+    got = {name: _like(np.asarray(outputs[name]), want[name]) for name in want}
+    engine = _GivenOutputs(_inner(graph, comparator.feeds, outputs) | got)
     model = _GivenModel(graph, comparator.inputs, want)
     build = ExternalBuild(model, None, Recipe(precision, {}), Path(), "engine", lambda: engine)
     return Run(Pipeline(model, GIVEN_OUTPUTS, lambda: build), Draw({}), comparator, first=True)
+
+
+def _inner(graph: Interpreter, feeds: Tensors, outputs: Mapping[str, ArrayLike]) -> Tensors:
+    """The given tensors from inside the graph that hold floats and depend on the inputs."""
+    computed = {name for node in graph.network.nodes for name in node.output} & graph.network.live
+    names = [name for name in outputs if name in computed and name not in graph.network.outputs]
+    wanted = graph.run(feeds, watch=names) if names else {}
+    return {n: _like(np.asarray(outputs[n]), wanted[n]) for n in names if is_float(wanted[n])}
 
 
 def assert_explained(

@@ -16,6 +16,7 @@ from parity.case.item import Item
 from parity.case.known import KnownFault, shipped_faults
 from parity.case.settings import Settings
 from parity.checking.build import OnnxBuild
+from parity.checking.drowning import never_clear
 from parity.checking.execution import Run
 from parity.checking.expected_failures import account_for
 from parity.checking.locating.search import locate
@@ -31,6 +32,7 @@ from parity.models.graph_model import GraphModel
 from parity.names import Check
 from parity.numerics.metrics import Metrics
 from parity.numerics.tolerances import tolerance
+from parity.results.blocks import worst_blocks
 from parity.results.cause import Cause
 from parity.results.evidence import Evidence
 from parity.results.location import Location
@@ -130,13 +132,14 @@ class Runner:
             "anchor": seen[0].outcome.baseline,
             "tolerance": tolerance(self._item.precision, *self._route.overrides),
             "checks": seen[0].outcome.checks,
+            "blocks": worst_blocks(entry.outcome.blocks for entry in seen),
             "builds": len(self._builds),
             "engines": least.engines if least else engines,
             "coverage": least,
             "native_device": self._native_device,
         }
         evidence = None
-        if not seen[-1].failed and (unmet := self._unmet(seen)):
+        if not seen[-1].failed and (unmet := self._drowned(seen) or self._unmet(seen)):
             seen.append(unmet)
         elif not seen[-1].failed:
             evidence, fallback = self._evidence(seen)
@@ -237,6 +240,11 @@ class Runner:
 
         opened = {name: self._case.vary[name] for name in self._planner.opened}
         steer(opened, self._planner.steered, seed=self._planner.seed, used=used)
+
+    def _drowned(self, seen: list[_Checked]) -> _Checked | None:
+        passed = [entry for entry in seen if entry.outcome.verdict == "pass"]
+        outcome = never_clear([entry.outcome for entry in passed])
+        return _Checked(passed[0].draw, passed[0].key, outcome) if outcome else None
 
     def _unmet(self, seen: list[_Checked]) -> _Checked | None:
         """The failure of a build that a framework did not give to TensorRT as the case expects."""
@@ -369,6 +377,8 @@ class Runner:
     def _location(self, failing: _Checked) -> Location | None:
         outcome, run, build = failing.outcome, failing.run, self._builds.get(failing.key)
         after_export = outcome.verdict == "mismatch" and outcome.stage in ("convert", "engine")
+        if outcome.cause and outcome.cause.kind in ("block differs", "exposing hides"):
+            return None  # the search compares outputs, and those agree
         if not (self._settings.locate and after_export and run and isinstance(build, OnnxBuild)):
             return None
         return locate(build, run.comparator, run.native, outcome, self._step)

@@ -6,14 +6,17 @@ from dataclasses import dataclass, replace
 
 from parity.arrays import Tensors, digest
 from parity.checking import blame, onnx_reference
+from parity.checking.blocks import by_block
 from parity.checking.comparator import vacuous
 from parity.checking.drift import baseline
+from parity.checking.drowning import drowned
 from parity.checking.execution import Run, run_engine
 from parity.checking.invariants import Invariants
 from parity.checking.precision import measured
 from parity.errors import EmulationError, UnsupportedError
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.precisions import Precision
+from parity.results.blocks import worst_blocks
 from parity.results.cause import Cause
 from parity.results.outcome import Outcome, StageError
 
@@ -26,6 +29,8 @@ class Allowance:
     """A coarser precision, whose tolerance applies."""
     wrong_export: bool = False
     """Whether to compare the engine with the exported graph, and not with the native model."""
+    outputs_only: bool = False
+    """Whether to leave the blocks of a deep model unjudged."""
 
 
 NOTHING = Allowance()
@@ -88,14 +93,19 @@ def _engine(run: Run, allowance: Allowance) -> Outcome:
     if allowance.wrong_export:
         want = {name: exported[name] for name in want}
     found = build.compare(comparator, run.got, want, precision)
+    outcome = Outcome("pass", metrics=found.metrics, compared=True)
     if not found.agrees:
-        return blame.convert_or_engine(run, found, want)
+        outcome = blame.convert_or_engine(run, found, want)
+    if outcome.stage in (None, "engine") and not allowance.outputs_only:
+        outcome = by_block(run, outcome, precision)
+    if outcome.failed:
+        return outcome
     if build.quantised and not allowance.wrong_export:
         # That comparison was with a simulation of the export, so the export has to be right too.
         plain = comparator.exported(exported, want, graph)
         if not plain.agrees:
             return blame.mismatch("convert", Cause(kind="simulation differs"), plain)
-    passed = Outcome("pass", metrics=found.metrics, compared=True)
+    passed = replace(outcome, drowned=drowned(run, outcome, graph, precision))
     return _examined(run, passed, want, graph, precision) if build.target else passed
 
 
@@ -128,7 +138,7 @@ def _examined(
 def _with_alternative(run: Run, outcome: Outcome, other: Run, allowance: Allowance) -> Outcome:
     """An application may meet either form of the engine, so the worse one counts."""
     assert other.alternative is not None
-    same = other.error is None and digest(other.got) == digest(run.got)
+    same = other.error is None and digest(other.got, other.inner) == digest(run.got, run.inner)
     second = outcome if same or outcome.failed else _compared(other, allowance)
     if second.failed:
         return replace(second, checks=outcome.checks)
@@ -136,6 +146,7 @@ def _with_alternative(run: Run, outcome: Outcome, other: Run, allowance: Allowan
         outcome,
         metrics={n: own.worst(second.metrics.get(n, own)) for n, own in outcome.metrics.items()},
         resembles=outcome.resembles or second.resembles,
+        blocks=worst_blocks([outcome.blocks, second.blocks]),
         checks=(*outcome.checks, *other.alternative.checks),
     )
 

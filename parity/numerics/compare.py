@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
@@ -14,8 +15,15 @@ from parity.documents.model import Model
 from parity.errors import InputError
 from parity.numerics import limits
 from parity.numerics.discrete import OutputRule, reorder, settle_cutoff, untie
-from parity.numerics.limits import Difference, Finding, Limits, absolute_error
+from parity.numerics.limits import (
+    Difference,
+    Finding,
+    Limits,
+    absolute_error,
+    signed_error,
+)
 from parity.numerics.metrics import Metrics, measure, peak, ratio, rms, top_k_agreement
+from parity.numerics.structure import gain_limit, slice_limits
 from parity.numerics.tolerances import Tolerance
 
 Kind = Literal["missing", "shape", "dtype", "nonfinite", "values", "ceiling", "class", "loss"]
@@ -81,11 +89,14 @@ def compare(
     tolerance: Tolerance,
     noise: Noise | None,
     rules: Mapping[str, OutputRule] | None = None,
+    *,
+    skips: Sequence[Array] = (),
 ) -> Comparison:
     """Compare every wanted output. Without ``noise`` only the tolerance's ceiling applies.
 
     The noise is the worst of ALL_RUNS emulations. Since more runs can only raise it, a result
-    that is well within what the first few allow is settled without the rest.
+    that is well within what the first few allow is settled without the rest. ``skips`` are
+    a block's inputs that a residual connection may have added to its output.
     """
     metrics, mismatches = {}, []
     for name, wanted in want.items():
@@ -93,7 +104,7 @@ def compare(
         found, fault = None, limits.structure_fault(got.get(name), wanted)
         if fault is None:
             for runs in (FIRST_RUNS, ALL_RUNS):
-                output = _Output(name, got[name], wanted, tolerance, rule, noise, runs)
+                output = _Output(name, got[name], wanted, tolerance, rule, noise, runs, skips)
                 found, fault = output.compare()
                 if found.used <= 0.8 or noise is None or tolerance.noise is None:
                     break
@@ -131,6 +142,7 @@ class _Output:
     rule: OutputRule
     noise: Noise | None
     runs: int
+    skips: Sequence[Array] = ()
 
     def __post_init__(self) -> None:
         self.got, self.want = np.atleast_1d(self.got), np.atleast_1d(self.want)
@@ -185,7 +197,7 @@ class _Output:
             if spread:
                 runs = (settle(run, spread.plain) for run in spread.runs)
                 spread = Spread(spread.plain, [self._same_rows(run, spread.plain) for run in runs])
-        return got, [absolute_error(run, spread.plain) for run in spread.runs] if spread else None
+        return got, [signed_error(run, spread.plain) for run in spread.runs] if spread else None
 
     def _same_rows(self, run: Array, plain: Array) -> Array:
         """Put back the rows that an emulated run replaced: another row is no rounding error."""
@@ -218,7 +230,7 @@ class _Output:
         """
         if any(noise.shape != magnitude.shape for noise in noises):
             return np.array(np.inf)  # the emulator got the shape wrong, so elements do not pair up
-        own = reduce(np.maximum, noises, np.zeros_like(magnitude))
+        own = reduce(np.maximum, map(np.abs, noises), np.zeros_like(magnitude))
         bound = np.maximum(_APART * factor * own, self.tolerance.ceiling.allowed(magnitude, 1.0))
         held = magnitude > 0
         if self.tolerance.loss is not None:
@@ -244,9 +256,29 @@ class _Output:
                 worst = max(map(rms, noises), default=0.0)
                 allowed_rms = max(rule.noise_rms * worst, rule.floor * size)
         each = np.minimum(rule.ceiling.allowed(magnitude, size), allowed)
-        return pair, Limits(each, allowed_rms, rule.ceiling.cosine, allowed)
+        found = Limits(each, allowed_rms, rule.ceiling.cosine, allowed)
+        if noises and rule.noise_rms and all(noise.shape == pair.want.shape for noise in noises):
+            found = self._with_structure(found, pair, noises, rule.noise_rms)
+        return pair, found
+
+    def _with_structure(
+        self, found: Limits, pair: Difference, noises: list[Array], multiple: float
+    ) -> Limits:
+        if not pair.want.size or self.rule.order == "any":
+            return found
+        floor, gains = self.tolerance.floor, []
+        for skip in (None, *self.skips):
+            limit = gain_limit(pair.direction(skip), noises, floor, multiple)
+            gains += [(skip, limit)] * math.isfinite(limit)
+        # A quantised value moves in steps, so its slice may be quiet in every emulation by chance.
+        sliced = pair.want.ndim > 1 and self.tolerance.loss is None
+        slices = slice_limits(pair.direction(), noises, floor, multiple) if sliced else ()
+        return found._replace(slices=slices, gains=gains)
 
     def _floats(self) -> tuple[Metrics, Finding | None]:
         pair, allowed = self.limited()
         used, fault = pair.judge(allowed)
-        return measure(pair.ours, pair.theirs, used=used), fault
+        metrics, size = measure(pair.ours, pair.theirs, used=used), rms(pair.theirs)
+        if size and math.isfinite(allowed.rms):
+            metrics = metrics.model_copy(update={"allowed": ratio(allowed.rms, size)})
+        return metrics, fault

@@ -26,6 +26,9 @@ FLOAT_END = 3e38
 # this has its loss measured against at least a quarter as many values of typical size.
 _FEW = 64
 
+# Where rounding explains them, this share of the elements may lie beyond a ceiling.
+_STRAYS = 1e-4
+
 
 class Limits(NamedTuple):
     """The largest error of each element, the largest root-mean-square error, the least cosine."""
@@ -34,6 +37,8 @@ class Limits(NamedTuple):
     rms: float = np.inf
     cosine: float | None = None
     rounding: Array | float = np.inf  # what rounding explains, which a ceiling may cut to `each`
+    slices: Sequence[Array] = ()  # for each axis, the root-mean-square error of each slice
+    gains: Sequence[tuple[Array | None, float]] = ()  # see `Difference.direction`
 
 
 def structure_fault(got: Array | None, want: Array) -> Finding | None:
@@ -61,10 +66,29 @@ def unsaturated(got: Array, want: Array | None) -> Array:
 
 def absolute_error(got: Array, want: Array) -> Array:
     """Absolute differences; 0 where either side is not finite."""
+    return np.asarray(np.abs(signed_error(got, want)))
+
+
+def signed_error(got: Array, want: Array) -> Array:
+    """Differences, as float64; 0 where either side is not finite."""
     with np.errstate(invalid="ignore"):
-        error = np.abs(got.astype(np.float64) - want)
+        error = np.subtract(got, want, dtype=np.float64)
     finite = np.isfinite(error)
     return np.asarray(error) if finite.all() else np.where(finite, error, 0.0)
+
+
+def slice_means(values: Array) -> list[Array]:
+    """For each axis, the mean of each slice along it."""
+    found = []
+    for axis in range(values.ndim):
+        found.append(values.reshape(len(values), -1).mean(axis=1))
+        values = values.mean(axis=0) if axis + 1 < values.ndim else values
+    return found
+
+
+def gain(error: Array, direction: Array) -> float:
+    """The multiple of ``direction`` that fits the error best."""
+    return float(np.vdot(error, direction) / np.vdot(direction, direction))
 
 
 class Difference:
@@ -81,14 +105,23 @@ class Difference:
         self.finite = np.isfinite(got) & np.isfinite(want)
         self.ours, self.theirs = (side[self.finite].astype(np.float64) for side in (got, want))
 
+    def direction(self, skip: Array | None = None) -> Array:
+        """What a wrong scale would scale: the wanted values, or what a block adds to its input."""
+        return signed_error(self.want, np.zeros(()) if skip is None else skip)
+
     def judge(self, limits: Limits) -> tuple[float, Finding | None]:
         """The share of the limits that is used, and the first of them that is broken."""
         got, want = self.got, self.want
-        error = absolute_error(got, want)
+        signed = signed_error(got, want)
+        error = np.abs(signed)
         error_rms = rms(error)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             shares = np.where(error > 0, error / limits.each, 0.0)
-        used = max(peak(shares), ratio(error_rms, limits.rms))
+            if 0 < np.count_nonzero(shares > 1) <= _STRAYS * shares.size:
+                stray = (shares > 1) & np.isfinite(limits.rounding)
+                shares = np.where(stray, error / limits.rounding, shares)
+        shaped, pattern = self._pattern(signed, limits)
+        used = max(peak(shares), ratio(error_rms, limits.rms), shaped)
 
         strange = ~self.finite & (got != want) & ~(np.isnan(got) & np.isnan(want))
         if strange.any():
@@ -108,12 +141,32 @@ class Difference:
             )
             bad = error > limits.rms
             return used, _fault("values", words, got, want, bad, error.argmax(), limits.rms)
+        if pattern:
+            return used, pattern
         if limits.cosine is not None:
             similarity = cosine(self.ours, self.theirs, rms(self.theirs))
             if similarity < limits.cosine:
                 message = f"has cosine similarity {similarity:.4f}, below {limits.cosine}"
                 return used, {"kind": "values", "message": message}
         return used, None
+
+    def _pattern(self, error: Array, limits: Limits) -> tuple[float, Finding | None]:
+        """The same for the limits on single slices and on a gain."""
+        found: list[tuple[float, str]] = [(0.0, "")]
+        means = slice_means(np.square(error)) if limits.slices else []
+        for axis, (mean, allowed) in enumerate(zip(means, limits.slices, strict=True)):
+            with np.errstate(divide="ignore", invalid="ignore"):
+                at = int(np.argmax(np.where(mean > 0, np.sqrt(mean) / allowed, 0)))
+            size = math.sqrt(mean[at])
+            words = f"is off at index {at} of axis {axis}, by {size:.3g} (root mean square)"
+            found.append((ratio(size, float(allowed[at])), f"{words}, allowed {allowed[at]:.3g}"))
+        for skip, limit in limits.gains:
+            scale = gain(error, self.direction(skip))
+            what = "is" if skip is None else "adds to its input something that is"
+            words = f"{what} scaled by {1 + scale:.6g} throughout, allowed ±{limit:.2g}"
+            found.append((ratio(abs(scale), limit), words))
+        used, words = max(found)
+        return used, {"kind": "values", "message": words} if used > 1 else None
 
 
 def integer_fault(got: Array, want: Array) -> Finding | None:

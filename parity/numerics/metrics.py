@@ -26,6 +26,8 @@ class Metrics(Model):
     """The share of the wanted top k that is also in the top k that was got."""
     loss: float | None = None
     """For a quantised engine, its relative L2 distance from the native result."""
+    allowed: float | None = None
+    """The largest relative L2 error that would have passed."""
 
     def worst(self, other: Metrics) -> Metrics:
         """The worse of the two, field by field."""

@@ -20,7 +20,7 @@ from parity.results.outcome import StageError
 def check_text(scene: Scene, want: Tensors) -> str:
     """``check(results, expected)``, which exits with 1 where parity finds a mismatch.
 
-    Raises ParityError if no script can judge the output that departed.
+    Raises ParityError if no script can judge the output that differs.
     """
     stored: Tensors = {}
     lines = []
@@ -50,7 +50,7 @@ def _judging(scene: Scene, name: str, want: Array, rule: OutputRule, stored: Ten
         return [f"_, finding = judge_loss(got, want, {bounds})", "report(name, finding, got, want)"]
 
     def spelled(value: Array | float, what: str) -> str:
-        if what == "scores" or len(distinct := np.unique(value)) > 1:
+        if what in ("scores", "slices") or len(distinct := np.unique(value)) > 1:
             stored[key := f"{what} {len(stored)}"] = np.asarray(value)
             return f'STORED["{key}"]'
         return str(float(distinct.max(initial=0))).replace("inf", "np.inf")
@@ -74,9 +74,13 @@ def _judging(scene: Scene, name: str, want: Array, rule: OutputRule, stored: Ten
     if want.dtype.kind != "f":
         return [*lines, "report(name, integer_fault(got, want), got, want)"]
     fields = f"each={spelled(limits.each, 'limits')}, rms={spelled(limits.rms, 'rms')}"
+    if np.any(np.isfinite(limits.rounding) & (limits.each < limits.rounding)):
+        fields += f", rounding={spelled(limits.rounding, 'rounding')}"
+    if limits.slices:
+        fields += f", slices=[{', '.join(spelled(own, 'slices') for own in limits.slices)}]"
     return [
         *lines,
-        f"limits = Limits({fields}, cosine={limits.cosine})",
+        f"limits = Limits({fields}, cosine={limits.cosine}, gains={limits.gains})",
         "_, finding = Difference(got, want).judge(limits)",
         "report(name, finding, got, want)",
     ]

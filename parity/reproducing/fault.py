@@ -92,6 +92,8 @@ def _refusal(item: Item, result: Result) -> str | None:
         return f"no stage is to blame: {cause}"
     if cause.kind in ("other precision", "coverage"):
         return "a fallback has the right numbers, so a script would show nothing"
+    if cause.kind in ("block differs", "exposing hides", "destroyed"):
+        return f"a script compares the outputs alone, and here {cause.words}"
     if cause.kind == "self-check":
         return f"a script runs its engine once, and here {cause.words}"
     if result.stage == "convert" and failure.departure is None:

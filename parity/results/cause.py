@@ -35,6 +35,9 @@ Kind = Literal[
     "beyond quantisation",
     "differs from simulation",
     "weights not quantised",
+    "block differs",
+    "exposing hides",
+    "destroyed",
     "self-check",
     "other precision",
     "coverage",
@@ -75,6 +78,9 @@ WORDS: Mapping[Kind, str] = {
     "weights not quantised": (
         _SIMULATED + ": it left the weights in float32, so it did not run in {precision}"
     ),
+    "block differs": "a block is wrong on the inputs that the engine gave it: it {detail}",
+    "exposing hides": "the engine differs from one with its blocks exposed, whose blocks are right",
+    "destroyed": "{precision} destroys the result, which is no fault of a kernel: {detail}",
     "self-check": "{detail}",
     # The numbers are right, but did not come from what was asked for.
     "other precision": "{detail}",

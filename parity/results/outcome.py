@@ -14,6 +14,7 @@ from parity.numerics.metrics import Metrics
 from parity.numerics.picture import Picture
 from parity.precisions import Precision
 from parity.results.baseline import Baseline
+from parity.results.blocks import Blocks
 from parity.results.cause import Cause
 
 
@@ -34,6 +35,9 @@ class Outcome:
     checks: tuple[Check, ...] = ()
     """The checks of the engine against itself that applied and passed."""
     baseline: Baseline | None = None
+    blocks: Blocks | None = None
+    drowned: Mapping[str, Cause] = field(default_factory=dict)
+    """The outputs that passed only since their noise is about as large as their values."""
     noise_ratio: float | None = None
     """The target's error, over the error of the emulated precision."""
     resembles: Precision | None = None

@@ -14,6 +14,7 @@ from parity.numerics.picture import Picture
 from parity.numerics.tolerances import Tolerance
 from parity.precisions import Precision
 from parity.results.baseline import Baseline
+from parity.results.blocks import Blocks
 from parity.results.cause import Cause
 from parity.results.evidence import Evidence
 from parity.results.location import Location
@@ -72,6 +73,8 @@ class Result(Model):
     """For each output, the worst over all inputs."""
     checks: tuple[Check, ...] = ()
     """The checks of the engine against itself that applied and passed."""
+    blocks: Blocks | None = None
+    """Set for a model that is deep enough to be judged block by block."""
     failure: Failure | None = None
     known: tuple[str, ...] = ()
     """The known faults that showed."""

@@ -7,6 +7,7 @@ although the CPU has no such kernels.
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
@@ -83,6 +84,25 @@ class Interpreter:
                 if self._last_use[name] is node and name not in wanted:
                     del values[name]
         return {name: values[name] for name in (*self.network.outputs, *watch)}
+
+    def part(self, output: str, given: Collection[str]) -> Interpreter:
+        """What computes one tensor from the ``given`` ones. It shares the weights and kernels."""
+        needed, inputs, nodes = {output}, set[str](), []
+        for node, names in reversed(self._nodes):
+            if not needed.isdisjoint(node.output):
+                nodes.append((node, names))
+                inputs.update(name for name in names if name in given)
+                needed.update(name for name in names if name not in given)
+        part, _ = copy.copy(self), self.network.live
+        part.network, part._nodes = copy.copy(self.network), nodes[::-1]
+        part.network.outputs = [output]
+        part.network.inputs = {name: helper.make_empty_tensor_value_info(name) for name in inputs}
+        part._last_use = {name: node for node, names in part._nodes for name in names}
+        return part
+
+    def compute(self, node: NodeProto, operands: Operands) -> Operands:
+        """Run a node that is not in the graph. Its outputs' names have to be its own."""
+        return self._compute(node, reads(node), operands)
 
     def _compute(self, node: NodeProto, names: list[str], operands: Operands) -> Operands:
         if node.op_type == "Constant" and [entry.name for entry in node.attribute] == ["value"]:

@@ -13,3 +13,21 @@ MOVEMENT = MEASURES | frozenset(
 """The ops that do no arithmetic."""
 
 QUANTISERS = frozenset({"QuantizeLinear", "DequantizeLinear"})
+
+RECURRENT = frozenset({"GRU", "LSTM", "RNN"})
+
+RESHAPES = frozenset({"Cast", "Dropout", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
+"""The ops that leave every value in its place in memory."""
+
+POINTWISE = frozenset(
+    {"Abs", "Add", "BatchNormalization", "Celu", "Clip", "Div", "Elu", "Erf", "Exp", "Gelu"}
+    | {"HardSigmoid", "HardSwish", "LeakyRelu", "Log", "Max", "Min", "Mish", "Mul", "Neg", "PRelu"}
+    | {"Pow", "Reciprocal", "Relu", "Selu", "Sigmoid", "Softplus", "Softsign", "Sqrt", "Sub"}
+    | {"Sum", "Swish", "Tanh", "Where", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
+)
+"""The ops that a runtime can fuse into the kernel before them."""
+
+JUMPS = frozenset(
+    {"ArgMax", "ArgMin", "Ceil", "Floor", "NonMaxSuppression", "NonZero", "Round", "Sign", "TopK"}
+)
+"""The ops whose result may change altogether when an operand is rounded."""

@@ -161,13 +161,17 @@ class Network:
         """Whether the node works on the inputs' values."""
         return not self.live.isdisjoint(node.output)
 
+    def inferred(self) -> onnx.GraphProto:
+        """The graph's outline, with the types and shapes that ONNX can infer."""
+        try:
+            return onnx.shape_inference.infer_shapes(self.outline()).graph
+        except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
+            return self.model.graph  # running it will name the node at fault
+
     @cached_property
     def types(self) -> dict[str, int]:
         """The element type of each tensor, as far as ONNX can infer it."""
-        try:
-            graph = onnx.shape_inference.infer_shapes(self.outline()).graph
-        except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
-            graph = self.model.graph  # running it will name the node at fault
+        graph = self.inferred()
         described = (*graph.input, *graph.value_info, *graph.output)
         return {entry.name: entry.type.tensor_type.elem_type for entry in described} | {
             entry.name: entry.data_type for entry in graph.initializer

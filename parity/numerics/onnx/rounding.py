@@ -1,0 +1,211 @@
+"""One emulated run: the errors that a runtime may add at each node."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from onnx import NodeProto
+
+from parity.arrays import Array
+from parity.formats import FP32, Format
+from parity.numerics.metrics import rms
+from parity.numerics.onnx import nested
+from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
+from parity.numerics.onnx.kinds import MOVEMENT, PRODUCTS, RECURRENT
+from parity.numerics.onnx.network import attribute, is_data, reads, subgraphs
+from parity.numerics.onnx.normals import Normals
+from parity.precisions import PrecisionSpec
+
+_PRODUCTS = PRODUCTS | {"Einsum"}
+_APPROXIMATED = frozenset({"Erf", "Exp", "Gelu", "Mish", "Sigmoid", "Softplus", "Tanh"})
+_SUMS = frozenset({"AveragePool", "GlobalAveragePool", "ReduceMean", "ReduceSum"})
+_SCORES = {"TopK": 0, "NonMaxSuppression": 1}  # the operand by which they choose
+
+# Values this close to a quantiser's step, relative to their size, may land on either side.
+_NEAR_STEP = 2.0**-18
+
+_KEPT_BYTES = 128 << 20  # of what later runs would otherwise compute again
+
+# Drawing is slow, so a large tensor repeats its errors. The period is prime, so no stride meets it.
+_MOST_DRAWN = 1 << 20
+_REPEATED = 65_521
+
+
+class RoundedRun:
+    """A hook for the interpreter. Run 0 rounds to the true grid; later ones shift it.
+
+    ``energy`` keeps what the runs on one set of inputs would each compute again.
+    """
+
+    def __init__(
+        self, graph: Interpreter, arithmetic: PrecisionSpec, number: int, energy: dict[str, Array]
+    ) -> None:
+        self._graph, self._network = graph, graph.network
+        self._arithmetic = arithmetic
+        self._energy = energy
+        self._random = Normals(number)
+        self._odd = bool(number % 2)
+        self._shift = self._random.shift
+
+    def __call__(self, node: NodeProto, operands: Operands, compute: Compute) -> Operands:
+        if node.op_type == "QuantizeLinear":
+            return compute([self._nudged(operands[0]), *operands[1:]])
+        if not self._network.is_live(node):
+            return compute(operands)
+        if node.op_type == "Gather" and not self._rounded_already(node.input[0]):
+            return [self.stored(compute(operands)[0])]  # the same, without rounding a whole table
+        data = {name for index, name in enumerate(node.input) if is_data(node, index)}
+        operands = [
+            self.stored(value) if name in data and not self._rounded_already(name) else value
+            for name, value in zip(reads(node), operands, strict=True)
+        ]
+        if node.op_type in RECURRENT and nested.can_step(node) and operands[0].size:
+            return nested.recurrence(node, operands, self._graph.compute, self)
+        if any(True for _ in subgraphs(node)):
+            return self._control_flow(node, operands)
+        if node.op_type in _PRODUCTS | RECURRENT | {"Attention"}:
+            count = 2 if node.op_type in PRODUCTS else 3
+            operands[:count] = map(self.factor, operands[:count])
+        if node.op_type == "Attention":  # its scores and weights are rounded too, and then summed
+            operands[:3] = [self._jittered(value, 3) for value in operands[:3]]
+        scores = _SCORES.get(node.op_type)
+        if scores is not None and self._shift != 1 and is_float(operands[scores]):
+            # Rounding makes ties, which a runtime may break in either direction.
+            jitter = self._random.take(operands[scores].shape)
+            jittered = operands[scores] * (1 + 2 * self._arithmetic.storage.noise * jitter)
+            operands[scores] = jittered.astype(np.float32)
+        results = compute(operands)
+        if self._sums_matter(node) and is_float(results[0]) and results[0].size:
+            results[0] = results[0] + self._summing_error(node, operands, results[0], compute)
+        if node.op_type in _APPROXIMATED:
+            results[0] = self.approximated(results[0])
+        if node.op_type == "Resize" and _interpolates(node) and is_float(results[0]):
+            results[0] = results[0] + self._sampling_error(operands[0], results[0])
+        if node.op_type in MOVEMENT - {"Cast"}:
+            return results
+        return [self.stored(value) for value in results]
+
+    def _rounded_already(self, name: str) -> bool:
+        return name in self._network.live and name not in self._network.inputs
+
+    def stored(self, value: Array) -> Array:
+        """A tensor as it is kept between kernels."""
+        if not is_float(value):
+            return value
+        return self._arithmetic.storage.round(value, shift=self._shift)
+
+    def factor(self, value: Array) -> Array:
+        """A tensor as a product reads it."""
+        if not (is_float(value) and (factors := self._arithmetic.factors)):
+            return value
+        return factors.round(value, truncate=self._odd, shift=self._shift)
+
+    def approximated(self, value: Array) -> Array:
+        """Fast forms of tanh and its like are off by a last place or two, and often to one side."""
+        if not is_float(value):
+            return value
+        bits = self._arithmetic.storage.bits
+        off = 2.0**-22 if bits > 11 else 2.0**-12  # float32's polynomials, or the GPU's own tanh
+        return np.asarray(value * np.float32(1 + (off if self._odd else -off)))
+
+    def summing(self, terms: float, mean_square: Array) -> Array:
+        """The error of adding so many products, and of storing their sum."""
+        accumulator, storage = self._arithmetic.accumulator, self._arithmetic.storage
+        variance = accumulator.noise**2 * _steps(terms, accumulator) + 4 * storage.noise**2
+        return np.asarray(self._random.take(mean_square.shape) * np.sqrt(variance * mean_square))
+
+    def _jittered(self, value: Array, roundings: float) -> Array:
+        """With as much random error as so many roundings of a product's operand cause."""
+        noise = (self._arithmetic.factors or self._arithmetic.storage).noise * roundings**0.5
+        return np.asarray(value * (1 + noise * self._random.take(value.shape)), value.dtype)
+
+    def _control_flow(self, node: NodeProto, operands: Operands) -> Operands:
+        storage = self._arithmetic.storage
+        floats = nested.float_tensors(self._network.inferred())
+        factors = self._arithmetic.factors or storage
+        rounded = nested.with_rounded_bodies(node, floats, factors, storage, self._shift)
+        named = dict(zip(reads(node), operands, strict=True))
+        return self._graph.compute(rounded, [named[name] for name in reads(rounded)])
+
+    def _sums_matter(self, node: NodeProto) -> bool:
+        """A sum in float32 adds nothing that counts beside a narrow format's own rounding."""
+        spec = self._arithmetic
+        if node.op_type in _PRODUCTS:
+            return spec.accumulator != FP32 or not (spec.narrow or spec.factors)
+        return node.op_type in _SUMS and not spec.narrow
+
+    def _nudged(self, value: Array) -> Array:
+        """Push every value one way, so that all which are close to a step cross it together."""
+        push = (np.abs(value) + rms(value)) * (_NEAR_STEP if self._odd else -_NEAR_STEP)
+        return np.asarray(value + push, np.float32)
+
+    def _sampling_error(self, source: Array, result: Array) -> Array:
+        """The error of computing in float32 where to sample: a position's error times the slope."""
+        pairs = zip(source.shape, result.shape, strict=True)
+        variance = 0.0
+        for axis, (size, new) in enumerate(pairs):
+            if size > 1 and size != new:
+                slopes = np.diff(source, axis=axis)
+                variance += (FP32.noise * size * rms(slopes[np.isfinite(slopes)])) ** 2
+        return np.asarray(self._random.take(result.shape) * variance**0.5, np.float32)
+
+    def _summing_error(
+        self, node: NodeProto, operands: Operands, result: Array, compute: Compute
+    ) -> Array:
+        """The error of rounding a running sum, which ONNX Runtime's own sum does not have.
+
+        The running sum wanders from 0 to the result, so its mean square is about
+        result² / 3 + energy / 6, where energy is the sum of the squared terms. Each rounding adds
+        an independent error in proportion to it.
+        """
+        terms = _terms(node, operands, result)
+        energy = self._energy.get(node.output[0])
+        if energy is None:
+            count = len(operands) if node.op_type == "Einsum" else 1 + (node.op_type in PRODUCTS)
+            squares = [np.square(value) for value in operands[:count]]
+            rest = [np.zeros_like(v) if is_float(v) else v for v in operands[count:]]
+            energy = np.abs(compute(squares + rest)[0])
+            averaged = node.op_type in _SUMS - {"ReduceSum"}
+            energy = energy / terms if averaged else energy
+            if energy.nbytes + sum(kept.nbytes for kept in self._energy.values()) < _KEPT_BYTES:
+                self._energy[node.output[0]] = energy
+        accumulator = self._arithmetic.accumulator if node.op_type in _PRODUCTS else FP32
+        steps = _steps(terms, accumulator)
+        if energy.shape != result.shape:
+            return np.zeros_like(result)
+        deviation = accumulator.noise * np.sqrt(steps * (np.square(result) / 3 + energy / 6))
+        error: Array
+        if result.size > _MOST_DRAWN:
+            error = np.resize(self._random.take((_REPEATED,)).astype(np.float32), result.shape)
+        else:
+            error = self._random.take(result.shape)
+        error = (error * deviation).astype(np.float32, copy=False)
+        return np.where(np.isfinite(error), error, np.float32(0))
+
+
+def _steps(terms: float, accumulator: Format) -> float:
+    """How often a sum is rounded. Tensor cores add 8 products at a time, but not in short sums."""
+    return terms if accumulator == FP32 else min(terms, max(terms / 8, 32))
+
+
+def _interpolates(node: NodeProto) -> bool:
+    return any(entry.name == "mode" and entry.s != b"nearest" for entry in node.attribute)
+
+
+def _terms(node: NodeProto, operands: Operands, result: Array) -> float:
+    """How many values are added up for each element of the result."""
+    first: Array = operands[0]
+    if node.op_type == "Conv":
+        return float(operands[1][0].size)
+    if node.op_type == "ConvTranspose":
+        return float(max(first.size * operands[1][0].size / result.size, 1))
+    if node.op_type == "Gemm":
+        return float(first.shape[0 if attribute(node, "transA", 0) else 1])
+    if node.op_type == "MatMul":
+        return float(first.shape[-1])
+    if node.op_type == "Einsum":  # exact for two operands without a batch axis, and else more
+        return max(math.sqrt(math.prod(value.size for value in operands) / result.size), 1)
+    if node.op_type == "AveragePool":
+        return math.prod(next(e.ints for e in node.attribute if e.name == "kernel_shape"))
+    return max(first.size / result.size, 1)
