@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.detection import peer_alarms, shared_checker
 from benchmarks.zoo.faults import Depth, Planted, plant
 from parity.arrays import Tensors
-from parity.checking.blocks import BlockJudge
+from parity.checking.block_judge import BlockJudge
 from parity.checking.build import OnnxBuild, Recipe
 from parity.checking.comparator import Comparator
 from parity.checking.drowning import never_clear
@@ -75,6 +75,7 @@ class Bench:
 
     def __init__(self, task: Task, scratch: Path) -> None:
         self._task, self._scratch = task, scratch
+        self._outputs_tell: bool | None = None
         self.target = shared_checker(task.environments).target(task.target)
         self.model = _ZooModel(task.folder)
         profile = {name: (value.shape,) * 3 for name, value in self.model.inputs[0].items()}
@@ -119,19 +120,24 @@ class Bench:
         if not changed:
             return {"left_out": "changes no tensor"}
         tensors = {**comparator.feeds, **inner}
-        judge = BlockJudge(
-            build.expected, precision, comparator.tolerance(precision), build.sums_in_fp32
-        )
-        judged = judge.blocks(tensors, apart=inner.keys() - changed)
-        wrong = next((block for block, found in judged if not found.agrees), None)
+        judge = BlockJudge(build.expected, precision, comparator.tolerance(precision))
+        judged, found = judge.until_wrong(tensors, apart=inner.keys() - changed)
+        wrong = judged[-1] if found else None
         got, native = comparator.renamed(inner), comparator.emulation(build.source, "fp32").outputs
-        caught = wrong is not None or not build.compare(comparator, got, native).agrees
+        caught = wrong is not None or self._wrong_outputs(comparator, got, native)
         nodes = block_nodes(build.source.network, wrong.tensor, tensors) if wrong else []
         return {
             "alarms": {"parity": caught, **self._peers(got, native)},
             "right_block": any(planted.tensor in node.output for node in nodes),
-            "block": wrong and wrong.model_dump(mode="json"),
+            "block": wrong.model_dump(mode="json") if wrong else None,
         }
+
+    def _wrong_outputs(self, comparator: Comparator, got: Tensors, native: Tensors) -> bool:
+        """Wrong outputs catch nothing if the honest engine's fail as well."""
+        if self._outputs_tell is None:
+            honest = self.build.run(self.build.engine, comparator)
+            self._outputs_tell = self.build.compare(comparator, honest, native).agrees
+        return self._outputs_tell and not self.build.compare(comparator, got, native).agrees
 
     def damaged(self, planted: Planted, comparator: Comparator) -> Tensors:
         """The tensors of an engine that is built from the damaged model."""

@@ -174,11 +174,6 @@ class Build(ABC):
         first = comparator.within(got, simulated, self.expected, precision or own)
         return comparator.loss(got, want, own, first) if first.agrees else first
 
-    @property
-    def sums_in_fp32(self) -> bool:
-        """Whether the engine's products are known to be summed in float32."""
-        return self.target is not None and self.target.sums_in_fp32
-
     @cached_property
     def cuts(self) -> list[str]:
         """The tensors at which the model's blocks end. A shallow model has none."""

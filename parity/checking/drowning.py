@@ -9,7 +9,7 @@ from parity.numerics.compare import FIRST_RUNS, Mismatch
 from parity.numerics.limits import signed_error
 from parity.numerics.metrics import rms
 from parity.numerics.onnx.interpreter import Interpreter
-from parity.precisions import QUANTISED, Precision
+from parity.precisions import Precision
 from parity.results.cause import Cause
 from parity.results.outcome import Outcome
 
@@ -23,7 +23,7 @@ def drowned(
     """The outputs of a pass that are that far off, each with the reason why they passed."""
     found = {}
     for name, metrics in passed.metrics.items():
-        if precision in QUANTISED or metrics.allowed is None or metrics.relative_l2 < _DROWNED:
+        if metrics.allowed is None or metrics.relative_l2 < _DROWNED:
             continue
         spread = run.comparator.emulation(graph, "fp32").spread(name, FIRST_RUNS)
         noise = max((rms(signed_error(own, spread.plain)) for own in spread.runs), default=0.0)
@@ -42,7 +42,7 @@ def never_clear(passes: Sequence[Outcome]) -> Outcome | None:
         if cause.kind != "destroyed":
             return Outcome("error", None, cause)
         metrics = passes[0].metrics
-        message = f"is {metrics[name].relative_l2:.0%} (relative L2) from the native result"
+        message = f"is {metrics[name].relative_l2:.0%} (relative L2) from what the graph computes"
         found = Mismatch(output=name, kind="ceiling", message=message)
         return Outcome("mismatch", "convert", cause, found, metrics)
     return None

@@ -18,6 +18,7 @@ from parity.environments.worker import WorkerError
 from parity.errors import EmulationError
 from parity.numerics.compare import Comparison, Mismatch
 from parity.numerics.onnx import opset
+from parity.numerics.onnx.quantise import without_quantisers
 from parity.numerics.onnx.specified import by_reference
 from parity.targets.base import Request, open_target
 
@@ -76,6 +77,18 @@ def specified_result(run: Run) -> Tensors:
     except EmulationError:
         return run.native
     return {name: found[name] for name in run.native}
+
+
+def unquantised(run: Run) -> Tensors:
+    """What a quantised ONNX file computes without its quantisers, from which its loss counts."""
+    try:
+        found = run.comparator.renamed(
+            without_quantisers(run.model.interpreter, run.comparator.feeds)
+        )
+    except EmulationError:  # such as an op that takes the codes themselves
+        return run.native
+    floats = (name for name, value in run.native.items() if value.dtype.kind == "f")
+    return run.native | {n: found[n] for n in floats if found[n].shape == run.native[n].shape}
 
 
 def _input_shapes(run: Run) -> dict[str, list[int]]:

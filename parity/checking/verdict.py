@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from parity.arrays import Tensors, digest
 from parity.checking import blame, onnx_reference
-from parity.checking.blocks import by_block
+from parity.checking.blocks import by_block, compare_outputs
 from parity.checking.comparator import vacuous
 from parity.checking.drift import baseline
 from parity.checking.drowning import drowned
@@ -92,7 +92,12 @@ def _engine(run: Run, allowance: Allowance) -> Outcome:
     want, exported = run.native, comparator.emulation(graph, "fp32").outputs
     if allowance.wrong_export:
         want = {name: exported[name] for name in want}
-    found = build.compare(comparator, run.got, want, precision)
+    if build.quantised and run.model.is_onnx:
+        want = onnx_reference.unquantised(run)
+    if run.inner and not allowance.outputs_only:
+        found = compare_outputs(run, want, precision)
+    else:
+        found = build.compare(comparator, run.got, want, precision)
     outcome = Outcome("pass", metrics=found.metrics, compared=True)
     if not found.agrees:
         outcome = blame.convert_or_engine(run, found, want)
@@ -102,7 +107,7 @@ def _engine(run: Run, allowance: Allowance) -> Outcome:
         return outcome
     if build.quantised and not allowance.wrong_export:
         # That comparison was with a simulation of the export, so the export has to be right too.
-        plain = comparator.exported(exported, want, graph)
+        plain = comparator.exported(exported, run.native, graph)
         if not plain.agrees:
             return blame.mismatch("convert", Cause(kind="simulation differs"), plain)
     passed = replace(outcome, drowned=drowned(run, outcome, graph, precision))

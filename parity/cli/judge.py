@@ -13,7 +13,9 @@ from parity.cli.options import JsonOption, Texts, VerboseOption, discard
 def judge(
     model: Annotated[Path, typer.Argument(help="The ONNX model that the engine was built from.")],
     inputs: Annotated[Path, typer.Option(help="An npz file with the inputs, by tensor name.")],
-    outputs: Annotated[Path, typer.Option(help="An npz file with the outputs that were got.")],
+    outputs: Annotated[
+        Path, typer.Option(help="An npz file with the outputs, and any inner tensors.")
+    ],
     precision: Annotated[str, typer.Option(help="fp32, tf32, fp16, bf16, int8 or fp8.")],
     rtol: Annotated[float | None, typer.Option(help="Use a plain relative bound.")] = None,
     atol: Annotated[float | None, typer.Option(help="Use a plain absolute bound.")] = None,
@@ -23,6 +25,9 @@ def judge(
         Texts, typer.Option(help="An output in any order; NAME:COLUMN also names its score.")
     ] = None,
     json: JsonOption = None,
+    loss: Annotated[
+        float | None, typer.Option(help="How far quantisation may move an output, as relative L2.")
+    ] = None,
     verbose: VerboseOption = 0,
 ) -> None:
     """Say whether outputs produced elsewhere are as close as their precision explains."""
@@ -33,6 +38,7 @@ def judge(
     from parity.graph.files import read_tensors
     from parity.numerics.discrete import OutputRule
     from parity.numerics.tolerances import Override
+    from parity.reports.blocks import block_lines
     from parity.reports.record import Machine, Record
     from parity.reports.terminal import metrics_lines
     from parity.reports.text import inert
@@ -40,7 +46,7 @@ def judge(
     discard(json, model, inputs, outputs)
     got = read_tensors(outputs)
     rules = {name: OutputRule(ties=True) for name in ties or ()}
-    chosen = {"rtol": rtol, "atol": atol, "peer": peer}
+    chosen = {"rtol": rtol, "atol": atol, "peer": peer, "loss": loss}
     try:
         for text in any_order or ():
             name, column = (text, None) if text in got or ":" not in text else text.rsplit(":", 1)
@@ -55,7 +61,12 @@ def judge(
     result = judge(
         model, read_tensors(inputs), got, precision=precision, tolerance=tolerance, compare=rules
     )
-    print(inert(f"{result.verdict}: {result.message}"), *metrics_lines(result), sep="\n")
+    print(
+        inert(f"{result.verdict}: {result.message}"),
+        *metrics_lines(result),
+        *block_lines(result),
+        sep="\n",
+    )
     if json:
         Record.of([result], Machine.here({})).save(json)
     raise typer.Exit(int(result.failed))

@@ -33,6 +33,7 @@ Ties = tuple[Array, int, float, bool]
 
 FIRST_RUNS = 2
 ALL_RUNS = 16
+_MANY, _GROSS = 10_000, 10
 
 # Values, or their rounding errors, that are this many times apart are of different kinds: pixels
 # and probabilities in one output, or a mask's -1e9 among logits.
@@ -106,13 +107,20 @@ def compare(
             for runs in (FIRST_RUNS, ALL_RUNS):
                 output = _Output(name, got[name], wanted, tolerance, rule, noise, runs, skips)
                 found, fault = output.compare()
-                if found.used <= 0.8 or noise is None or tolerance.noise is None:
+                if noise is None or tolerance.noise is None or _settled(found, wanted, tolerance):
                     break
         if found:
             metrics[name] = found
         if fault:
             mismatches.append(Mismatch(output=name, **fault))
     return Comparison(metrics, mismatches[0] if mismatches else None)
+
+
+def _settled(found: Metrics, want: Array, tolerance: Tolerance) -> bool:
+    """Whether more runs cannot change the verdict. A large tensor's noise hardly varies."""
+    steady = want.size >= _MANY and tolerance.loss is None
+    gross = steady and found.allowed is not None and found.relative_l2 > _GROSS * found.allowed
+    return found.used <= 0.8 or gross
 
 
 def derive_limits(
@@ -264,15 +272,16 @@ class _Output:
     def _with_structure(
         self, found: Limits, pair: Difference, noises: list[Array], multiple: float
     ) -> Limits:
-        if not pair.want.size or self.rule.order == "any":
+        # A quantised value moves in steps, which give its noise a structure of its own.
+        if not pair.want.size or self.rule.order == "any" or self.tolerance.loss is not None:
             return found
         floor, gains = self.tolerance.floor, []
         for skip in (None, *self.skips):
             limit = gain_limit(pair.direction(skip), noises, floor, multiple)
             gains += [(skip, limit)] * math.isfinite(limit)
-        # A quantised value moves in steps, so its slice may be quiet in every emulation by chance.
-        sliced = pair.want.ndim > 1 and self.tolerance.loss is None
-        slices = slice_limits(pair.direction(), noises, floor, multiple) if sliced else ()
+        slices = (
+            slice_limits(pair.direction(), noises, floor, multiple) if pair.want.ndim > 1 else ()
+        )
         return found._replace(slices=slices, gains=gains)
 
     def _floats(self) -> tuple[Metrics, Finding | None]:

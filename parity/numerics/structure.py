@@ -17,13 +17,13 @@ from parity.numerics.metrics import rms
 
 # Each times the row's multiple of the root-mean-square noise. A tensor has thousands of slices, so
 # some lie further out than the whole does.
-_SLICE_MULTIPLE = 2.0
+_SLICE_MULTIPLE = 4.0
 _GAIN_MULTIPLE = 1.5
 _GAIN_DEVIATIONS = 3.0
 _FEWEST = 8
 """A slice with fewer values than this, zeros aside, may be quiet in every emulation by chance."""
 _FEWEST_FOR_GAIN = 64
-_QUIETEST = 1 / 32  # of the whole tensor's noise: a kernel's own approximations are not all known
+_QUIETEST = 1 / 128  # of the whole tensor's noise: not all of a kernel's errors are known
 
 
 def slice_limits(

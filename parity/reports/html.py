@@ -13,6 +13,7 @@ from typing import Any
 
 from parity.names import STAGES
 from parity.reports import matrix
+from parity.reports.blocks import block_lines
 from parity.reports.diff import KINDS, Diff
 from parity.reports.record import Record
 from parity.reports.text import inert
@@ -34,6 +35,7 @@ def _shown(result: Result) -> dict[str, Any]:
     fields = result.model_dump(mode="json", exclude=hidden, exclude_none=True)
     if result.coverage:
         fields["coverage"] = str(result.coverage)
+    fields["worth"] = block_lines(result)
     return fields | {"name": result.name, "label": matrix.label(result), "failed": result.failed}
 
 

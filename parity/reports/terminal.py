@@ -8,6 +8,7 @@ from functools import reduce
 
 from parity.numerics.metrics import Metrics
 from parity.reports import matrix
+from parity.reports.blocks import block_lines
 from parity.reports.diff import KINDS, Diff, Kind
 from parity.reports.location import location_lines
 from parity.reports.record import Record
@@ -26,6 +27,7 @@ _LETTERS = {
     "skipped": "S",
 }
 
+_WORTH = ["L2 allowed", "quantisation loss"]
 _CAUSES_SHOWN = 20
 _NAMES_SHOWN = 6
 
@@ -104,13 +106,25 @@ def _used(metrics: Metrics) -> str:
     return f"{metrics.used:.0%}" if metrics.used < 1e4 else "over 10,000 times"
 
 
+def _worth(metrics: Metrics) -> list[str]:
+    return ["" if value is None else f"{value:.2g}" for value in (metrics.allowed, metrics.loss)]
+
+
+def _filled(rows: list[list[str]]) -> list[list[str]]:
+    """The table without those of its last columns that are empty."""
+    first = len(rows[0]) - len(_WORTH)
+    kept = [at for at in range(len(rows[0])) if at < first or any(row[at] for row in rows[1:])]
+    return [[row[at] for at in kept] for row in rows]
+
+
 def metrics_lines(result: Result) -> list[str]:
     """A table of each output's metrics."""
     rows = [["output", "max abs", "max rel", "relative L2", "cosine", "tolerance used"]]
+    rows[0] += _WORTH
     for name, found in result.metrics.items():
         errors = (f"{value:.3g}" for value in (found.max_abs, found.max_rel, found.relative_l2))
-        rows.append([name, *errors, f"{found.cosine:.6f}", _used(found)])
-    return table(rows) if result.metrics else []
+        rows.append([name, *errors, f"{found.cosine:.6f}", _used(found), *_worth(found)])
+    return table(_filled(rows)) if result.metrics else []
 
 
 def _notes(record: Record) -> list[str]:
@@ -127,12 +141,14 @@ def run_text(record: Record) -> str:
 def check_text(record: Record, status: int) -> str:
     """The check of one model: each failure, a line for each route, and the verdict."""
     rows = [["route", "verdict", "inputs", "ran in", "max abs", "relative L2", "tolerance used"]]
+    rows[0] += _WORTH
     causes = defaultdict(list)
     for result in record.results:
         if result.failed:
             causes[result.message].append(result)
         worst = reduce(Metrics.worst, result.metrics.values()) if result.metrics else None
         errors = [f"{worst.max_abs:.3g}", f"{worst.relative_l2:.3g}", _used(worst)] if worst else []
+        errors += _worth(worst) if worst else []
         evidence = result.evidence
         ran = f"{evidence.ran}, {evidence.kind}" if evidence and evidence.ran else ""
         blamed = f" at {result.stage}" if result.stage else ""
@@ -141,9 +157,10 @@ def check_text(record: Record, status: int) -> str:
     lines = []
     for alike in causes.values():
         lines += [", ".join(result.route for result in alike), explain(alike[0]), ""]
-    lines += [*table(rows), ""]
+    lines += [*table(_filled(rows)), ""]
     told = (r for r in record.results if r.verdict in ("pass", "unsupported") or r.allowed)
     lines += [f"{r.route}: {line}" for r in told for line in r.message.splitlines()]
+    lines += [f"{r.route}: {line}" for r in record.results for line in block_lines(r)]
     lines += matrix.coverage_lines(record.results)
     lines += [*matrix.runtime_lines(record), *matrix.warnings(record), *record.problems]
     verdict = f"Could not check: {matrix.tally(record.results)}"

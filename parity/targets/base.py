@@ -140,8 +140,6 @@ class Target(ABC):
     runtime: Runtime
     ignores_tf32_flag = False
     """Whether float32 products may run in TF32 although that was turned off."""
-    sums_in_fp32 = False
-    """Whether products of narrow floats are always summed in float32."""
     times_kernels = False
     """Whether the builder picks kernels by timing them, so that two builds may differ."""
     caveat: str | None = None

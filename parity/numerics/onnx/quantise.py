@@ -14,7 +14,7 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper, version_converter
 from parity.arrays import Array, Tensors
 from parity.errors import UnsupportedError
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
-from parity.numerics.onnx.kinds import PRODUCTS, QUANTISERS
+from parity.numerics.onnx.kinds import MOVEMENT, PRODUCTS, QUANTISERS
 from parity.numerics.onnx.network import Network, attribute, element_type, node_name
 from parity.precisions import PRECISIONS, Codes, Precision
 
@@ -63,6 +63,26 @@ def with_exact_weights(quantised: Interpreter, feeds: Tensors) -> Tensors:
     def skip(node: NodeProto, operands: Operands, compute: Compute) -> Operands:
         weight = node.op_type in QUANTISERS and not quantised.network.is_live(node)
         return operands[:1] if weight and is_float(operands[0]) else compute(operands)
+
+    return quantised.run(feeds, skip)
+
+
+def without_quantisers(quantised: Interpreter, feeds: Tensors) -> Tensors:
+    """The result if no Q/DQ pair rounds. One that starts at 0 still clips, as it may be a ReLU."""
+    passed: set[str] = set()
+
+    def skip(node: NodeProto, operands: Operands, compute: Compute) -> Operands:
+        if node.op_type == "QuantizeLinear":
+            passed.add(node.output[0])
+            x, scale, zero = (*operands, np.uint8(0))[:3]
+            limits = np.iinfo(zero.dtype) if zero.dtype.kind in "iu" and zero.size == 1 else None
+            if limits and zero.item() == limits.min:
+                return [np.clip(x, 0, scale.item() * (int(limits.max) - int(limits.min)))]
+            return [x]
+        if node.op_type in MOVEMENT and passed.intersection(node.input):
+            passed.update(node.output)
+        skipped = node.op_type == "DequantizeLinear" and node.input[0] in passed
+        return operands[:1] if skipped else compute(operands)
 
     return quantised.run(feeds, skip)
 

@@ -229,6 +229,32 @@ function layerChart({ chart: { points, source, against }, depth, layer: found, m
       points.some((p) => p.error === undefined && !p.overflows) && " Pale bars have NaN or infinity; ×\u00a0is where that starts."));
 }
 
+function blockChart({ judged }) {
+  const [left, top, width, height] = [44, 8, 700, 150];
+  const powers = judged.flatMap((b) => [b.error, b.allowed]).filter((v) => v > 0).map(Math.log10);
+  const high = Math.min(2, Math.ceil(Math.max(-8, ...powers)));
+  const low = Math.max(-9, Math.floor(Math.min(high - 1, ...powers) - 0.3));
+  const step = width / judged.length;
+  const bar = Math.max(1.5, Math.min(24, step - 1));
+  const x = (index) => left + (index + 0.5) * step;
+  const y = (value) => top + height * Math.min(1, Math.max(0, (high - Math.log10(value)) / (high - low)));
+  const bars = judged.map(({ tensor, nodes, error = Infinity, allowed, used = Infinity }, index) => svg("g", {},
+    svg("title", {}, `${index + 1}. ${tensor}: error ${number(error)}`
+      + `${allowed ? `, allowed ${number(allowed)}` : ""}\n${nodes.join(", ")}`),
+    svg("rect", { class: used > 1 ? "over" : "plot", x: x(index) - bar / 2, y: y(error), width: bar, height: top + height - y(error) })));
+  const line = judged.map(({ allowed }, index) => (allowed ? `M${x(index) - step / 2} ${y(allowed)}h${step}` : "")).join("");
+  const decades = Array.from({ length: high - low + 1 }, (_, index) => low + index)
+    .map((power) => svg("text", { x: left - 5, y: y(10 ** power) + 4, "text-anchor": "end" }, `1e${power}`));
+  const places = [...new Set([0, 0.25, 0.5, 0.75, 1].map((share) => Math.round(share * (judged.length - 1))))]
+    .map((index) => svg("text", { x: x(index), y: top + height + 14, "text-anchor": "middle" }, index + 1));
+  const full = left + width + 12;
+  return el("figure", { id: "blocks" },
+    svg("svg", { width: full, viewBox: `0 0 ${full} ${top + height + 18}`, role: "img", "aria-label": "error by block" },
+      svg("rect", { class: "frame", x: left, y: top, width, height }), bars, svg("path", { class: "expected", d: line }), decades, places),
+    el("figcaption", {}, "Relative L2 error of each block, on the inputs that the engine gave it. The lines are what is allowed.",
+      judged.at(-1).used > 1 && " The last block is wrong, and those after it were not judged."));
+}
+
 function whereabouts(location) {
   const { summary, subgraph, overflows, noisiest, mend, notes, incomplete, builds } = location;
   const layers = (size) => `${size} ${size === 1 ? "layer" : "layers"}`;
@@ -278,6 +304,9 @@ function select(result, reveal) {
     result.message && el("pre", {}, result.message),
     failure?.picture && el("div", { class: "figures" },
       histogram(failure.picture, failure.departure?.allowed), heatMap(failure.picture)),
+    result.blocks && el("div", {}, el("h3", {}, "Block by block"),
+      result.worth.map((line) => el("p", {}, `${line[0].toUpperCase()}${line.slice(1)}.`)),
+      result.blocks.judged.length > 0 && blockChart(result.blocks)),
     failure?.location && whereabouts(failure.location),
     failure?.replay && [el("h3", {}, "Replay"), el("pre", { id: "replay" }, failure.replay)],
     metrics.length > 0 && table(["output", "max abs", "relative L2", "cosine", "tolerance used"], metrics));

@@ -73,7 +73,7 @@ class TensorRT(Target):
             device=device and device["name"],
             validated=version.startswith(VALIDATED[package]),
         )
-        self.ignores_tf32_flag = self.sums_in_fp32 = package == "tensorrt-rtx"
+        self.ignores_tf32_flag = package == "tensorrt-rtx"
         self._title = f"{package} {version}"
         store, identity = pool.store, environment.identity
         self._reuse = Reuse(store, identity, pool.gpu) if store and identity else None
