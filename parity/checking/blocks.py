@@ -1,0 +1,83 @@
+"""Judging a deep model block by block.
+
+Rounding piles up through a network until it hides a fault in one layer. So each block is judged on
+the input that the engine itself gave it, which makes it a small graph with little noise.
+"""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import replace
+
+from parity.arrays import Tensors, digest
+from parity.checking import blame
+from parity.checking.block_judge import UNBOUNDED, BlockJudge
+from parity.checking.execution import Run
+from parity.numerics.compare import Comparison, Mismatch
+from parity.numerics.tolerances import Override, tolerance
+from parity.precisions import Precision
+from parity.results.blocks import Block, Blocks
+from parity.results.cause import Cause
+from parity.results.outcome import Outcome
+
+
+def compare_outputs(run: Run, want: Tensors, precision: Precision) -> Comparison:
+    """Compare the outputs of a model whose blocks are judged too.
+
+    A deep network may amplify rounding in a few places, such as one token, by any amount. With each
+    block judged, that hides no fault. So the shipped ceiling bounds the relative L2 error of an
+    output here, and not each of its elements.
+    """
+    ceiling = run.comparator.tolerance(precision).ceiling
+    if ceiling != tolerance(precision).ceiling:  # the user's own
+        return run.build.compare(run.comparator, run.got, want, precision)
+    comparator = copy.copy(run.comparator)  # which shares its emulations
+    reason = "The blocks are judged."
+    comparator.overrides += ({precision: Override(ceiling=UNBOUNDED, reason=reason)},)
+    found = run.build.compare(comparator, run.got, want, precision)
+    for name, metrics in found.metrics.items() if found.agrees else ():
+        if (
+            metrics.allowed
+            and metrics.max_abs > ceiling.atol
+            and metrics.relative_l2 > ceiling.rtol
+        ):
+            message = f"is off by {metrics.relative_l2:.2g} (relative L2), above {ceiling.rtol:g}"
+            return replace(found, mismatch=Mismatch(output=name, kind="ceiling", message=message))
+    return found
+
+
+def by_block(run: Run, outcome: Outcome, precision: Precision) -> Outcome:
+    """What the engine's inner tensors add to the ``outcome`` of comparing its outputs."""
+    if not run.inner:
+        return replace(outcome, blocks=Blocks(unseen=run.no_inner)) if run.no_inner else outcome
+    comparator, build = run.comparator, run.build
+    exposed = comparator.renamed(run.inner)
+    identical = digest(exposed) == digest({name: run.got.get(name) for name in exposed})
+    judge = BlockJudge(build.expected, precision, comparator.tolerance(precision))
+    judged, found = judge.until_wrong({**comparator.feeds, **run.inner}, _outputs_apart(run))
+    wrong = blame.mismatch("engine", _cause(judged[-1], identical), found) if found else None
+    blocks = Blocks(judged=(*judged,), identical=identical if build.target else None)
+    if wrong and outcome.failed:
+        outcome = outcome.noting(f"the first block that is wrong {_described(judged[-1])}")
+    elif wrong:
+        outcome = replace(wrong, metrics={**outcome.metrics, **wrong.metrics})
+    elif not identical and not outcome.failed:
+        held = comparator.within(run.got, exposed, build.expected, precision)
+        if not held.agrees:
+            outcome = blame.mismatch("engine", Cause(kind="exposing hides"), held)
+    return replace(outcome, blocks=blocks)
+
+
+def _outputs_apart(run: Run) -> set[str]:
+    """The outputs that have rules of their own, which hold for the whole model only."""
+    return {run.comparator.names[name] for name in run.comparator.rules}
+
+
+def _described(block: Block) -> str:
+    nodes = ", ".join(block.nodes) + ", ..." * (block.size > len(block.nodes))
+    return f"ends in {block.tensor!r}, and has the nodes {nodes}"
+
+
+def _cause(block: Block, identical: bool) -> Cause:
+    other = "" if identical else "; this is in the engine with its blocks exposed"
+    return Cause(kind="block differs", detail=_described(block) + other)
