@@ -32,7 +32,7 @@ _STAND_IN = 1009
 _FAULTS = """\
 # The faults that stand in current releases
 
-`parity faults` writes this page from [the data](../parity/checking/known_faults) by which the suite
+`parity faults` writes this page from [the data](../parity/case/known_faults) by which the suite
 expects each fault; [Known faults](known-faults.md) says how to add one. The versions are those in
 which a fault was seen, and older ones may have it too. A *script* shows the fault without parity,
 and a *case* is its smallest graph. A fault that is *not excused* fails any item that meets it.

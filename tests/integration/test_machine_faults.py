@@ -189,7 +189,7 @@ def test_a_saved_model_that_dies_on_another_size_does_not_pass(checker, strike, 
 
 def test_workers_keep_temporary_files_in_the_scratch_folder():
     with parity.Checker() as fresh:
-        left = Path(fresh.target(ORT)._worker.call("tempfile:mkdtemp"))
+        left = Path(fresh.target(ORT).environment.worker.call("tempfile:mkdtemp"))
         assert left.exists()
     assert not left.exists()
 

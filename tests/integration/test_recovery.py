@@ -28,7 +28,7 @@ def test_first(parity_check):
     parity_check("model.onnx", target="onnxruntime", precision="fp32")
 
 def test_stuck(request):
-    worker = current_run(request.config).checker.target("onnxruntime")._worker
+    worker = current_run(request.config).checker.target("onnxruntime").environment.worker
     worker.call("os:system", command="touch stuck; sleep 600")
 """
 

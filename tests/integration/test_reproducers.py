@@ -176,15 +176,15 @@ class Judges:
 
     def verdict(self, got):
         """The departure, if any, which the script has to report in the same words."""
-        chain, label = self.scene.chain, self.scene.labels[self.name]
+        run, label = self.scene.run, self.scene.labels[self.name]
         got = np.asarray(got, self.want.dtype)
-        found = chain.comparator.engine({self.name: got}, chain.native, chain.make_build()).mismatch
+        found = run.build.compare(run.comparator, {self.name: got}, run.native).mismatch
         ending = f"{literals.arrays('GOT', {label: got})}\ncheck(GOT, EXPECTED)"
-        run = run_script(self.text.partition("if __name__")[0] + ending, self.scene.environment)
-        assert run.status == int(found is not None), run.output
+        ran = run_script(self.text.partition("if __name__")[0] + ending, self.scene.environment)
+        assert ran.status == int(found is not None), ran.output
         if found:  # a value that misses float32's end widens parity's limit, but never enough
             words = found.message.partition(", allowed")[0]
-            assert f"MISMATCH in {label}, values: {words}" in run.output
+            assert f"MISMATCH in {label}, values: {words}" in ran.output
         return found
 
 
@@ -231,6 +231,14 @@ def test_both_draw_the_line_in_the_same_place(checker, tmp_path):
     assert both.verdict(both.want + 1.001 * on_average.allowed)
 
 
+def test_both_see_a_gain_below_the_noise_of_one_element(checker, tmp_path):
+    inputs, fallback = {"x": {"shape": [1, 2, 32, 32]}}, {"fp16": "small"}
+    wide = {**CONV, "filters": 64}
+    item = item_of("mxnet-tensorrt-fp16", inputs=inputs, graph=[wide], allow_fallback=fallback)
+    both = Judges(checker, tmp_path, item)
+    assert "scaled by" in both.verdict(both.want * 1.001).message
+
+
 def test_both_hold_a_result_to_a_cosine(checker, tmp_path):
     peer = {"fp32": {"peer": "torch-tensorrt-cosine", "reason": "only the direction counts"}}
     item = item_of("mxnet-onnxruntime-fp32", graph=[CONV], tolerances=peer)
@@ -270,8 +278,8 @@ def test_both_measure_the_same_loss(checker, tmp_path):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(checker, "check", lambda item: healthy)
         both = Judges(checker, tmp_path, item, Mismatch(output="y", kind="loss", message=""))
-    chain = both.scene.chain
-    simulated = chain.comparator.emulation(chain.make_build().expected, "int8").outputs["y"]
+    run = both.scene.run
+    simulated = run.comparator.emulation(run.build.expected, "int8").outputs["y"]
     assert both.verdict(simulated).kind == "loss"
 
 
@@ -297,7 +305,9 @@ def test_a_known_fault_of_the_builder_is_confirmed(checker, tmp_path):
         assert unused not in text
     assert "rtx-int8" not in (tmp_path / "report.md").read_text()
 
-    other = result.model_copy(update={"message": "TensorRT's builder fails: out of memory"})
+    other = result.model_copy(
+        update={"cause": Cause(kind=result.cause.kind, detail="out of memory")}
+    )
     assert write_reproducer(checker, item, other, tmp_path).confirmed is False
 
 

@@ -10,8 +10,8 @@ import onnx
 
 from parity.checking.build import OnnxBuild
 from parity.numerics.onnx.network import Network
-from parity.reproducing.allowance import check_text
 from parity.reproducing.scene import Scene
+from parity.reproducing.scripts.allowance import check_text
 from parity.reproducing.scripts.assembly import Script, assemble
 from parity.reproducing.scripts.literals import arrays, comment, literal, packed, seeded, table
 from parity.targets.base import Request

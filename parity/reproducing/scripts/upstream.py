@@ -14,8 +14,8 @@ from parity.environments.worker import WorkerError
 from parity.errors import ParityError
 from parity.frameworks.lowering import Plan
 from parity.graph.weights import Weights, load_weights
-from parity.reproducing.allowance import check_text
 from parity.reproducing.scene import Scene
+from parity.reproducing.scripts.allowance import check_text
 from parity.reproducing.scripts.assembly import Script, assemble
 from parity.reproducing.scripts.literals import arrays, quoted, seeded, table, wrapped
 from parity.reproducing.scripts.pasting import source_of

@@ -59,7 +59,7 @@ def _judging(scene: Scene, name: str, want: Array, rule: OutputRule, stored: Ten
     limits, ties = derive_limits(name, want, row, None, rule)  # for a graph with no emulation
     with suppress(EmulationError, StageError, UnsupportedError):
         graph = run.model.interpreter if scene.upstream else run.build.expected
-        noise = run.comparator.emulation(graph, precision)
+        noise = run.comparator.for_export(run.model.export).emulation(graph, precision)
         limits, ties = derive_limits(name, want, row, noise, rule)
         if precision == "fp16" and want.dtype.kind == "f":
             lines.append("got = unsaturated(got, want)")
@@ -73,14 +73,17 @@ def _judging(scene: Scene, name: str, want: Array, rule: OutputRule, stored: Ten
         lines.append("got = reorder(got, want)")
     if want.dtype.kind != "f":
         return [*lines, "report(name, integer_fault(got, want), got, want)"]
-    fields = f"each={spelled(limits.each, 'limits')}, rms={spelled(limits.rms, 'rms')}"
-    if np.any(np.isfinite(limits.rounding) & (limits.each < limits.rounding)):
-        fields += f", rounding={spelled(limits.rounding, 'rounding')}"
+    fields = [f"each={spelled(limits.each, 'limits')}", f"rms={spelled(limits.rms, 'rms')}"]
+    fields.append(f"cosine={limits.cosine}")
+    if np.any(limits.rounding != limits.each):
+        fields.append(f"rounding={spelled(limits.rounding, 'rounding')}")
     if limits.slices:
-        fields += f", slices=[{', '.join(spelled(own, 'slices') for own in limits.slices)}]"
+        fields.append(f"slices=[{', '.join(spelled(own, 'slices') for own in limits.slices)}]")
+    if limits.gains:
+        fields.append(f"gains={limits.gains}")
     return [
         *lines,
-        f"limits = Limits({fields}, cosine={limits.cosine}, gains={limits.gains})",
+        f"limits = Limits({', '.join(fields)})",
         "_, finding = Difference(got, want).judge(limits)",
         "report(name, finding, got, want)",
     ]
