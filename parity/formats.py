@@ -43,7 +43,7 @@ class Format:
         np.multiply(values, shift, out=scaled)
         word, dropped = scaled.view(np.uint32), 24 - self.bits
         if dropped:
-            small = np.flatnonzero(np.abs(scaled) < self.smallest_normal)
+            small = np.flatnonzero((np.abs(scaled) < self.smallest_normal) & (scaled != 0))
             step = np.float32(self.smallest_normal * 2.0 ** (1 - self.bits))
             subnormal = (np.trunc if truncate else np.rint)(scaled[small] / step) * step
             if not truncate:

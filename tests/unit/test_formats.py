@@ -70,12 +70,13 @@ def test_the_stated_noise_is_the_measured_one_on_any_grid(form, shift):
 
 
 @pytest.mark.parametrize("run", [0, 3])
-def test_kept_normals_are_the_generators_own_in_every_run(run):
+def test_normals_are_the_generators_own_until_they_repeat(run):
     random = stream(run, "rounding")
     shift = 2.0 ** random.uniform(-0.5, 0.5) if run else 1.0
-    shapes = [(3,), (), (500, 257), (0,), (5000,), (7, 1)]
-    wanted = [random.standard_normal(shape) for shape in shapes]
+    shapes = [(3,), (), (500, 257), (0,), (5000,), (7, 1), (3, 100_000)]
+    period = random.standard_normal(2**17 - 1)
     for normals in (Normals(run), Normals(run)):
-        assert normals.shift == shift
-        for shape, values in zip(shapes, wanted, strict=True):
-            np.testing.assert_array_equal(normals.take(shape), values, strict=True)
+        taken = [normals.take(shape) for shape in shapes]
+        assert (normals.shift, [values.shape for values in taken]) == (shift, shapes)
+        flat = np.concatenate([values.ravel() for values in taken])
+        np.testing.assert_allclose(flat, np.resize(period, flat.size), rtol=1e-7)

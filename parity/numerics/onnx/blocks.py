@@ -133,7 +133,7 @@ def block_nodes(network: Network, output: str, given: Collection[str]) -> list[N
     """The nodes that turn the values of the ``given`` tensors into those of ``output``."""
     needed, found = {output}, []
     for node in reversed(network.nodes):
-        if network.is_live(node) and not needed.isdisjoint(node.output):
+        if not needed.isdisjoint(node.output) and network.is_live(node):
             found.append(node)
             needed.update(name for name in reads(node) if name not in given)
     return found[::-1]

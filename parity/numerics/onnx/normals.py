@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from functools import cache
 
@@ -11,31 +10,31 @@ import numpy as np
 from parity.arrays import Array, Shape
 from parity.graph.values import stream
 
-_KEPT = 1 << 17
+# Drawing is slow, so a large model repeats its errors. The period is prime, so no stride meets it.
+_PERIOD = (1 << 17) - 1
 
 
 @cache
-def _start(run: int) -> tuple[float, Array, np.random.RandomState]:
-    """The factor on the run's grid, its first values, and the generator that continues them."""
+def _start(run: int) -> tuple[float, Array]:
+    """The factor on the run's grid, and its values."""
     random = stream(run, "rounding")
     shift = 2.0 ** random.uniform(-0.5, 0.5) if run else 1.0
-    values = random.standard_normal(_KEPT)
+    values = random.standard_normal(_PERIOD)
     values.flags.writeable = False
-    return shift, values, random
+    return shift, values
 
 
 class Normals:
     """One run's standard normal values, and the ``shift`` of its grid, which is 1 in run 0."""
 
     def __init__(self, run: int) -> None:
-        self.shift, self._kept, self._shared = _start(run)
-        self._own: np.random.RandomState | None = None
+        self.shift, self._values = _start(run)
+        self._next = 0
 
     def take(self, shape: Shape) -> Array:
         """The next values."""
-        size = math.prod(shape)
-        values, self._kept = self._kept[:size], self._kept[size:]
-        if len(values) < size:
-            self._own = self._own or copy.deepcopy(self._shared)
-            values = np.concatenate([values, self._own.standard_normal(size - len(values))])
-        return values.reshape(shape)
+        start, size = self._next, math.prod(shape)
+        self._next = (start + size) % _PERIOD
+        if start + size <= _PERIOD:
+            return self._values[start : start + size].reshape(shape)
+        return np.resize(np.roll(self._values.astype(np.float32), -start), shape)

@@ -27,10 +27,6 @@ _NEAR_STEP = 2.0**-18
 
 _KEPT_BYTES = 128 << 20  # of what later runs would otherwise compute again
 
-# Drawing is slow, so a large tensor repeats its errors. The period is prime, so no stride meets it.
-_MOST_DRAWN = 1 << 20
-_REPEATED = 65_521
-
 
 class RoundedRun:
     """A hook for the interpreter. Run 0 rounds to the true grid; later ones shift it.
@@ -175,12 +171,7 @@ class RoundedRun:
         if energy.shape != result.shape:
             return np.zeros_like(result)
         deviation = accumulator.noise * np.sqrt(steps * (np.square(result) / 3 + energy / 6))
-        error: Array
-        if result.size > _MOST_DRAWN:
-            error = np.resize(self._random.take((_REPEATED,)).astype(np.float32), result.shape)
-        else:
-            error = self._random.take(result.shape)
-        error = (error * deviation).astype(np.float32, copy=False)
+        error = (self._random.take(result.shape) * deviation).astype(np.float32, copy=False)
         return np.where(np.isfinite(error), error, np.float32(0))
 
 
