@@ -87,7 +87,7 @@ PRECISIONS: Mapping[Precision, PrecisionSpec] = {
     ),
     "fp8": PrecisionSpec(
         aliases=("float8",),
-        accumulator=Format(14),  # as the errors of Hopper's tensor cores show
+        accumulator=Format(12),  # Hopper keeps about 14 bits but truncates, so errors add up
         codes=Codes(FP8.largest, opset=19, format=FP8),
         onnx_type="FLOAT8E4M3FN",
         tensorrt_type="FP8",

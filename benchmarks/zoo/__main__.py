@@ -7,11 +7,12 @@ python -m benchmarks.zoo score OUT.jsonl [MORE.jsonl ...]
 
 from __future__ import annotations
 
+import math
 import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from itertools import product
+from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Annotated
@@ -25,19 +26,22 @@ from benchmarks.zoo.scores import score
 from parity.names import choose
 from parity.precisions import PRECISIONS
 
-_INPUTS_EACH, _KINDS_EACH = 10, 3
-"""A task's share of the work. Each task builds the honest engine again."""
+_INPUTS_EACH = 10
 
 
-def _tasks(first: Task, inputs: int, faults: bool) -> Iterator[Task]:
-    """A model gets the kinds of fault that belong to its own half."""
-    place = first.folder, first.target, first.environments, first.precision
-    half = MODELS[first.folder.name].half
-    kinds = [kind for kind, fault in FAULTS.items() if fault.half == half and faults]
-    for start in range(0, inputs, _INPUTS_EACH):
-        yield Task(*place, inputs=range(inputs)[start : start + _INPUTS_EACH])
-    for start in range(0, len(kinds), _KINDS_EACH):
-        yield Task(*place, faults=[*product(kinds[start : start + _KINDS_EACH], DEPTHS)])
+def _turn(whole: Task, turn: int, inputs: int, faults: bool) -> Iterator[Task]:
+    """A share of the inputs, and each kind of fault of the model's half at one of its depths.
+
+    All models take a turn before the next begins, so a run that is cut short is a fair sample.
+    """
+    half = MODELS[whole.folder.name].half
+    kinds = [kind for kind, fault in FAULTS.items() if fault.half == half]
+    first = [*MODELS].index(whole.folder.name) + turn
+    depths = [[*DEPTHS][(first + index) % len(DEPTHS)] for index in range(len(kinds))]
+    if faults and turn < len(DEPTHS):
+        yield replace(whole, faults=[*zip(kinds, depths, strict=True)])
+    if share := range(inputs)[turn * _INPUTS_EACH :][:_INPUTS_EACH]:
+        yield replace(whole, inputs=share)
 
 
 def measure_all(
@@ -56,8 +60,9 @@ def measure_all(
     chosen = [m.name for m in MODELS.values() if not model or {m.name, m.half} & {*model}]
     chosen.sort(key=lambda name: -(models / name / "model.onnx").stat().st_size)
     precisions = [choose("precision", name, PRECISIONS) for name in precision]
-    wholes = (Task(models / n, target, (*(env or ()),), p) for p in precisions for n in chosen)
-    tasks = [task for whole in wholes for task in _tasks(whole, inputs, faults)]
+    wholes = [Task(models / n, target, (*(env or ()),), p) for n in chosen for p in precisions]
+    turns = range(max(len(DEPTHS), math.ceil(inputs / _INPUTS_EACH)))
+    tasks = [task for turn in turns for one in wholes for task in _turn(one, turn, inputs, faults)]
     with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
         running = [pool.submit(measure, task, out, time.time() + seconds) for task in tasks]
     score([out])

@@ -144,7 +144,7 @@ class Bench:
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             graph, folder = Interpreter(Network(planted.model)), Path(name)
             with closing(OnnxBuild(graph, folder, self.target, self._recipe, folder)) as build:
-                build.cuts = self.build.cuts
+                build.cuts = [*self.build.exposed.cuts] if self.build.exposed else []
                 if build.quantised:  # other scales alone would give the fault away
                     build.ranges = self.build.ranges
                 return build.inner_tensors(comparator, general=False)
@@ -153,20 +153,19 @@ class Bench:
         return peer_alarms(got, native, self._task.precision)
 
     def rows(self) -> Iterator[Row]:
-        """One for each input and for each fault that has a layer of its own."""
+        """One for each input and for each fault that the model has a layer for."""
         for index in self._task.inputs:
             yield (row := self.honest(index))
             if "left_out" in row:
                 return
         if not self._task.faults:
             return
-        comparator, seen = self.comparator(0), set()
+        comparator = self.comparator(0)
         honest = self.build.inner_tensors(comparator, general=False)
         for kind, depth in self._task.faults:
             planted = plant(self.model.interpreter.network.model, kind, depth)
-            if planted is None or (kind, planted.tensor) in seen:
+            if planted is None:
                 continue
-            seen.add((kind, planted.tensor))
             try:
                 row = self.faulty(planted, comparator, honest)
             except StageError as error:

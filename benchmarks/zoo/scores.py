@@ -21,7 +21,13 @@ def score(files: list[Path]) -> None:
     for file in files:
         for row in map(json.loads, file.read_text("utf-8").splitlines()):
             groups[row["runtime"], MODELS[row["case"]].half, row["precision"]].append(row)
-    for key, rows in sorted(groups.items()):
+    for key, all_rows in sorted(groups.items()):
+        # A kind that fits few layers may have been planted in one of them at several depths.
+        rows = [
+            *{
+                (r["case"], r["fault"], r.get("tensor"), r.get("input")): r for r in all_rows
+            }.values()
+        ]
         ran = [row for row in rows if "alarms" in row]
         faulty, honest = ([r for r in ran if bool(r["fault"]) == side] for side in (True, False))
         print(f"\n## {', '.join(key)}\n\n| Rule | Caught | False alarms |\n|---|---|---|")

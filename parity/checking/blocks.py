@@ -7,11 +7,13 @@ the input that the engine itself gave it, which makes it a small graph with litt
 from __future__ import annotations
 
 import copy
+import math
 from dataclasses import replace
 
 from parity.arrays import Tensors, digest
 from parity.checking import blame
 from parity.checking.block_judge import UNBOUNDED, BlockJudge
+from parity.checking.comparator import Comparator
 from parity.checking.execution import Run
 from parity.numerics.compare import Comparison, Mismatch
 from parity.numerics.tolerances import Override, tolerance
@@ -19,6 +21,9 @@ from parity.precisions import Precision
 from parity.results.blocks import Block, Blocks
 from parity.results.cause import Cause
 from parity.results.outcome import Outcome
+
+_TWO_ENGINES = math.sqrt(2)
+"""The noise between two engines that round independently, in units of one's."""
 
 
 def compare_outputs(run: Run, want: Tensors, precision: Precision) -> Comparison:
@@ -31,10 +36,7 @@ def compare_outputs(run: Run, want: Tensors, precision: Precision) -> Comparison
     ceiling = run.comparator.tolerance(precision).ceiling
     if ceiling != tolerance(precision).ceiling:  # the user's own
         return run.build.compare(run.comparator, run.got, want, precision)
-    comparator = copy.copy(run.comparator)  # which shares its emulations
-    reason = "The blocks are judged."
-    comparator.overrides += ({precision: Override(ceiling=UNBOUNDED, reason=reason)},)
-    found = run.build.compare(comparator, run.got, want, precision)
+    found = run.build.compare(_by_noise(run.comparator, precision), run.got, want, precision)
     for name, metrics in found.metrics.items() if found.agrees else ():
         if (
             metrics.allowed
@@ -44,6 +46,15 @@ def compare_outputs(run: Run, want: Tensors, precision: Precision) -> Comparison
             message = f"is off by {metrics.relative_l2:.2g} (relative L2), above {ceiling.rtol:g}"
             return replace(found, mismatch=Mismatch(output=name, kind="ceiling", message=message))
     return found
+
+
+def _by_noise(comparator: Comparator, precision: Precision, times: float = 1.0) -> Comparator:
+    """The same without a ceiling, and with so many times the noise. It shares the emulations."""
+    row, other = comparator.tolerance(precision), copy.copy(comparator)
+    noise, noise_rms = (value and value * times for value in (row.noise, row.noise_rms))
+    override = Override(ceiling=UNBOUNDED, noise=noise, noise_rms=noise_rms, reason="Blocks tell.")
+    other.overrides += ({precision: override},)
+    return other
 
 
 def by_block(run: Run, outcome: Outcome, precision: Precision) -> Outcome:
@@ -62,7 +73,9 @@ def by_block(run: Run, outcome: Outcome, precision: Precision) -> Outcome:
     elif wrong:
         outcome = replace(wrong, metrics={**outcome.metrics, **wrong.metrics})
     elif not identical and not outcome.failed:
-        held = comparator.within(run.got, exposed, build.expected, precision)
+        held = _by_noise(comparator, precision, _TWO_ENGINES).within(
+            run.got, exposed, build.expected, precision
+        )
         if not held.agrees:
             outcome = blame.mismatch("engine", Cause(kind="exposing hides"), held)
     return replace(outcome, blocks=blocks)

@@ -3,36 +3,31 @@
 from __future__ import annotations
 
 import copy
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import onnx
-from onnx import NodeProto
 
-from parity.arrays import Shape, Tensors, widen
+from parity.arrays import Shape, Tensors
 from parity.checking.comparator import Comparator
+from parity.checking.exposed import Exposed, affordable
 from parity.errors import UnsupportedError
 from parity.names import Check, Method
 from parity.numerics.compare import Comparison, Noise
 from parity.numerics.onnx import quantise
-from parity.numerics.onnx.blocks import exposing, find_cuts
+from parity.numerics.onnx.blocks import find_cuts
 from parity.numerics.onnx.calibration import calibrate
 from parity.numerics.onnx.implicit import simulate_implicit
-from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands
-from parity.numerics.onnx.network import writes
+from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.typed import retype
 from parity.precisions import PRECISIONS, QUANTISED, Precision
 from parity.results.outcome import StageError, stage
 from parity.targets.base import Engine, Inspection, Request, Target
 from parity.targets.builder import Builder
 from parity.targets.coverage import Coverage
-
-_MOST_EXPOSED = 1 << 28  # elements, which are 1 GiB
 
 
 @dataclass(frozen=True)
@@ -214,7 +209,7 @@ class OnnxBuild(Build):
         super().__init__(target, recipe, folder)
         self._source = source
         self._path = path
-        self._exposed: ExposedBuild | None = None
+        self.exposed: Exposed | None = None
         own = source.network.precision
         self.as_it_is = own != "fp32"
         """Whether the graph is typed or quantised already."""
@@ -303,30 +298,21 @@ class OnnxBuild(Build):
             raise UnsupportedError("TensorRT's calibrator would quantise another engine otherwise")
         if comparator.tolerance(self.recipe.precision).noise is None:
             raise UnsupportedError("the tolerance is a fixed one, which is meant for the outputs")
-        if self._exposed is None:
-            self._exposed = ExposedBuild(self, self._affordable(comparator.feeds))
-        engine = self._exposed.engine
-        with stage("engine"):
-            return self._exposed.tensors((general and engine.general()) or engine, comparator.feeds)
-
-    def _affordable(self, feeds: Tensors) -> list[str]:
-        """The cuts, or every other one and so on until they fit in memory at the largest shapes."""
-        sizes: dict[str, int] = {}
-
-        def measure(node: NodeProto, operands: Operands, compute: Compute) -> Operands:
-            results = compute(operands)
-            sizes.update(zip(writes(node), map(np.size, results), strict=True))
-            return results
-
-        self.source.run(feeds, measure)
-        largest = (math.prod(self.recipe.profile[n][2]) / max(v.size, 1) for n, v in feeds.items())
-        total = sum(sizes[name] for name in self.cuts) * max(largest, default=1)
-        return self.cuts[:: math.ceil(max(total, 1) / _MOST_EXPOSED)]
+        if self.exposed is None:
+            # A builder may fail on an output in the middle of what it fuses, so fewer are tried.
+            choices = (self.cuts, find_cuts(self.source.network, operands_only=True))
+            self.exposed = Exposed(
+                self.target,
+                (self.converted or self.source).network,
+                self.request,
+                (affordable(cuts, self.source, comparator.feeds, self.request) for cuts in choices),
+            )
+        return self.exposed.run(comparator.feeds, general=general)
 
     def close(self) -> None:
         super().close()
-        if self._exposed:
-            self._exposed.close()
+        if self.exposed:
+            self.exposed.close()
 
     def unspecialised(self) -> OnnxBuild:
         """The same with the general kernels, which builds from its recipe then use too."""
@@ -373,42 +359,3 @@ class OnnxBuild(Build):
             int8_tensors=found.int8_tensors,
         )
         return Interpreter(network, threads=self.source.threads)
-
-
-class ExposedBuild:
-    """A second engine from the same graph, in which some inner tensors are outputs too."""
-
-    _SUFFIX = "/exposed"
-
-    def __init__(self, plain: OnnxBuild, cuts: Sequence[str]) -> None:
-        network, narrow = (plain.converted or plain.source).network, f"/{plain.recipe.precision}"
-        held = {
-            name + narrow if name + narrow in network.producers else name: name for name in cuts
-        }
-        held = {own: name for own, name in held.items() if own in network.producers}
-        self._names = {own + self._SUFFIX: name for own, name in held.items()}
-        folder = plain.folder / "exposed"
-        folder.mkdir(exist_ok=True)
-        exposing(network, [*held], self._SUFFIX).save(path := folder / "model.onnx")
-        self._built: Engine | StageError
-        try:
-            with stage("build"):
-                self._built = plain.target.build(replace(plain.request, model=path, folder=folder))
-        except StageError as error:
-            self._built = StageError("build", f"the engine that exposes them fails: {error}")
-
-    @property
-    def engine(self) -> Engine:
-        """Raises StageError if it could not be built."""
-        if isinstance(self._built, StageError):
-            raise self._built.with_traceback(None)
-        return self._built
-
-    def tensors(self, engine: Engine, feeds: Tensors) -> Tensors:
-        """The cuts and the outputs, by their names in the graph before it was converted."""
-        return {self._names.get(name, name): widen(v) for name, v in engine.run(feeds).items()}
-
-    def close(self) -> None:
-        """Free the engine."""
-        if isinstance(self._built, Engine):
-            self._built.close()

@@ -36,12 +36,15 @@ def has_weights(network: Network, node: NodeProto) -> bool:
     return product and network.is_live(node) and not network.live.issuperset(node.input[:2])
 
 
-def find_cuts(network: Network) -> list[str]:
-    """The inner tensors at which blocks end, in the order in which they are computed."""
+def find_cuts(network: Network, *, operands_only: bool = False) -> list[str]:
+    """The inner tensors at which blocks end, in the order in which they are computed.
+
+    With ``operands_only``, a layer's result is left to the block of whatever reads it.
+    """
     graph = _Graph(network)
     if graph.depth() < LEAST_DEPTH:
         return []
-    for layer in graph.layers:
+    for layer in () if operands_only else graph.layers:
         graph.cuts.update(graph.results_of(layer))
     for layer in graph.layers:
         graph.cuts.update(graph.operands_of(layer))

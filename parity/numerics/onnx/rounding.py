@@ -25,6 +25,7 @@ _SCORES = {"TopK": 0, "NonMaxSuppression": 1}  # the operand by which they choos
 # Values this close to a quantiser's step, relative to their size, may land on either side.
 _NEAR_STEP = 2.0**-18
 
+_LARGE_WINDOW = 4
 _KEPT_BYTES = 128 << 20  # of what later runs would otherwise compute again
 
 
@@ -162,6 +163,7 @@ class RoundedRun:
             squares = [np.square(value) for value in operands[:count]]
             rest = [np.zeros_like(v) if is_float(v) else v for v in operands[count:]]
             energy = np.abs(compute(squares + rest)[0])
+            energy = energy + _swing(node, operands, compute)
             averaged = node.op_type in _SUMS - {"ReduceSum"}
             energy = energy / terms if averaged else energy
             if energy.nbytes + sum(kept.nbytes for kept in self._energy.values()) < _KEPT_BYTES:
@@ -173,6 +175,20 @@ class RoundedRun:
         deviation = accumulator.noise * np.sqrt(steps * (np.square(result) / 3 + energy / 6))
         error = (self._random.take(result.shape) * deviation).astype(np.float32, copy=False)
         return np.where(np.isfinite(error), error, np.float32(0))
+
+
+def _swing(node: NodeProto, operands: Operands, compute: Compute) -> Array | float:
+    """What a large window adds to a convolution's energy.
+
+    Neighbouring pixels are alike. So under an edge filter, the running sum grows far beyond the
+    result over one half of the window, and returns over the other.
+    """
+    if node.op_type != "Conv" or (rows := operands[1].shape[2]) < _LARGE_WINDOW:
+        return 0.0
+    upper = operands[1].copy()
+    upper[:, :, rows // 2 :] = 0
+    unbiased = [operands[0], upper, *map(np.zeros_like, operands[2:])]
+    return np.asarray(3 * np.square(compute(unbiased)[0]))
 
 
 def _steps(terms: float, accumulator: Format) -> float:
