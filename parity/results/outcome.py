@@ -36,7 +36,7 @@ class Outcome:
     """The checks of the engine against itself that applied and passed."""
     baseline: Baseline | None = None
     blocks: Blocks | None = None
-    drowned: Mapping[str, Cause] = field(default_factory=dict)
+    drowned: Mapping[str, tuple[Cause, float]] = field(default_factory=dict)
     """The outputs that passed only since their noise is about as large as their values."""
     noise_ratio: float | None = None
     """The target's error, over the error of the emulated precision."""

@@ -71,6 +71,21 @@ def test_a_pass_says_so_if_the_blocks_could_not_be_seen(checked, monkeypatch):
     assert said in check_text(found.record, found.status)
 
 
+def test_fewer_tensors_are_exposed_if_the_builder_fails_on_one(checked, monkeypatch):
+    build, asked = OnnxRuntime.build, []
+
+    def refusing(self, request):
+        if request.folder.name == "exposed":
+            asked.append(len(onnx.load(request.onnx).graph.output))
+            if len(asked) == 1:
+                raise WorkerError("no kernel writes this tensor")
+        return build(self, request)
+
+    monkeypatch.setattr(OnnxRuntime, "build", refusing)
+    (result,) = checked().results
+    assert (result.failed, result.blocks.unseen, len(result.blocks.judged)) == (False, "", asked[1])
+
+
 def test_a_fixed_tolerance_is_for_the_outputs_alone(checked, monkeypatch):
     planting.in_engine(monkeypatch, spoil("wide6", 1.002))
     (result,) = checked(tolerances={"fp16": {"atol": 0.1, "reason": "It will do."}}).results

@@ -59,6 +59,26 @@ def test_zeros_do_not_pass_after_an_underflow():
     assert (result.verdict, result.stage, result.cause.kind) == ("mismatch", "convert", "destroyed")
 
 
+def test_one_score_near_zero_does_not_blame_the_precision():
+    nodes = [node("Mul", "x x", "a"), node("Sub", "a near", "y")]
+    proto = model(nodes, {"x": [1, 1]}, "y", {"near": np.float32(8.9995)})
+    with pytest.raises(parity.CannotJudgeError, match="may be small by chance"):
+        judged(proto, np.full((1, 1), 3, "f4"), np.full((1, 1), 1e-3, "f2"))
+
+
+def test_an_edge_filter_on_a_smooth_image_may_sum_in_fp16():
+    edges = np.repeat([1, -1], 7)[:, None] + normal(16, 3, 14, 14, scale=0.05)
+    weights, x = (edges / 300).astype("f2"), (2 + normal(8, 3, 14, 14, scale=0.05)).astype("f2")
+    proto = model(
+        [node("Conv", "x w", "y")], {"x": [8, 3, 14, 14]}, "y", {"w": weights.astype("f4")}
+    )
+    terms = (x[:, None].astype("f4") * weights).transpose(0, 1, 3, 4, 2).reshape(8, 16, -1, 12)
+    total = np.zeros((8, 16), "f2")
+    for step in np.moveaxis(terms.sum(-1), -1, 0):
+        total = (total + step).astype("f2")
+    assert judged(proto, x.astype("f4"), total[..., None, None]).verdict == "pass"
+
+
 def test_a_result_that_is_all_rounding_in_float32_cannot_be_told():
     nodes = [node("Add", "x large", "a"), node("Sub", "a large", "y")]
     proto = model(nodes, {"x": [4, 16]}, "y", {"large": np.float32(100)})

@@ -357,5 +357,6 @@ showMatrix(ROWS);
 if (data.trend) showTrend();
 showEnvironment();
 const first = data.results.find((r) => changes.get(r.name)?.kind === "newly failing")
-  ?? data.results.find((r) => r.failed);
+  ?? data.results.find((r) => r.failed)
+  ?? data.results.findLast((r) => r.blocks?.judged.length);
 if (first) select(first, false);
