@@ -75,9 +75,10 @@ class Bound(Model):
             if self.max_abs is not None:
                 return outcome.metrics[found.output].max_abs <= self.max_abs
             return bool(self.precision) or "values" in self.wrong
+        worded = found is None or found.kind in ("missing", "shape", "dtype")
         return (
             bool(found and found.kind in self.wrong)
-            or bool(self.message and re.search(self.message, outcome.message))
+            or bool(worded and self.message and re.search(self.message, outcome.message))
             or bool(self.precision and outcome.verdict == "fallback")
         )
 

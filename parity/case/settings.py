@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, get_args
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, PrivateAttr, TypeAdapter, ValidationError
 
 from parity.case.schema import Environments, Routes, Variant, Versioned
 from parity.documents.model import (
@@ -43,6 +43,12 @@ class Config(Versioned):
     """A folder of wheels from which to make environments, without any network."""
     cache: NonNegative | None = None
     """How many GiB of exports and engines to keep for later runs. 0 turns that off."""
+    _file: str = PrivateAttr("the settings")
+
+    @property
+    def file(self) -> str:
+        """Where these settings were read, for messages."""
+        return self._file
 
     @property
     def cache_limit(self) -> float:
@@ -79,6 +85,7 @@ def load_config(path: Path | None = None, *, start: Path | None = None) -> Confi
     document = Document(path)
     with document.located():
         config = Config.model_validate({} if document.data is None else document.data)
+    config._file = str(path)
     variants = {name: anchored(v, path.parent) for name, v in config.variants.items()}
     environments = {role: e.anchored(path.parent) for role, e in config.environments.items()}
     wheels = config.wheels and str(located(path.parent, config.wheels).absolute())

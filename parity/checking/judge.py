@@ -100,6 +100,7 @@ def judge(
         raise CannotJudgeError(f"cannot tell: {outcome.cause and outcome.cause.detail}")
     explained = [] if outcome.failed else [f"the difference is what {asked} explains"]
     shapes = {name: value.shape for name, value in feeds.items()}
+    model_hash = digest(np.frombuffer(network.model.SerializeToString(), np.uint8))
     return Result.model_validate(
         {
             "case": network.model.graph.name if isinstance(model, onnx.ModelProto) else str(model),
@@ -110,7 +111,10 @@ def judge(
             "stage": outcome.stage,
             "cause": outcome.cause,
             "examples": 1,
-            "case_hash": digest(np.frombuffer(network.model.SerializeToString(), np.uint8)),
+            "case_hash": model_hash,
+            "anchor_hash": digest(model_hash, feeds),
+            "anchor": outcome.baseline,
+            "draws": ["given"],
             "inputs_hash": digest(feeds),
             "message": "\n".join([*explained, outcome.message]).strip(),
             "tolerance": comparator.tolerance(asked),

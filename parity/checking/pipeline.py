@@ -42,6 +42,8 @@ class Route:
         self._typical: dict[str, float] = {}
         self.planner = Planner(item, settings)
         self.overrides = (settings.config.tolerances, item.case.tolerances)
+        places = zip((settings.config.file, item.case_id), self.overrides, strict=True)
+        self.overridden_in = [place for place, rows in places if item.precision in rows]
         self.builds: dict[str, Build] = {}
 
     def run(self, model: SourceModel, draw: Draw) -> Run:

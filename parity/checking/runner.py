@@ -131,6 +131,7 @@ class Runner:
             "anchor_hash": next(iter(self._hashes)),
             "anchor": seen[0].outcome.baseline,
             "tolerance": tolerance(self._item.precision, *self._route.overrides),
+            "overridden_in": self._route.overridden_in,
             "checks": seen[0].outcome.checks,
             "blocks": worst_blocks(entry.outcome.blocks for entry in seen),
             "builds": len(self._builds),

@@ -111,7 +111,9 @@ def _engine(run: Run, allowance: Allowance) -> Outcome:
         if not plain.agrees:
             return blame.mismatch("convert", Cause(kind="simulation differs"), plain)
     passed = replace(outcome, drowned=drowned(run, outcome, graph, precision))
-    return _examined(run, passed, want, graph, precision) if build.target else passed
+    if build.target is None:
+        return replace(passed, baseline=baseline(run, graph, precision, ()))
+    return _examined(run, passed, want, graph, precision)
 
 
 def _by_fixed_bounds(run: Run, precision: Precision, allowance: Allowance) -> Outcome:

@@ -65,6 +65,7 @@ def judge(
         inert(f"{result.verdict}: {result.message}"),
         *metrics_lines(result),
         *block_lines(result),
+        *["The tolerance is overridden on the command line."] * (tolerance is not None),
         sep="\n",
     )
     if json:

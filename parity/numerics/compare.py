@@ -22,7 +22,7 @@ from parity.numerics.limits import (
     absolute_error,
     signed_error,
 )
-from parity.numerics.metrics import Metrics, measure, peak, ratio, rms, top_k_agreement
+from parity.numerics.metrics import INFINITE, Metrics, measure, peak, ratio, rms, top_k_agreement
 from parity.numerics.structure import gain_limit, slice_limits
 from parity.numerics.tolerances import Tolerance
 
@@ -288,6 +288,9 @@ class _Output:
         pair, allowed = self.limited()
         used, fault = pair.judge(allowed)
         metrics, size = measure(pair.ours, pair.theirs, used=used), rms(pair.theirs)
+        if fault and fault["kind"] == "nonfinite":
+            errors = dict.fromkeys(("max_abs", "max_rel", "relative_l2", "used"), INFINITE)
+            return metrics.model_copy(update=errors | {"cosine": 0.0}), fault
         if size and math.isfinite(allowed.rms):
             metrics = metrics.model_copy(update={"allowed": ratio(allowed.rms, size)})
         return metrics, fault

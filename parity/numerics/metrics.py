@@ -9,11 +9,11 @@ import numpy as np
 from parity.arrays import Array
 from parity.documents.model import Model
 
-_LARGEST = 1e300  # stands for infinity, which strict JSON cannot hold
+INFINITE = 1e300  # stands for infinity, which strict JSON cannot hold
 
 
 class Metrics(Model):
-    """How far one output was from the wanted one, over the elements that are finite in both."""
+    """How far one output was from the wanted one. A wrong NaN or infinity is infinitely far."""
 
     max_abs: float
     max_rel: float
@@ -54,7 +54,7 @@ def ratio(part: float, whole: float) -> float:
     """``part / whole``, where nothing of nothing is 0 and the result is always finite."""
     if part == 0:
         return 0.0
-    return min(part / whole, _LARGEST) if whole else _LARGEST
+    return min(part / whole, INFINITE) if whole else INFINITE
 
 
 def cosine(got: Array, want: Array, size: float) -> float:
@@ -70,10 +70,10 @@ def measure(got: Array, want: Array, *, used: float) -> Metrics:
     relative = np.divide(error, want, out=np.zeros_like(error), where=want != 0)
     return Metrics(
         max_abs=peak(error),
-        max_rel=min(peak(relative), _LARGEST),
+        max_rel=min(peak(relative), INFINITE),
         relative_l2=ratio(rms(error), size),
         cosine=cosine(got, want, size),
-        used=min(used, _LARGEST),
+        used=min(used, INFINITE),
     )
 
 

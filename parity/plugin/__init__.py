@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+from argparse import Namespace
 from collections.abc import Generator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,9 +24,21 @@ _SUFFIXES = (".parity.yaml", ".parity.yml")
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
     known = early_config.known_args_namespace
+    if not (known.collectonly or known.help or "PYTEST_XDIST_WORKER" in os.environ):
+        _discard_reports(known, early_config.invocation_params.dir)
     if known.parity_suite and not known.file_or_dir:
         known.file_or_dir = [str(suite_folder())]
         args += known.file_or_dir
+
+
+def _discard_reports(known: Namespace, here: Path) -> None:
+    """An earlier run's report must not pass for that of a run which stops on a usage error."""
+    retried = known.parity_retry and (here / Path(known.parity_retry).expanduser()).resolve()
+    for text in filter(None, (known.parity_json, known.parity_html)):
+        path = here / Path(text).expanduser()
+        if path.is_file() and not path.is_symlink() and path.resolve() != retried:
+            with suppress(OSError):  # writing the new one will fail too, and say why
+                path.unlink()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -10,6 +10,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from parity.numerics.sketch import decode
+from parity.numerics.tolerances import Tolerance
 from parity.reports.matrix import label
 from parity.reports.record import Machine, Record
 from parity.results.baseline import Baseline
@@ -63,12 +64,14 @@ class Diff:
 
     @property
     def status(self) -> int:
-        """The exit status: 1 for a regression, 2 if nothing could be compared, and otherwise 0."""
+        """The exit status: 1 for a regression or a broken new run, 2 if nothing was compared."""
         apart = {
             change.name for kind in ("not comparable", "added") for change in self.of_kind(kind)
         }
         compared = any(_reach(r) and r.name not in apart for r in self.new.results)
-        return 1 if self.regressed else 0 if compared else 2
+        return (
+            1 if self.regressed or self.new.problems or self.new.partial else 0 if compared else 2
+        )
 
     def of_kind(self, kind: Kind) -> list[Change]:
         """The changes of one kind."""
@@ -86,6 +89,8 @@ class Diff:
         """One line that sums it up."""
         counts = [f"{len(found):,} {kind}" for kind in KINDS if (found := self.of_kind(kind))]
         lead = ("No regression", "Regression", "Nothing to compare")[self.status]
+        if self.status == 1 and not self.regressed:
+            lead = "The new run failed"
         return f"{lead}: {', '.join([*counts, f'{self.unchanged:,} unchanged'])}"
 
 
@@ -131,13 +136,31 @@ def _change(old: Result | None, new: Result | None) -> tuple[Kind, str] | None:
         return ("lost coverage" if _reach(old) else "still failing"), cause
     if old is None or not _reach(old):
         if new.failed:
-            return "added", f"and fails; {_cause(new)}"
+            return "newly failing", f"{_cause(new)} (it did not run before)"
         return ("added", f"now {label(new)}") if _reach(new) else None
     if _reach(new) < _reach(old):
         return "lost coverage", f"now {_cause(new)}"
     if None not in (old.anchor_hash, new.anchor_hash) and old.anchor_hash != new.anchor_hash:
-        return "not comparable", f"no input in common; {label(old)} before, {label(new)} now"
-    return _after_failure(old, new) if _wrong(old) else _after_success(old, new)
+        return _after_edit(old, new)
+    found = _after_failure(old, new) if _wrong(old) else _after_success(old, new)
+    if old.tolerance and new.tolerance and _numbers(old.tolerance) != _numbers(new.tolerance):
+        note = f"the tolerance changed from {_numbers(old.tolerance)} to {_numbers(new.tolerance)}"
+        return (found[0], f"{found[1]}; {note}") if found else ("changed", note)
+    return found
+
+
+def _numbers(row: Tolerance) -> str:
+    fields = row.model_dump(exclude={"reason"}, exclude_defaults=True)
+    fields |= fields.pop("ceiling")
+    return ", ".join(f"{name} {value}" for name, value in fields.items()) or "exact"
+
+
+def _after_edit(old: Result, new: Result) -> tuple[Kind, str]:
+    """The numbers cannot be compared, but a failure is one on any model."""
+    edited = "the model or its first input changed"
+    if (new.failed and not old.failed) or (_wrong(new) and not _wrong(old)):
+        return "newly failing", f"{_cause(new)} ({edited})"
+    return "not comparable", f"{edited}; {label(old)} before, {label(new)} now"
 
 
 def _after_failure(old: Result, new: Result) -> tuple[Kind, str] | None:

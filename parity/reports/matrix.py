@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from parity.names import VERDICTS
@@ -14,6 +14,7 @@ from parity.reports.text import count
 from parity.results.result import Result
 
 ALLOWED = "allowed fallback"
+_OVERRIDES_SHOWN = 5
 _ON_TENSORRT = TARGETS.where(lambda target: target.tensorrt)
 
 
@@ -98,6 +99,18 @@ def coverage_lines(results: Iterable[Result]) -> list[str]:
     ]
 
 
+def _overrides(results: Sequence[Result]) -> list[str]:
+    """Each tolerance that was not the shipped one, unless it allowed no difference at all."""
+    lines = {
+        f"The {r.precision} tolerance is overridden in {' and '.join(r.overridden_in)}: "
+        f"{r.tolerance.reason}": None
+        for r in results
+        if r.examples and r.overridden_in and r.tolerance and not r.tolerance.exact
+    }
+    rest = len(lines) - _OVERRIDES_SHOWN
+    return [*lines][:_OVERRIDES_SHOWN] + [f"and {count(rest, 'override')} more"] * (rest > 0)
+
+
 def warnings(record: Record) -> list[str]:
     """What a reader of a green run must still be told."""
     results, lines = record.results, []
@@ -105,6 +118,7 @@ def warnings(record: Record) -> list[str]:
     if tensorrt and not any(result.examples for result in tensorrt):
         why = "" if record.environment.gpus else ": there is no GPU"
         lines.append(f"No TensorRT engine ran{why}. TensorRT's numbers were not checked.")
+    lines += _overrides(results)
     skipped = Counter(r.message.partition("\n")[0] for r in results if r.verdict == "skipped")
     lines += [f"{count(number, 'item')} skipped: {why}" for why, number in skipped.items()]
     lines += [

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
 
-from parity.numerics.metrics import Metrics
+from parity.numerics.metrics import INFINITE, Metrics
 from parity.reports import matrix
 from parity.reports.blocks import block_lines
 from parity.reports.diff import KINDS, Diff, Kind
@@ -102,6 +102,10 @@ def summary(record: Record) -> list[str]:
     return [*matrix_lines(record.results), "", *ran, matrix.tally(record.results)]
 
 
+def _error(value: float) -> str:
+    return f"{value:.3g}" if value < INFINITE else "inf"
+
+
 def _used(metrics: Metrics) -> str:
     return f"{metrics.used:.0%}" if metrics.used < 1e4 else "over 10,000 times"
 
@@ -122,7 +126,7 @@ def metrics_lines(result: Result) -> list[str]:
     rows = [["output", "max abs", "max rel", "relative L2", "cosine", "tolerance used"]]
     rows[0] += _WORTH
     for name, found in result.metrics.items():
-        errors = (f"{value:.3g}" for value in (found.max_abs, found.max_rel, found.relative_l2))
+        errors = map(_error, (found.max_abs, found.max_rel, found.relative_l2))
         rows.append([name, *errors, f"{found.cosine:.6f}", _used(found), *_worth(found)])
     return table(_filled(rows)) if result.metrics else []
 
@@ -147,7 +151,7 @@ def check_text(record: Record, status: int) -> str:
         if result.failed:
             causes[result.message].append(result)
         worst = reduce(Metrics.worst, result.metrics.values()) if result.metrics else None
-        errors = [f"{worst.max_abs:.3g}", f"{worst.relative_l2:.3g}", _used(worst)] if worst else []
+        errors = [_error(worst.max_abs), _error(worst.relative_l2), _used(worst)] if worst else []
         errors += _worth(worst) if worst else []
         evidence = result.evidence
         ran = f"{evidence.ran}, {evidence.kind}" if evidence and evidence.ran else ""

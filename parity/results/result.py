@@ -69,6 +69,8 @@ class Result(Model):
     runtime: Runtime | None = None
     evidence: Evidence | None = None
     tolerance: Tolerance | None = None
+    overridden_in: tuple[str, ...] = ()
+    """The settings file and the case, where they override that tolerance."""
     metrics: Mapping[str, Metrics] = {}
     """For each output, the worst over all inputs."""
     checks: tuple[Check, ...] = ()

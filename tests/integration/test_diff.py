@@ -8,6 +8,8 @@ import parity
 from parity.numerics.sketch import decode, sketch
 from parity.reports import terminal
 from parity.reports.diff import drift
+from parity.reports.html import page
+from parity.reports.markdown import diff_markdown
 from parity.reports.record import Machine, Record, record_schema
 from parity.results.evidence import Evidence
 from parity.results.result import Failure
@@ -33,6 +35,8 @@ STATES = {
     },
     "split": {"verdict": "pass", "engines": 3},
     "edited": {"verdict": "mismatch", "anchor_hash": "other"},
+    "replaced": {"verdict": "pass", "anchor_hash": "other"},
+    "replaced badly": {"verdict": "error", "stage": "build", "examples": 0, "anchor_hash": "other"},
     "built": {"verdict": "built", "examples": 0, "runtime": NO_GPU},
     "refused": {"verdict": "error", "stage": "build", "examples": 0, "runtime": NO_GPU},
     "skipped": {"verdict": "skipped", "examples": 0},
@@ -67,7 +71,13 @@ def record(*results, packages=None, **fields):
         ("known", "pass", "newly fixed", 0),
         ("refused", "built", "newly fixed", 0),
         ("rare", "pass", "not comparable", 0),
-        ("pass", "edited", "not comparable", 0),
+        ("pass", "replaced", "not comparable", 0),
+        ("mismatch", "edited", "not comparable", 0),
+        ("pass", "edited", "newly failing", 1),
+        ("known", "edited", "newly failing", 1),
+        ("pass", "replaced badly", "newly failing", 1),
+        (None, "mismatch", "newly failing", 1),
+        ("unsupported", "mismatch", "newly failing", 1),
         ("pass", None, "lost coverage", 1),
         ("mismatch", "skipped", "lost coverage", 1),
         ("pass", "built", "lost coverage", 1),
@@ -91,8 +101,17 @@ def test_each_transition(old, new, kind, status):
 
 
 def test_runs_with_nothing_in_common_are_not_called_equal():
-    found = parity.diff(record(result("pass")), record(result("edited")))
+    found = parity.diff(record(result("pass")), record(result("replaced")))
     assert (found.status, found.verdict.partition(":")[0]) == (2, "Nothing to compare")
+
+
+@pytest.mark.parametrize("broken", [{"problems": ["no engine ran"]}, {"partial": True}])
+def test_a_broken_new_run_is_red_in_every_view(broken):
+    found = parity.diff(record(result("pass")), record(result("pass"), **broken))
+    assert found.status == 1
+    for text in (terminal.diff_text(found), diff_markdown(found), page(found.new, diff=found)):
+        assert "The new run failed" in text
+        assert "No regression" not in text
 
 
 def test_a_runtime_that_cannot_run_is_told_once_after_the_environment():

@@ -41,7 +41,7 @@ onnxruntime.set_default_logger_severity(3)  # some kernels warn past their sessi
 
 def is_float(value: object) -> bool:
     """Whether this is a float32 tensor."""
-    return isinstance(value, np.ndarray) and value.dtype == np.float32
+    return isinstance(value, np.ndarray | np.generic) and value.dtype == np.float32
 
 
 def float_peaks(node: NodeProto, operands: Operands, results: Operands) -> dict[str, float]:
@@ -79,7 +79,7 @@ class Interpreter:
             operands = [values[name] for name in names]
             with np.errstate(all="ignore"):
                 results = hook(node, operands, compute) if hook else compute(operands)
-            values.update(zip(writes(node), results, strict=True))
+            values.update(zip(writes(node), map(_tensor, results), strict=True))
             for name in names:
                 if self._last_use[name] is node and name not in wanted:
                     del values[name]
@@ -93,7 +93,8 @@ class Interpreter:
                 nodes.append((node, names))
                 inputs.update(name for name in names if name in given)
                 needed.update(name for name in names if name not in given)
-        part, _ = copy.copy(self), self.network.live
+        _ = self.network.live, self.network.float_precision  # found once, for all parts
+        part = copy.copy(self)
         part.network, part._nodes = copy.copy(self.network), nodes[::-1]
         part.network.outputs = [output]
         part.network.inputs = {name: helper.make_empty_tensor_value_info(name) for name in inputs}
@@ -109,7 +110,7 @@ class Interpreter:
             return [_stored(node.attribute[0].t)]
         if node.op_type == "Cast" and attribute(node, "to", 0) in NARROW:
             return [NARROW[attribute(node, "to", 0)].cast(operands[0].astype(np.float32))]
-        named = dict(zip(names, operands, strict=True))
+        named = dict(zip(names, map(_tensor, operands), strict=True))
         try:
             if node.op_type in QUANTISERS:
                 return [_quantiser(node, *(named[name] for name in node.input if name))]
@@ -161,6 +162,11 @@ def zero_point(graph: Interpreter, tensor: str) -> float | None:
         return None
     zero = graph.constants.get(node.input[2]) if any(node.input[2:]) else np.zeros(1)
     return float(zero.item()) if zero is not None and zero.size == 1 else None
+
+
+def _tensor(value: Any) -> Any:
+    """NumPy's arithmetic turns a tensor without axes into a scalar, which ONNX Runtime refuses."""
+    return np.asarray(value) if isinstance(value, np.generic) else value
 
 
 def _stored(tensor: TensorProto) -> Array:

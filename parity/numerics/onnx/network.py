@@ -190,12 +190,23 @@ class Network:
     @cached_property
     def precision(self) -> Precision:
         """The narrowest precision that the graph's own types or quantisers ask for."""
-        computing = [n for n in self.nodes if self.is_live(n) and n.op_type not in MOVEMENT]
-        read = {self.types.get(name) for node in computing for name in reads(node)}
-        typed = [name for name in PRECISIONS if element_type(name) in read]
-        if any(node.op_type in _QUANTISED_OPS for node in computing):
-            return next((name for name in reversed(typed) if name in QUANTISED), "int8")
-        return next((name for name in reversed(typed) if PRECISIONS[name].narrow), "fp32")
+        if any(node.op_type in _QUANTISED_OPS for node in self._computing):
+            return next((name for name in reversed(self._typed) if name in QUANTISED), "int8")
+        return self.float_precision
+
+    @cached_property
+    def float_precision(self) -> Precision:
+        """The narrowest float type in which the graph computes, between any quantisers."""
+        return next((name for name in reversed(self._typed) if PRECISIONS[name].narrow), "fp32")
+
+    @property
+    def _computing(self) -> list[NodeProto]:
+        return [node for node in self.nodes if self.is_live(node) and node.op_type not in MOVEMENT]
+
+    @property
+    def _typed(self) -> list[Precision]:
+        read = {self.types.get(name) for node in self._computing for name in reads(node)}
+        return [name for name in PRECISIONS if element_type(name) in read]
 
     @property
     def foreign_ops(self) -> list[str]:

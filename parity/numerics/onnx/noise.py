@@ -58,6 +58,9 @@ class Emulation:
         self._network = interpreter.network
         self._feeds = feeds
         self._arithmetic = PRECISIONS[precision]
+        if self._arithmetic.codes and (floats := PRECISIONS[self._network.float_precision]).narrow:
+            sums = min(floats.accumulator, self._arithmetic.accumulator, key=lambda own: own.bits)
+            self._arithmetic = replace(floats, accumulator=sums)
         if sums_in_fp32:
             self._arithmetic = replace(self._arithmetic, accumulator=FP32)
         self._names = names or {name: name for name in self._network.outputs}

@@ -27,8 +27,8 @@ const put = (id, ...children) => {
   byId(id).replaceChildren();
   fill(byId(id), {}, children).hidden = false;
 };
-const number = (value) =>
-  value === 0 || (Math.abs(value) >= 0.01 && Math.abs(value) < 1e4)
+const number = (value) => value >= 1e300 ? "inf"
+  : value === 0 || (Math.abs(value) >= 0.01 && Math.abs(value) < 1e4)
     ? String(+value.toPrecision(3)) : value.toExponential(1);
 const percent = (share) => (share > 100 ? "over 100 times" : `${Math.round(100 * share)}%`);
 const shortName = (name) => name.replace(/\.parity\.ya?ml/, "");
