@@ -15,7 +15,9 @@ Shape = tuple[int, ...]
 
 
 def widen(value: Array) -> Array:
-    """Narrow floats as float32; anything else as it is."""
+    """Narrow floats as float32, and integers of under 8 bits as bytes; anything else as it is."""
+    if value.dtype.name in ("int2", "int4", "uint2", "uint4"):
+        return value.astype(value.dtype.name[:-1] + "8")
     narrow = "float" in value.dtype.name and value.dtype.itemsize < 4
     return value.astype(np.float32) if narrow else value
 

@@ -96,6 +96,12 @@ def test_a_fault_of_onnx_runtime_is_not_blamed_on_the_exporter(check_model, save
     assert verdicts(checked) == [("mismatch", "engine")]
 
 
+def test_an_opset_newer_than_onnx_runtime_is_checked(check_model, tmp_path):
+    proto = model([node("Relu", "x", "y")], {"x": [2, 8]})
+    proto.opset_import[0].version = onnx.defs.onnx_opset_version()
+    assert verdicts(check_model(write(proto, tmp_path))) == [("pass", None)]
+
+
 def test_onnx_runtime_is_not_its_own_judge(check_model, tmp_path):
     conv = node("Conv", "x w", "y", strides=[4, 4], auto_pad="SAME_UPPER")
     path = write(

@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from onnx_graphs import normal
+from onnx_graphs import interpreter, normal
 
 import parity
 
@@ -42,11 +42,49 @@ def test_a_tensor_without_axes_passes_between_nodes(body, shape, function, preci
     assert verdicts(proto, x, np.asarray(function(x)), precision) == ["pass", "mismatch"]
 
 
+def test_gemm_takes_a_vector():
+    x, w = normal(8), normal(8, 4, seed=1)
+    text = "(float[8] x) => (float[4] y) { y = Gemm(x, w) }"
+    proto = parsed(text, onnx.defs.onnx_opset_version(), w=w)
+    assert verdicts(proto, x, x @ w, "fp32") == ["pass", "mismatch"]
+
+
 def test_the_newest_opset_runs():
     proto = parsed(
         "(float[2,8] x) => (float[2,8] y) { y = Abs(x) }", onnx.defs.onnx_opset_version()
     )
     assert verdicts(proto, normal(2, 8), abs(normal(2, 8)), "fp32") == ["pass", "mismatch"]
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4, ml_dtypes.float4_e2m1fn])
+def test_weights_in_blocks_of_four_bits(dtype):
+    codes, scales = np.arange(60 * 16).reshape(60, 16) % 5, abs(normal(2, 16)) + 0.1
+    text = """(float[2,60] x) => (float[2,16] y) {
+        w = DequantizeLinear<axis=0, block_size=32>(q, s) y = MatMul(x, w) }"""
+    proto, x = parsed(text, 23, q=codes.astype(dtype), s=scales), normal(2, 60)
+    y = x @ (codes * np.repeat(scales, 32, axis=0)[:60])
+    assert verdicts(proto, x, y, "fp32") == ["pass", "mismatch"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "wanted"),
+    [
+        (ml_dtypes.float8_e4m3fn, [1.125, 448, -9]),
+        (ml_dtypes.float8_e5m2, [1, 1024, -8]),
+        (ml_dtypes.float4_e2m1fn, [1, 6, -6]),
+        (ml_dtypes.int4, [1, 7, -8]),
+    ],
+)
+def test_each_type_of_code_has_its_own_steps_and_range(dtype, wanted):
+    text = """(float[3] x) => (float[3] y) {
+        q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z) }"""
+    proto = parsed(text, 23, s=np.float32(1), z=np.zeros((), dtype))
+    assert interpreter(proto).run({"x": np.float32([1.1, 1000, -8.9])})["y"].tolist() == wanted
+
+
+def test_a_cast_like_a_narrow_tensor_rounds():
+    text = "(float[1] x) => (float[1] y) { n = CastLike(x, like) y = Cast<to=1>(n) }"
+    assert interpreter(parsed(text, like=np.float16(0))).run({"x": np.float32([2049])})["y"] == 2048
 
 
 @pytest.mark.parametrize(("name", "dtype"), [("float16", "f2"), ("bfloat16", ml_dtypes.bfloat16)])

@@ -1,6 +1,7 @@
 """Running an ONNX graph one node at a time, so that a caller can step in between nodes.
 
-ONNX Runtime computes each node in float32, or ONNX's reference evaluator if it has no kernel.
+ONNX Runtime computes each node in float32, or ONNX's reference evaluator if it has no kernel
+or does not know the op's version.
 Narrow floats are held as rounded float32 values, so graphs that are typed fp16, bf16 or fp8 run
 although the CPU has no such kernels.
 """
@@ -15,15 +16,16 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from onnx import NodeProto, TensorProto, checker, helper, numpy_helper
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
 from parity.arrays import Array, Tensors, widen
 from parity.errors import EmulationError
-from parity.formats import FP8
 from parity.numerics.metrics import peak
+from parity.numerics.onnx.conversions import cast, cast_type, quantiser
 from parity.numerics.onnx.kinds import MEASURES, MOVEMENT, QUANTISERS
-from parity.numerics.onnx.network import Network, attribute, element_type, node_name, reads, writes
-from parity.precisions import PRECISIONS
+from parity.numerics.onnx.network import Network, node_name, reads, writes
+from parity.numerics.onnx.opsets import TOO_NEW, oldest_opsets
 from parity.shortage import raise_if_short
 
 Operands = list[Any]
@@ -31,7 +33,6 @@ Compute = Callable[[Operands], Operands]
 Hook = Callable[[NodeProto, Operands, Compute], Operands]
 """Called in place of each node that depends on the inputs. Operands follow ``reads(node)``."""
 
-NARROW = {element_type(name): spec.storage for name, spec in PRECISIONS.items() if spec.narrow}
 _NEWEST_IR = 10
 _RANDOM = {f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")}
 _NEVER_FOLDED = QUANTISERS | _RANDOM | {"Bernoulli", "Multinomial"}
@@ -108,12 +109,12 @@ class Interpreter:
     def _compute(self, node: NodeProto, names: list[str], operands: Operands) -> Operands:
         if node.op_type == "Constant" and [entry.name for entry in node.attribute] == ["value"]:
             return [_stored(node.attribute[0].t)]
-        if node.op_type == "Cast" and attribute(node, "to", 0) in NARROW:
-            return [NARROW[attribute(node, "to", 0)].cast(operands[0].astype(np.float32))]
         named = dict(zip(names, map(_tensor, operands), strict=True))
         try:
             if node.op_type in QUANTISERS:
-                return [_quantiser(node, *(named[name] for name in node.input if name))]
+                return [quantiser(self.network, node, *(named[n] for n in node.input if n))]
+            if to := cast_type(self.network, node):
+                return [cast(node, named[node.input[0]], to)]
             results = self._session(node, names, operands).run(None, named)
         except Exception as error:  # ONNX Runtime's errors share no base but this
             raise_if_short(f"{type(error).__name__} in emulating {node.op_type}: {error}")
@@ -132,7 +133,7 @@ class Interpreter:
             source = self.network.model
             model = helper.make_model(
                 helper.make_graph([node], "node", inputs, outputs),
-                opset_imports=source.opset_import,
+                opset_imports=oldest_opsets(source, [node]),
                 ir_version=min(source.ir_version, _NEWEST_IR),
                 functions=source.functions,
             )
@@ -146,7 +147,9 @@ class Interpreter:
                 self._sessions[key] = onnxruntime.InferenceSession(
                     model.SerializeToString(), options, providers=["CPUExecutionProvider"]
                 )
-            except NoKernel:
+            except (NoKernel, Fail) as error:
+                if isinstance(error, Fail) and TOO_NEW not in str(error):
+                    raise
                 from onnx.reference import ReferenceEvaluator
 
                 self._sessions[key] = ReferenceEvaluator(model)
@@ -181,21 +184,3 @@ def _described(name: str, value: Any) -> Any:
         kind = helper.np_dtype_to_tensor_dtype(value[0].dtype) if value else TensorProto.FLOAT
         return helper.make_tensor_sequence_value_info(name, kind, None)
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), None)
-
-
-def _quantiser(node: NodeProto, x: Array, scale: Array, zero: Array | None = None) -> Array:
-    if zero is None:
-        declared = attribute(node, "output_dtype", TensorProto.UINT8)
-        zero = widen(np.zeros((), helper.tensor_dtype_to_np_dtype(declared)))
-    if attribute(node, "block_size", 0) or "V" in (zero.dtype.kind, x.dtype.kind):
-        raise ValueError("blocked and 4-bit formats are not modelled")
-    along = [1] * x.ndim
-    if scale.size > 1:
-        along[attribute(node, "axis", 1)] = -1
-    scale, offset = scale.reshape(along), zero.reshape(along if zero.size > 1 else ())
-    if node.op_type == "DequantizeLinear":
-        return np.asarray((x.astype(np.float32) - offset.astype(np.float32)) * scale)
-    if is_float(zero):
-        return FP8.round(np.clip(x / scale, -FP8.largest, FP8.largest))
-    limits = np.iinfo(zero.dtype)
-    return np.asarray(np.clip(np.rint(x / scale) + offset, limits.min, limits.max), zero.dtype)

@@ -208,7 +208,7 @@ def _terms(node: NodeProto, operands: Operands, result: Array) -> float:
     if node.op_type == "ConvTranspose":
         return float(max(first.size * operands[1][0].size / result.size, 1))
     if node.op_type == "Gemm":
-        return float(first.shape[0 if attribute(node, "transA", 0) else 1])
+        return float(first.shape[0 if attribute(node, "transA", 0) else -1])
     if node.op_type == "MatMul":
         return float(first.shape[-1])
     if node.op_type == "Einsum":  # exact for two operands without a batch axis, and else more

@@ -7,7 +7,8 @@ from collections.abc import Collection
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from parity.formats import saturated
-from parity.numerics.onnx.interpreter import NARROW, Interpreter
+from parity.numerics.onnx.conversions import NARROW
+from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.kinds import MEASURES
 from parity.numerics.onnx.network import (
     Network,

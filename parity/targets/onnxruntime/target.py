@@ -5,8 +5,10 @@ from __future__ import annotations
 from parity.arrays import Tensors
 from parity.environments.pool import Pool
 from parity.environments.specs import EnvironmentSpec
-from parity.environments.worker import Remote
+from parity.environments.worker import Remote, WorkerError
 from parity.errors import UnsupportedError
+from parity.numerics.onnx.network import Network
+from parity.numerics.onnx.opsets import TOO_NEW, oldest_opsets
 from parity.precisions import Precision
 from parity.registry import TargetSpec
 from parity.targets.base import Engine, Request, Runtime, Target
@@ -37,9 +39,19 @@ class OnnxRuntime(Target):
             )
 
     def build(self, request: Request) -> Session:
-        """Load the request's model."""
+        """Load the request's model, under an older opset that means the same if need be."""
         worker = self.environment.worker
-        return Session(worker.create(f"{_MODULE}:Session", model=str(request.onnx)))
+        try:
+            return Session(worker.create(f"{_MODULE}:Session", model=str(request.onnx)))
+        except WorkerError as error:
+            if TOO_NEW not in str(error):
+                raise
+        network = Network.load(request.onnx)
+        opsets = oldest_opsets(network.model, network.nodes)
+        network.model.ClearField("opset_import")
+        network.model.opset_import.extend(opsets)
+        network.save(path := request.folder / "older.onnx")
+        return Session(worker.create(f"{_MODULE}:Session", model=str(path)))
 
 
 class Session(Engine):
