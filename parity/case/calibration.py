@@ -12,7 +12,7 @@ from pydantic import Field
 from parity.arrays import Array, Tensors
 from parity.documents.model import PathText, Positive, Real, located, one_of
 from parity.errors import InputError, UnsupportedError, unknown
-from parity.graph.files import read_tensors
+from parity.graph.files import as_dtype, decoded, read_tensors
 from parity.graph.images import Preprocess, image_paths
 from parity.graph.resolve import Graph
 from parity.names import Method
@@ -78,16 +78,15 @@ class Calibration(Preprocess):
     def _from_npz(self, graph: Graph) -> list[Tensors]:
         path = self._path(graph)
         stored = read_tensors(path)
-        for entry in graph.spec.inputs.values():
-            if entry.file and filecmp.cmp(
-                path, located(graph.spec.folder, entry.file), shallow=False
-            ):
+        for judged in {file for entry in graph.spec.inputs.values() for file in entry.files}:
+            if filecmp.cmp(path, located(graph.spec.folder, judged), shallow=False):
                 raise InputError(f"{path} is the data being judged, so it cannot calibrate")
         columns = {}
         for name in graph.spec.inputs:
             if name not in stored:
                 raise InputError(f"{path}: {unknown('tensor', name, stored)}")
-            values, spec = stored[name], graph.tensors[name]
+            spec = graph.tensors[name]
+            values = decoded(stored[name], spec.dtype)
             if values.shape[1:] != spec.shape[1:] or not values.ndim or not len(values):
                 raise InputError(
                     f"{path}: {name!r} has shape {list(values.shape)}, but samples of "
@@ -95,8 +94,7 @@ class Calibration(Preprocess):
                 )
             if not np.isfinite(values).all():
                 raise InputError(f"{path}: {name!r} holds NaN or infinity")
-            with np.errstate(all="ignore"):
-                held = values.astype(spec.dtype)
+            held = as_dtype(values, spec.dtype)
             if not (np.isfinite(held) if "float" in spec.dtype else held == values).all():
                 raise InputError(f"{path}: {name!r} holds values that do not fit {spec.dtype}")
             columns[name] = [held[rows] for rows in self._groups(len(values), spec.shape[0])]

@@ -10,7 +10,7 @@ from typing import Annotated, Literal, get_args
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from parity.case.conditions import Condition, Situation
 from parity.documents.model import (
@@ -83,6 +83,18 @@ class Bound(Model):
         )
 
 
+class OnnxPattern(Model):
+    """An ONNX node of one of these ops, with the attribute values in ``has``."""
+
+    op: Some[Text]
+    has: Mapping[str, int | str] = {}
+
+    shorthand = "op", str | list
+
+
+_IF_GIVEN = Field(exclude_if=lambda value: value is None)  # so that a case keeps its hash
+
+
 class Fault(Model):
     """One upstream bug. Without a bound it is only listed."""
 
@@ -101,6 +113,19 @@ class Fault(Model):
     sometimes: bool = False
     """Whether the condition is wider than the fault, so that a pass does not show it mended."""
     bound: Bound | None = None
+    onnx: Annotated[OnnxPattern | None, _IF_GIVEN] = None
+    """The node by which the fault is recognised in a saved model, beside any ``message``."""
+    workaround: Annotated[Text | None, _IF_GIVEN] = None
+    """The way round it."""
+
+    def stands_in(self, versions: Mapping[str, str]) -> bool:
+        """Whether one of these packages is a release that has the fault."""
+        return any(_installed(_requirement(text), versions) for text in self.versions)
+
+    def may_stand_in(self, versions: Mapping[str, str]) -> bool:
+        """Whether one of these packages is any release of a project that has had the fault."""
+        had = {_family(_requirement(text).name) for text in self.versions}
+        return not had.isdisjoint(map(_family, versions))
 
 
 class KnownFault(Fault):
@@ -116,10 +141,6 @@ class KnownFault(Fault):
             )
         return self
 
-    def stands_in(self, versions: Mapping[str, str]) -> bool:
-        """Whether one of these packages is a release that has the fault."""
-        return any(_installed(_requirement(text), versions) for text in self.versions)
-
     def triggered(self, now: Situation) -> bool:
         """Whether the fault is expected here."""
         return self.when.holds(now) and self.stands_in(now.versions)
@@ -130,6 +151,11 @@ class KnownFault(Fault):
 
 
 _requirement = cache(Requirement)
+
+
+def _family(package: str) -> str:
+    """TensorRT and TensorRT-RTX share their parser."""
+    return canonicalize_name(package).removesuffix("-rtx")
 
 
 def _installed(wanted: Requirement, versions: Mapping[str, str]) -> bool:

@@ -46,6 +46,8 @@ from parity.graph.flatten import FlatGraph, attribute_variables, flatten, refuse
 from parity.graph.images import check_image
 from parity.graph.resolve import Graph, resolve
 from parity.graph.schema import GraphSpec
+from parity.graph.sizes import names_in
+from parity.graph.stored import Stored
 from parity.graph.vary import Binding
 from parity.graph.weights import check_weights
 from parity.names import Check, Method, choose
@@ -195,9 +197,16 @@ class Case(GraphSpec, Versioned):
     @property
     def batches_given(self) -> int:
         """How many batches of the example's size the inputs' files and images fill."""
-        shapes = self.resolve().tensors
-        entries = self.inputs.items()
-        return max(entry.batches(name, shapes[name].shape, self.folder) for name, entry in entries)
+        graph = self.resolve()
+        drawn = ((name, entry) for name, entry in self.inputs.items() if not entry.file)
+        counts = (e.batches(name, graph.tensors[name].shape, self.folder) for name, e in drawn)
+        return max(*counts, len(graph.stored_batches), 1)
+
+    @property
+    def example(self) -> Binding:
+        """The binding that runs first: the variables' examples, or the first file's sizes."""
+        stored = Stored(self)
+        return stored.binding(0) if stored.count and self.vary else vary.example(self.vary)
 
     @property
     def content_hash(self) -> str:
@@ -206,7 +215,7 @@ class Case(GraphSpec, Versioned):
 
     def resolve(self, binding: Binding | None = None) -> Graph:
         """The graph for these values of the variables, by default the example's."""
-        return resolve(self.flat, vary.example(self.vary) if binding is None else binding)
+        return resolve(self.flat, self.example if binding is None else binding)
 
     def fallback_reason(self, precision: str, variant: str, target: str = "") -> str | None:
         """Why this item may fall back, if it may."""
@@ -218,8 +227,11 @@ class Case(GraphSpec, Versioned):
     def verify(self) -> None:
         """Raise InputError for any mistake that can be seen without running anything."""
         used = attribute_variables(self.flat)
-        used |= vary.mentioned([self.opset, *([e.shape, e.values] for e in self.inputs.values())])
+        used |= vary.mentioned([self.opset, *(entry.values for entry in self.inputs.values())])
+        for entry in self.inputs.values():
+            used.update(names_in((*entry.shape, entry.counts_from or 0)))
         self._verify_settings()
+        self._verify_files()
         graph = None if self.model else self.resolve()
         for name in self.vary:
             if name == "seed":
@@ -229,7 +241,6 @@ class Case(GraphSpec, Versioned):
         for library in self.builder.anchored(self.folder).plugins:
             if not Path(library).is_file():
                 raise InputError(f"there is no file {library}", ("builder", "plugins"))
-        self._verify_files()
         if graph is None:
             self._verify_model()
             return
@@ -274,8 +285,9 @@ class Case(GraphSpec, Versioned):
             for path in dict.fromkeys(entry.image.path if entry.image else ()):
                 with under("inputs", name, "image"):
                     check_image(located(self.folder, path))
-            if entry.file and not (file := located(self.folder, entry.file)).is_file():
-                raise InputError(f"there is no file {file}", ("inputs", name, "file"))
+            for path in entry.files:
+                if not (file := located(self.folder, path)).is_file():
+                    raise InputError(f"there is no file {file}", ("inputs", name, "file"))
 
     def _verify_model(self) -> None:
         """The rest has to wait until the model is loaded."""
@@ -291,22 +303,19 @@ class Case(GraphSpec, Versioned):
 
     def verify_data(self) -> None:
         """Raise InputError unless stored inputs and calibration data fit the inputs' shapes."""
-        graph = self.resolve()
-        for name, entry in self.inputs.items():
-            for binding in (
-                (vary.example(self.vary), *vary.corners(self.vary)) if entry.file else ()
-            ):
+        stored = Stored(self)
+        for index in range(stored.count):
+            shapes, counts = self.resolve(stored.binding(index)).tensors, {}
+            for name, entry in self.inputs.items():
                 with under("inputs", name, "file"):
-                    entry.batches(name, self.resolve(binding).tensors[name].shape, self.folder)
-        stored = ((name, entry) for name, entry in self.inputs.items() if entry.file)
-        counts = {
-            name: e.batches(name, graph.tensors[name].shape, self.folder) for name, e in stored
-        }
-        if len({*counts.values()} - {1}) > 1:  # one batch may serve beside any number of others
-            found = ", ".join(f"{name} {count}" for name, count in counts.items())
-            raise InputError(f"the stored inputs fill different numbers of batches: {found}")
+                    if entry.file:
+                        own = entry.of_file(index)
+                        counts[name] = own.batches(name, shapes[name].shape, self.folder)
+            if len({*counts.values()} - {1}) > 1:  # one batch may serve beside any number of others
+                found = ", ".join(f"{name} {count}" for name, count in counts.items())
+                raise InputError(f"the stored inputs fill different numbers of batches: {found}")
         with under("calibration"):
-            self.calibration.check_source(graph)
+            self.calibration.check_source(self.resolve())
 
 
 def load_case(path: Path | str) -> Case:

@@ -11,7 +11,7 @@ from parity.checking.execution import Run, run_natively
 from parity.environments.worker import WorkerError
 from parity.errors import EmulationError, UnsupportedError
 from parity.names import Stage
-from parity.numerics.compare import Comparison, Mismatch
+from parity.numerics.compare import ALL_RUNS, Comparison, Mismatch
 from parity.numerics.onnx.quantise import with_exact_weights
 from parity.numerics.picture import picture
 from parity.results.cause import Cause, Kind
@@ -77,9 +77,12 @@ def convert_or_engine(run: Run, found: Comparison, want: Tensors) -> Outcome:
 def _precision_itself(run: Run, wrong: Mismatch) -> Cause | None:
     """Why no kernel could have done better at this precision, if so."""
     comparator, graph, precision = run.comparator, run.build.source, run.build.recipe.precision
+    emulation = comparator.emulation(graph, precision)
+    if wrong.kind == "shape" and precision != "fp32":
+        steady = len(emulation.spread(wrong.output, ALL_RUNS).runs) == ALL_RUNS
+        return None if steady else Cause(kind="count changes", precision=precision)
     if wrong.kind not in ("values", "nonfinite", "ceiling", "class"):
         return None
-    emulation = comparator.emulation(graph, precision)
     overflow = emulation.overflow()
     plain = emulation.outputs  # an overflow may change nothing, as that of a mask does not
     if overflow and not comparator.within(emulation.overflowed(), plain, graph, precision).agrees:

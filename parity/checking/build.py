@@ -44,6 +44,8 @@ class Recipe:
     constrain: bool = True
     family: str | None = None
     builder: Builder = field(default_factory=Builder)
+    shape_values: Mapping[str, list[int]] = field(default_factory=dict)
+    """The values of the ONNX graph's inputs that are shapes."""
 
 
 @dataclass(frozen=True)
@@ -280,6 +282,7 @@ class OnnxBuild(Build):
             entropy=recipe.method == "entropy",
             family=recipe.family,
             builder=recipe.builder,
+            shape_values=recipe.shape_values,
             kept=network.tensors_of(recipe.builder.keep_fp32),
             wide=[n for n in network.outputs if network.types.get(n) == onnx.TensorProto.INT64],
         )

@@ -10,8 +10,8 @@ import tempfile
 import time
 import traceback
 import uuid
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from parity.case.item import Item
 from parity.case.schema import Case
 from parity.case.settings import Settings
 from parity.checking.items import items_of
+from parity.checking.prediction import can_predict, prediction, with_prediction
 from parity.checking.runner import Runner
 from parity.checking.selftest import self_test_once
 from parity.environments.machine import cores, visible_gpus
@@ -43,10 +44,13 @@ from parity.models.sources import Sources, environment_of
 from parity.models.user_model import UserSource
 from parity.registry import TARGETS
 from parity.results.cause import Cause
+from parity.results.prediction import Prediction
 from parity.results.result import Result
+from parity.sampling.draws import Draw
 from parity.sampling.planner import Planner
 from parity.shortage import raise_if_short
 from parity.targets.base import Target, open_target
+from parity.targets.emulator import Emulator
 
 _LOG = logging.getLogger(__name__)
 
@@ -117,6 +121,11 @@ class Checker:
         """The workers."""
         return self._pool
 
+    @property
+    def temporary(self) -> Path:
+        """A folder that is removed after the run, however that ends."""
+        return self._scratch.temporary
+
     def close(self) -> None:
         """Stop the workers."""
         self._pool.close()
@@ -139,7 +148,8 @@ class Checker:
         started = time.monotonic()
         fields: dict[str, Any] = {}
         _LOG.info("checking %s", item.name)
-        try:
+        given = item
+        with self._told_in(fields):
             target = self.target(item.target, item, wait=False)
             fields["runtime"] = target.runtime
             if not self._runs_as_it_is(item, bundle):
@@ -148,18 +158,11 @@ class Checker:
             if item.case.model and not bundle:
                 item = replace(item, case=source.case)
             with threadpool_limits(self._pool.threads), self._turn(item):
-                found = self._try(item, source, target)
+                found = self._try(item, source, target, self.settings)
             self.target(item.target, item)  # no verdict stands before the self-test has passed
             fields |= found
-        except UnsupportedError as error:
-            fields |= {"verdict": "unsupported", "message": str(error)}
-        except UnavailableError as error:
-            fields |= {"verdict": "skipped", "message": str(error)}
-        except (ParityError, OSError, MemoryError) as error:
-            fields |= self._error(error)
-        except Exception:
-            cause = Cause(kind="bug", detail=traceback.format_exc())
-            fields |= {"verdict": "error", "cause": cause, "message": str(cause)}
+        if can_predict(item) and not self.has_gpu:
+            fields = with_prediction(item, fields, self._emulated(given, bundle, self.settings))
         _LOG.info("%s: %s", item.name, fields["verdict"])
         return Result(
             case=item.case_id,
@@ -172,6 +175,36 @@ class Checker:
             seconds=round(time.monotonic() - started, 3),
             **fields,
         )
+
+    def predict(self, item: Item) -> Prediction:
+        """What the item's precision costs on its first input, by emulation on the CPU."""
+        first = Draw(self.source(item).case.example)
+        settings = replace(self.settings, draw=str(first), locate=False, keep=None)
+        return prediction(item, self._emulated(item, None, settings))
+
+    def _emulated(self, item: Item, bundle: Bundle | None, settings: Settings) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        with self._told_in(fields), threadpool_limits(self._pool.threads):
+            source = self.source(item, bundle)
+            item = replace(item, case=source.case.changed(checks=()))
+            emulator = Emulator(self._pool.threads)
+            fields |= self._try(item, source, emulator, replace(settings, keep=None))
+        return fields
+
+    @contextmanager
+    def _told_in(self, fields: dict[str, Any]) -> Iterator[None]:
+        """Turn what is raised inside into the fields of a result."""
+        try:
+            yield
+        except UnsupportedError as error:
+            fields |= {"verdict": "unsupported", "message": str(error)}
+        except UnavailableError as error:
+            fields |= {"verdict": "skipped", "message": str(error)}
+        except (ParityError, OSError, MemoryError) as error:
+            fields |= self._error(error)
+        except Exception:
+            cause = Cause(kind="bug", detail=traceback.format_exc())
+            fields |= {"verdict": "error", "cause": cause, "message": str(cause)}
 
     def _error(self, error: Exception) -> dict[str, Any]:
         if not isinstance(error, ParityError):
@@ -248,13 +281,13 @@ class Checker:
         places = self.settings.config.per_gpu or max(gpu.memory_mib // 4096, 1)
         return self._scratch.turn(digest(gpu.uuid), places)
 
-    def _try(self, item: Item, source: Source, target: Target) -> dict[str, Any]:
+    def _try(
+        self, item: Item, source: Source, target: Target, settings: Settings
+    ) -> dict[str, Any]:
         with tempfile.TemporaryDirectory(dir=self._scratch.path) as folder:
-            runner = Runner(
-                item, self.settings, source, target, self._pool, Path(folder), self.step
-            )
+            runner = Runner(item, settings, source, target, self._pool, Path(folder), self.step)
             with closing(runner):
                 fields = runner.run()
-            if self.settings.keep is not None:
-                runner.keep(self.settings.keep / _folder_name(item.case_id) / item.route)
+            if settings.keep is not None:
+                runner.keep(settings.keep / _folder_name(item.case_id) / item.route)
         return fields

@@ -38,7 +38,8 @@ def baseline(
     build, got, native = run.build, run.got, run.native
     fp32, own = run.comparator.emulation(graph, "fp32"), build.noise(run.comparator, precision)
     found = {}
-    for name, value in got.items():
+    for name in native:
+        value = got[name]
         floats = value.dtype.kind == "f"
         kernel_noise = _noise(own, name, value.size) if floats else None
         if floats and build.recipe.calibrator:  # another build may quantise other tensors

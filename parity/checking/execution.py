@@ -183,6 +183,8 @@ def run_blocks(run: Run) -> None:
 
 FROM_EXPORT = (run_natively, export_to_onnx, emulate, build_engine, run_engine, run_blocks)
 """For a case or a saved model on a target that takes ONNX. An ONNX file is its own export."""
+PREDICTION = FROM_EXPORT[:-1]
+"""For the emulator in an engine's place. Its blocks would only be compared with themselves."""
 WITHOUT_EXPORT = (run_natively, emulate_an_export, build_engine, run_engine, run_blocks)
 """For an engine that a framework makes, or that the user brings."""
 GIVEN_OUTPUTS = (run_natively, emulate, run_engine, run_blocks)

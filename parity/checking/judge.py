@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,8 @@ from parity.checking.external import ExternalBuild
 from parity.checking.verdict import verdict
 from parity.environments.machine import cores
 from parity.errors import EmulationError, InputError, ParityError, unknown
-from parity.models.base import SourceModel
+from parity.graph.files import decoded
+from parity.models.given import GivenModel
 from parity.names import choose
 from parity.numerics.discrete import OutputRule
 from parity.numerics.onnx.interpreter import Interpreter, is_float
@@ -33,25 +33,6 @@ from parity.targets.base import Engine
 
 class CannotJudgeError(ParityError):
     """It cannot be told whether the precision explains the difference."""
-
-
-class _GivenModel(SourceModel):
-    """An ONNX model in memory, with its result on the one set of inputs that there is."""
-
-    is_onnx = True
-
-    def __init__(self, graph: Interpreter, inputs: Tensors, native: Tensors) -> None:
-        self._graph, self._inputs, self._native = graph, inputs, native
-
-    def feeds(self, draw: Draw) -> Tensors:
-        return self._inputs
-
-    def native(self, draw: Draw, feeds: Tensors) -> Tensors:
-        return self._native
-
-    @cached_property
-    def interpreter(self) -> Interpreter:
-        return self._graph
 
 
 class _GivenOutputs(Engine):
@@ -100,7 +81,7 @@ def judge(
         raise CannotJudgeError(f"cannot tell: {outcome.cause and outcome.cause.detail}")
     explained = [] if outcome.failed else [f"the difference is what {asked} explains"]
     shapes = {name: value.shape for name, value in feeds.items()}
-    model_hash = digest(np.frombuffer(network.model.SerializeToString(), np.uint8))
+    model_hash = network.content_hash
     return Result.model_validate(
         {
             "case": network.model.graph.name if isinstance(model, onnx.ModelProto) else str(model),
@@ -140,9 +121,10 @@ def _run(
         raise CannotJudgeError("the model has an output that is not a tensor of numbers")
     for name, rule in comparator.rules.items():
         rule.check_fits(floats=want[name].dtype.kind == "f")
+    outputs = {name: _decoded(network, name, value) for name, value in outputs.items()}
     got = {name: _like(np.asarray(outputs[name]), want[name]) for name in want}
     engine = _GivenOutputs(_inner(graph, comparator.feeds, outputs) | got)
-    model = _GivenModel(graph, comparator.inputs, want)
+    model = GivenModel(graph, comparator.inputs, want, is_onnx=True)
     build = ExternalBuild(model, None, Recipe(precision, {}), Path(), "engine", lambda: engine)
     return Run(Pipeline(model, GIVEN_OUTPUTS, lambda: build), Draw({}), comparator, first=True)
 
@@ -186,7 +168,7 @@ def _feeds(network: Network, inputs: Mapping[str, ArrayLike]) -> Tensors:
     _same_names("input", inputs, list(network.inputs))
     feeds = {}
     for name, entry in network.inputs.items():
-        value, declared = np.asarray(inputs[name]), entry.type.tensor_type
+        value, declared = _decoded(network, name, inputs[name]), entry.type.tensor_type
         if not declared.elem_type:
             raise CannotJudgeError(f"the model's input {name!r} is not a tensor")
         sizes = [axis.dim_value if axis.dim_value > 0 else None for axis in declared.shape.dim]
@@ -203,6 +185,11 @@ def _feeds(network: Network, inputs: Mapping[str, ArrayLike]) -> Tensors:
         if feeds[name].dtype != widen(np.zeros(0, dtype)).dtype:
             raise InputError(f"{name!r} is {value.dtype}, but the model takes {dtype}")
     return feeds
+
+
+def _decoded(network: Network, name: str, value: ArrayLike) -> Array:
+    kind = network.types.get(name) or onnx.TensorProto.FLOAT
+    return decoded(np.asarray(value), onnx.helper.tensor_dtype_to_np_dtype(kind).name)
 
 
 def _like(value: Array, model: Array) -> Array:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from parity.arrays import Tensors
@@ -19,7 +20,7 @@ from parity.errors import EmulationError
 from parity.numerics.compare import Comparison, Mismatch
 from parity.numerics.onnx import opset
 from parity.numerics.onnx.quantise import without_quantisers
-from parity.numerics.onnx.specified import by_reference
+from parity.numerics.onnx.specified import Opinion, second_opinion
 from parity.targets.base import Request, open_target
 
 Shapes = Mapping[str, list[int]]
@@ -70,13 +71,17 @@ def on_evaluator(run: Run) -> Tensors:
     return run.comparator.renamed(_ask(run, "evaluate", feeds=run.comparator.feeds))
 
 
-def specified_result(run: Run) -> Tensors:
-    """An ONNX file's result by ONNX's reference implementations, or else the native one."""
+def opinion(run: Run, *, of_rounding: bool) -> Opinion:
+    """A second opinion on an ONNX file's native result, under the model's names."""
     try:
-        found = run.comparator.renamed(by_reference(run.model.interpreter, run.comparator.feeds))
-    except EmulationError:
-        return run.native
-    return {name: found[name] for name in run.native}
+        found = second_opinion(run.model.interpreter, run.comparator.feeds, of_rounding=of_rounding)
+    except EmulationError:  # such as a later node that does not take the corrected shape
+        return Opinion()
+
+    def renamed(outputs: Tensors) -> Tensors:
+        return {n: v for n, v in run.comparator.renamed(outputs).items() if n in run.native}
+
+    return replace(found, outputs=renamed(found.outputs), otherwise=renamed(found.otherwise))
 
 
 def unquantised(run: Run) -> Tensors:

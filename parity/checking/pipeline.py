@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -13,7 +14,15 @@ from parity.case.item import Item
 from parity.case.settings import Settings
 from parity.checking.build import Build, OnnxBuild, Recipe
 from parity.checking.comparator import Comparator
-from parity.checking.execution import BUILD_ONLY, FROM_EXPORT, WITHOUT_EXPORT, Pipeline, Run, Step
+from parity.checking.execution import (
+    BUILD_ONLY,
+    FROM_EXPORT,
+    PREDICTION,
+    WITHOUT_EXPORT,
+    Pipeline,
+    Run,
+    Step,
+)
 from parity.checking.external import ExternalBuild
 from parity.environments.pool import Pool
 from parity.errors import InputError, UnsupportedError, unknown
@@ -21,7 +30,9 @@ from parity.models.base import SourceModel
 from parity.models.shipped import Renamed
 from parity.models.user_model import UserModel
 from parity.numerics.onnx.network import node_name
+from parity.numerics.onnx.roles import shape_values
 from parity.precisions import PRECISIONS
+from parity.results.outcome import StageError
 from parity.sampling.draws import Draw
 from parity.sampling.planner import Planner
 from parity.targets.base import Engine, Request, Target
@@ -46,9 +57,23 @@ class Route:
         self.overridden_in = [place for place, rows in places if item.precision in rows]
         self.builds: dict[str, Build] = {}
 
+    def key(self, model: SourceModel, draw: Draw) -> str:
+        """Equal for draws that share a build."""
+        planned, values = self.planner.key(draw.binding), self._shape_values(model, draw)
+        return digest(planned, values) if values else planned
+
+    def _shape_values(self, model: SourceModel, draw: Draw) -> dict[str, list[int]]:
+        case = self._item.case
+        small = (e.dtype in ("int32", "int64") and len(e.shape) < 2 for e in case.inputs.values())
+        if case.model and any(small) and self._target.spec.name == "tensorrt":
+            with suppress(StageError, UnsupportedError):  # the run tells of it
+                feeds = model.export.feeds(model.feeds(draw))
+                return shape_values(model.interpreter.network, feeds)
+        return {}
+
     def run(self, model: SourceModel, draw: Draw) -> Run:
         """The run for one draw, before it is executed."""
-        key = self.planner.key(draw.binding)
+        key = self.key(model, draw)
         make, steps, exported = self._choose(model)
 
         def build() -> Build:
@@ -70,7 +95,8 @@ class Route:
             return partial(self._users_engine, model), WITHOUT_EXPORT, model.has_shipped_export
         if isinstance(model, UserModel) and model.with_plugins:
             return partial(self._with_plugins, model), WITHOUT_EXPORT, False
-        return partial(self._from_export, model), FROM_EXPORT, not model.is_onnx
+        steps = PREDICTION if self._target.predicts else FROM_EXPORT
+        return partial(self._from_export, model), steps, not model.is_onnx
 
     def _recipe(self, model: SourceModel, draw: Draw) -> Recipe:
         """Under the case's own names."""
@@ -90,6 +116,7 @@ class Route:
             constrain=item.options.constrain,
             family=digest(item.case_id, item.precision, item.variant),
             builder=item.builder,
+            shape_values=self._shape_values(model, draw),
         )
 
     def _from_export(self, model: SourceModel, recipe: Recipe, folder: Path) -> Build:

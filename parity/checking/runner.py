@@ -15,6 +15,7 @@ from parity.case.conditions import Situation
 from parity.case.item import Item
 from parity.case.known import KnownFault, shipped_faults
 from parity.case.settings import Settings
+from parity.checking import recognising
 from parity.checking.build import OnnxBuild
 from parity.checking.drowning import never_clear
 from parity.checking.execution import Run
@@ -87,7 +88,7 @@ class Runner:
         self._settings = settings
         self._source = source
         self._target = target
-        self._step = step
+        self._step, self._place = step, ""
         self._runs = target.runtime.device is not None
         self._route = Route(item, settings, target, pool, folder)
         self._planner = self._route.planner
@@ -112,12 +113,15 @@ class Runner:
     def run(self) -> dict[str, Any]:
         """Check draws until one fails. Returns the fields of the result."""
         seen: list[_Checked] = []
-        for draw in self._source.draws(self._planner):
+        draws = self._source.draws(self._planner)
+        for number, draw in enumerate(draws, 1):
+            self._place = f", input {number:,} of {len(draws):,}"
             if (found := self._check(draw, first=not seen)) is None:
                 continue
             seen.append(found)
             if found.failed:
                 break
+        self._place = ""
         if self._runs and self._planner.steered and not seen[-1].failed:
             self._steer(seen)
         covered = filter(None, (build.coverage for build in self._builds.values()))
@@ -167,10 +171,11 @@ class Runner:
         self, draw: Draw, *, first: bool = False, shrinking: bool = False
     ) -> _Checked | None:
         """Run one draw and judge it. None if it would only repeat an earlier one."""
-        key = self._planner.key(draw.binding)
+        model = self._source.model(self._planner, draw)
+        key = self._route.key(model, draw)
         if key in self._models and not self._runs and not shrinking:
             return None
-        model = self._models[key] = self._source.model(self._planner, draw)
+        self._models[key] = model
         run = self._route.run(model, draw)
         inputs = run.comparator.inputs
         if not shrinking:
@@ -189,6 +194,8 @@ class Runner:
         _LOG.info("%s: %s, with %.0f%% of the tolerance", draw, outcome.verdict, 100 * outcome.used)
         if first and run.native:
             self._native_device = model.device()
+        if self._case.model and _is_empty(run, outcome):  # other inputs may give detections
+            outcome = replace(outcome, verdict="unsupported")
         if outcome.verdict == "pass" and not shrinking:
             shapes = digest([value.shape for value in inputs.values()])
             self._natives.setdefault(shapes, []).append(digest(run.native))
@@ -200,7 +207,9 @@ class Runner:
         return _Checked(draw, key, outcome, faults, expected, kept)
 
     def _announce(self, what: str) -> None:
-        self._step(f"{self._item.route}: {what}")
+        self._step(
+            f"{self._item.route}{', predicted' * self._target.predicts}{self._place}: {what}"
+        )
 
     def _self_checks(self) -> Sequence[Check]:
         stated = (self._case.checks, self._settings.config.checks, self._settings.profile.checks)
@@ -329,14 +338,16 @@ class Runner:
         allowed = bool(of_precision) and reason is not None
         if last.failed and not (allowed and accounted):
             smallest = self._shrunk(last)
-            outcome = smallest.outcome
+            outcome, failure = smallest.outcome, self._failure(smallest, last.draw)
+            suspected, message = self._recognised(smallest, failure.location)
             return fields | {
                 "verdict": outcome.verdict,
                 "stage": outcome.stage,
                 "cause": outcome.cause,
-                "message": f"{outcome.message}\nallowed: {reason}" if allowed else outcome.message,
+                "message": f"{message}\nallowed: {reason}" if allowed else message,
+                "suspected": suspected,
                 "allowed": allowed,
-                "failure": self._failure(smallest, last.draw),
+                "failure": failure,
             }
         if accounted:
             reasons = [f"{fault.id}: {fault.reason}" for fault in accounted.faults]
@@ -350,6 +361,8 @@ class Runner:
         lacking = [
             entry.outcome.message for entry in seen if entry.outcome.verdict == "unsupported"
         ]
+        if len(lacking) == len(seen) and (cause := seen[0].outcome.cause):
+            return fields | {"verdict": "error", "cause": cause, "message": str(cause)}
         if len(lacking) == len(seen):
             return fields | {"verdict": "unsupported", "message": lacking[0]}
         if not self._runs:
@@ -363,6 +376,17 @@ class Runner:
             "verdict": "pass",
             "message": "\n".join(filter(None, dict.fromkeys(notes))),
         }
+
+    def _recognised(self, failing: _Checked, location: Location | None) -> tuple[list[str], str]:
+        """The known faults that a failure looks like, and its message with those above any log."""
+        now, outcome = self._situation(failing.draw, failing.key), failing.outcome
+        if self._case.model:
+            faults = recognising.in_saved_model(now, outcome, failing.run, location)
+        else:
+            faults = recognising.in_case(now, outcome)
+        headline, *rest = outcome.message.split("\n")
+        lines = [headline, *recognising.hints(faults, now), *rest]
+        return [fault.id for fault in faults], "\n".join(lines)
 
     def _failure(self, smallest: _Checked, first: Draw) -> Failure:
         graph = self._case.resolve(smallest.draw.binding)
@@ -386,6 +410,12 @@ class Runner:
 
 
 _DOUBT = ("not applicable", "observed", "inferred", "unknown")
+
+
+def _is_empty(run: Run, outcome: Outcome) -> bool:
+    """Whether the only thing wrong is that there were no values to compare."""
+    undecided = outcome.cause is not None and outcome.cause.kind == "nothing to compare"
+    return undecided and not run.error and not any(value.size for value in run.native.values())
 
 
 def _kind(outcome: Outcome) -> tuple[object, ...]:

@@ -94,7 +94,8 @@ def _engine(run: Run, allowance: Allowance) -> Outcome:
         want = {name: exported[name] for name in want}
     if build.quantised and run.model.is_onnx:
         want = onnx_reference.unquantised(run)
-    if run.inner and not allowance.outputs_only:
+    deep = run.inner or (build.target and build.target.predicts and build.cuts)
+    if deep and not allowance.outputs_only:
         found = compare_outputs(run, want, precision)
     else:
         found = build.compare(comparator, run.got, want, precision)
@@ -166,19 +167,30 @@ def _by_onnx_itself(run: Run, outcome: Outcome, allowance: Allowance) -> Outcome
     shapes = onnx_reference.specified_shapes(run)
     if passed and (wrong := onnx_reference.shape_fault(shapes, run.got)):
         return blame.mismatch("engine", Cause(kind="engine shape"), wrong)
-    target = run.build.target
-    against_itself = passed and target is not None and target.runtime.package == "onnxruntime"
-    if passed and not against_itself:
-        return outcome
-    specified = onnx_reference.specified_result(run)
-    if wrong := onnx_reference.shape_fault(shapes, specified):
+    opinion = onnx_reference.opinion(run, of_rounding=not passed)
+    if opinion.corrected and not blame.against_native(run, opinion.outputs).agrees:
+        run = replace(run, native=opinion.outputs)
+        note = f"by ONNX's specification, ONNX Runtime is wrong at {opinion.corrected[0]}"
+        outcome = _judged(run, allowance).noting(note)
+    if wrong := onnx_reference.shape_fault(shapes, run.native):
         return blame.mismatch("native", Cause(kind="native shape"), wrong)
-    if blame.against_native(run, specified).agrees:
+    if not opinion.otherwise:
         return outcome
-    second = _judged(replace(run, native=specified), allowance)
-    if second.failed and not against_itself and not onnx_reference.shape_fault(shapes, run.native):
-        return outcome
-    return second.noting("ONNX Runtime differs from ONNX's reference evaluator, which was used")
+    second = _judged(replace(run, native=opinion.otherwise), allowance)
+    if not opinion.disputed or not (outcome.failed or second.failed):
+        return second if outcome.failed and not second.failed else outcome
+    dispute = (
+        f"ONNX Runtime and ONNX's reference evaluator differ at {opinion.disputed[0]}, and the "
+        "specification does not decide"
+    )
+    if outcome.failed and second.failed:
+        return outcome.noting(f"{dispute}, but this result is like neither")
+    told = f"{dispute}; this result is {'the evaluator' if outcome.failed else 'ONNX Runtime'}'s"
+    # Only two independent results that agree are enough, and the evaluator is the more often wrong.
+    itself = run.build.target and run.build.target.runtime.package == "onnxruntime"
+    if outcome.failed or itself:
+        return _undecided(Cause(kind="disputed", detail=told))
+    return outcome.noting(told)
 
 
 def _undecided(cause: Cause) -> Outcome:

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from parity.cli import check, environments, fuzz, judge, reports, reproduce, workflows
+from parity.cli import check, conformance, environments, fuzz, judge, reports, reproduce, workflows
 from parity.errors import ParityError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command()(check.check)
 app.command()(judge.judge)
 app.command()(reproduce.reproduce)
 app.command()(fuzz.fuzz)
+app.command()(conformance.conformance)
 app.command()(reports.report)
 app.command()(reports.diff)
 app.command(context_settings=workflows.PYTEST_ARGUMENTS)(workflows.upgrade)

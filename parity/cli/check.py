@@ -17,8 +17,8 @@ from parity.cli.options import (
     VerboseOption,
     discard,
     option,
-    steps,
 )
+from parity.cli.progress import Progress
 
 
 def _words(texts: Texts) -> list[str]:
@@ -27,7 +27,7 @@ def _words(texts: Texts) -> list[str]:
 
 def _pairs(texts: Iterable[str], option: str) -> dict[str, str]:
     from parity.errors import InputError
-    from parity.models.completion import named
+    from parity.models.shapes import named
 
     pairs = [named(text) for text in texts]
     if len(dict(pairs)) < len(pairs):
@@ -45,7 +45,7 @@ def check(
     ] = None,
     inputs: Annotated[
         Texts,
-        option("[NAME=]PATH", "Values: npy, npz, an image, or a folder or list of images."),
+        option("[NAME=]PATH", "Values: npy, npz or images; a folder of them; a list of images."),
     ] = None,
     image: Annotated[
         Texts, option("KEY=VALUE", "How images are prepared, such as resize=letterbox.")
@@ -113,7 +113,8 @@ def check(
     from parity.reports.html import page
     from parity.reports.terminal import check_text
     from parity.reproducing.casefile import case_text
-    from parity.workflows.check import check_case, data_fields, model_case, shape_fields
+    from parity.workflows.check import check_case, model_case, shape_fields
+    from parity.workflows.data import read_data
 
     json, html, write_case, keep = (p and p.expanduser() for p in (json, html, write_case, keep))
     discard(json, model)
@@ -129,7 +130,8 @@ def check(
         ("", text) if os.path.exists(os.path.expanduser(text)) else _split(text)
         for text in inputs or ()
     ]
-    values = data_fields(data, preprocess, Path())
+    found = read_data(data, preprocess, Path())
+    values = found.inputs
     if preprocess and not calibration and not any("image" in entry for entry in values.values()):
         raise InputError("--image says how to prepare images, and none are given")
     given = "given on the command line"
@@ -169,9 +171,9 @@ def check(
     )
     stated = load_config(config).with_environments(env or ())
     settings = Settings(stated, seed=seed, locate=locate, keep=keep and keep.absolute())
-    with steps() as step, Checker(settings, progress=step, step=step) as checker:
-        checked = check_case(checker, case, str(model))
-    print(check_text(checked.record, checked.status))
+    with Progress() as shown, Checker(settings, progress=shown.tell, step=shown.step) as checker:
+        checked = check_case(checker, case, str(model), found.passed_over, shown.tell)
+    print(check_text(checked.record, checked.status, checked.notes))
     if json:
         checked.record.save(json)
     if html:

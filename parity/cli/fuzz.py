@@ -17,8 +17,8 @@ from parity.cli.options import (
     discard,
     option,
     routes,
-    tell,
 )
+from parity.cli.progress import tell
 
 
 def fuzz(

@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-import sys
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from parity.errors import InputError
-from parity.reports.text import inert
 
 if TYPE_CHECKING:
     from parity.case.schema import Routes
-
-_QUIET_SECONDS = 15.0
 
 Texts = list[str] | None
 ConfigOption = Annotated[
@@ -73,36 +65,3 @@ def routes(frameworks: Texts, targets: Texts, precisions: Texts) -> Routes:
     chosen = {"frameworks": frameworks, "targets": targets, "precisions": precisions}
     with under():
         return Routes.model_validate({key: names for key, names in chosen.items() if names})
-
-
-def tell(started: float, line: str) -> None:
-    """Print a line of progress, with the seconds since ``started``."""
-    print(f"[{time.monotonic() - started:4.0f} s] {inert(line)}", file=sys.stderr, flush=True)
-
-
-@contextmanager
-def steps() -> Iterator[Callable[[str], None]]:
-    """Gives a function that announces a step. One that takes long is announced again."""
-    started = last = time.monotonic()
-    current, done = "starting", threading.Event()
-
-    def say(line: str) -> None:
-        nonlocal last
-        last = time.monotonic()
-        tell(started, line)
-
-    def step(line: str) -> None:
-        nonlocal current
-        current = line
-        say(line)
-
-    def remind() -> None:
-        while not done.wait(1):
-            if time.monotonic() - last > _QUIET_SECONDS:
-                say(f"still at it: {current}")
-
-    threading.Thread(target=remind, daemon=True).start()
-    try:
-        yield step
-    finally:
-        done.set()

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from parity.arrays import Shape, Tensors, widen
 from parity.environments.pool import Environment, Pool
 from parity.environments.specs import EnvironmentSpec
 from parity.environments.worker import WorkerError
 from parity.frameworks.lowering import Names, Plan, Signature
+from parity.graph.files import as_dtype
 from parity.graph.resolve import TO_NCHW
 from parity.graph.weights import Weights
 from parity.registry import FRAMEWORKS
@@ -38,7 +37,7 @@ class Export:
         feeds = {}
         for name, value in tensors.items():
             value = value.transpose(TO_NCHW) if name in self.turned else value
-            feeds[self.inputs[name]] = np.asarray(value, self.dtypes.get(name), order="C")
+            feeds[self.inputs[name]] = as_dtype(value, self.dtypes.get(name, value.dtype.name))
         return feeds
 
     def profile(self, ends: Mapping[str, _Ends]) -> dict[str, _Ends]:

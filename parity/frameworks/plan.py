@@ -11,7 +11,8 @@ from parity.graph.ops import MatMul, Op, Slice, Where
 from parity.graph.ops.base import Spec
 from parity.graph.ops.windows import Windowed
 from parity.graph.resolve import TO_NCHW, TO_NHWC, Graph, Step
-from parity.graph.vary import Binding, substitute
+from parity.graph.sizes import size_at, terms
+from parity.graph.vary import Binding, example
 from parity.registry import ORIGINS, FrameworkSpec
 
 
@@ -42,10 +43,10 @@ def described_inputs(graph: Graph, opened: Binding) -> dict[str, Any]:
     inputs = {}
     for name, entry in graph.spec.inputs.items():
         sizes = zip(entry.shape, graph.tensors[name].shape, strict=True)
-        shape = [written if written in opened else size for written, size in sizes]
+        shape = [written if opened.keys() & terms(written) else size for written, size in sizes]
         inputs[name] = {
-            "shape": substitute(shape, dict.fromkeys(opened)),
-            "example": substitute(shape, opened),
+            "shape": [size if isinstance(size, int) else None for size in shape],
+            "example": [size_at(size, {**example(graph.spec.vary), **opened}) for size in shape],
             "dtype": entry.dtype,
         }
     return inputs

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import zipfile
+from functools import lru_cache
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 
-from parity.arrays import Tensors
+from parity.arrays import Array, Shape, Tensors, widen
 from parity.errors import InputError, UnavailableError
 from parity.shortage import raise_if_short
 
 _FREELY_UNPACKED = 256 * 1024 * 1024
 _MAX_RATIO = 100
+
+TENSOR_SUFFIXES = (".npy", ".npz", ".safetensors")
 
 
 def read_tensors(path: Path) -> Tensors:
@@ -23,8 +27,6 @@ def read_tensors(path: Path) -> Tensors:
         raise InputError(f"there is no file {path}")
     try:
         if path.suffix.lower() == ".safetensors":
-            import ml_dtypes  # noqa: F401  # teaches NumPy the name bfloat16
-
             return load_file(path)
         if path.suffix.lower() == ".npy":
             with path.open("rb") as file:
@@ -42,9 +44,67 @@ def read_tensors(path: Path) -> Tensors:
     except Exception as error:  # a damaged file can fail in zipfile, zlib, NumPy or safetensors
         raise InputError(f"cannot read tensors from {path}: {error}") from None
     for name, value in tensors.items():
-        if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
+        if not isinstance(value, np.ndarray) or not (value.dtype.kind in "biuf" or _raw(value)):
             raise InputError(f"{name!r} in {path} is not an array of numbers")
-    return {name: v.astype(v.dtype.newbyteorder("="), copy=False) for name, v in tensors.items()}
+    return {name: _native(value) for name, value in tensors.items()}
+
+
+def _native(value: Array) -> Array:
+    if value.dtype.name == "void16":  # of the dtypes that NumPy lacks, no other has two bytes
+        return np.asarray(value.view(ml_dtypes.bfloat16))
+    return value if value.dtype.isnative else value.astype(value.dtype.newbyteorder("="))
+
+
+def _raw(value: Array) -> bool:
+    """NumPy saves a dtype that it does not know itself, such as bfloat16, as bare bytes."""
+    return value.dtype.name in ("void8", "void16")
+
+
+def decoded(value: Array, dtype: str) -> Array:
+    """A stored tensor of a model that declares it as ``dtype``, in a dtype that NumPy has.
+
+    Bare bytes hold that dtype's bits. So do unsigned integers, for a float that NumPy lacks.
+    """
+    own = getattr(ml_dtypes, dtype, None)
+    bits = _raw(value) or (value.dtype.kind == "u" and "float" in dtype)
+    if own and bits and value.itemsize == np.dtype(own).itemsize:
+        return widen(value.view(own))
+    if _raw(value):
+        raise InputError(f"a tensor of {dtype} is stored as bare bytes; save it as float32")
+    return value if value.dtype == np.float16 else widen(value)
+
+
+def as_dtype(values: Array, dtype: str) -> Array:
+    """In that dtype, or rounded to it and widened if NumPy lacks it."""
+    with np.errstate(all="ignore"):
+        if hasattr(ml_dtypes, dtype):
+            return widen(np.asarray(values, getattr(ml_dtypes, dtype), order="C"))
+        return np.asarray(values, dtype, order="C")
+
+
+def cached_tensors(path: Path) -> Tensors:
+    """``read_tensors`` for a file that is asked for again and again. Do not change them."""
+    return _tensors(path, _stamp(path))
+
+
+def stored_shapes(path: Path) -> dict[str, Shape]:
+    """The shape of each tensor in the file."""
+    return _shapes(path, _stamp(path))
+
+
+def _stamp(path: Path) -> object:
+    stat = path.stat() if path.is_file() else None
+    return stat and (stat.st_dev, stat.st_ino, stat.st_ctime_ns, stat.st_size)
+
+
+@lru_cache(maxsize=1)
+def _tensors(path: Path, stamp: object) -> Tensors:
+    return read_tensors(path)
+
+
+@lru_cache(maxsize=1 << 16)
+def _shapes(path: Path, stamp: object) -> dict[str, Shape]:
+    return {name: value.shape for name, value in _tensors(path, stamp).items()}
 
 
 def _refuse_swelling(path: Path) -> None:

@@ -82,10 +82,12 @@ def _refuse_unused(graph: FlatGraph) -> None:
 def refuse_unknown_sizes(spec: GraphSpec) -> None:
     """Raise InputError if an input's shape names no variable."""
     for name, entry in spec.inputs.items():
-        for axis, size in enumerate(entry.shape):
-            if isinstance(size, str) and size not in spec.vary:
-                at = ("inputs", name, "shape", axis)
-                raise InputError(unknown("variable", size, spec.vary), at)
+        places: list[KeyPath] = [("shape", axis) for axis in range(len(entry.shape))]
+        sizes = zip((*places, ("counts_from",)), (*entry.shape, entry.counts_from), strict=True)
+        for at, size in sizes:
+            # A sum may name a saved model's own axes, so it waits until that is loaded.
+            if isinstance(size, str) and "+" not in size and size not in spec.vary:
+                raise InputError(unknown("variable", size, spec.vary), ("inputs", name, *at))
 
 
 def attribute_variables(graph: FlatGraph) -> set[str]:

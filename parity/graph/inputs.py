@@ -6,20 +6,37 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter, model_validator
 
 from parity.arrays import Array, Shape
 from parity.documents.model import Model, PathText, Real, Some, Text, located, one_of, under
 from parity.errors import InputError, unknown
-from parity.graph.files import read_tensors
+from parity.graph.files import as_dtype, cached_tensors, decoded, stored_shapes
 from parity.graph.images import Preprocess
-from parity.graph.values import strategies, stream
+from parity.graph.sizes import size_at
+from parity.graph.values import indices, padding, strategies, stream
 from parity.graph.vary import Binding
 from parity.names import choose
 
-DType = Literal["float32", "float16", "float64", "int8", "uint8", "int16", "int32", "int64", "bool"]
+DType = Literal[
+    "float32",
+    "float16",
+    "float64",
+    "int8",
+    "uint8",
+    "int16",
+    "int32",
+    "int64",
+    "bool",
+    "bfloat16",
+    "float8_e4m3fn",
+    "float8_e5m2",
+]
 GRAPH_DTYPES = ("float32", "int8", "int32")
 """Those that a graph of ops may take. The others are for saved models."""
+
+PATTERNS = ("padding", "indices")
+"""Values for masks and for positions in a table. Unlike the strategies, they suit any dtype."""
 
 _LARGEST = 1e37
 
@@ -29,19 +46,28 @@ def _size(value: Any) -> Any:
         if not value.strip().isdecimal():
             return value
         value = int(value)
-    if type(value) is not int or value < 1:
+    if type(value) is not int or value < 0:
         raise InputError(f"a size should be a positive integer or a name from vary; got {value!r}")
     return value
 
 
+def _paths(value: Any) -> Any:
+    several = isinstance(value, list | tuple)
+    paths = TypeAdapter(Some[PathText]).validate_python(value)
+    return paths if several and len(paths) > 1 else paths[0]
+
+
+_Size = Annotated[int | str, BeforeValidator(_size)]
+
+
 def _batches(samples: int, shape: Shape) -> int:
-    return -(-samples // (shape[0] if shape else 1))
+    return max(-(-samples // max(shape[0] if shape else 1, 1)), 1)
 
 
 def _picked(samples: int, shape: Shape, seed: int) -> Array:
     """The samples of the seed's batch. The last batch is filled up from the start."""
     rows = shape[0] if shape else 1
-    return (np.arange(rows) + seed % _batches(samples, shape) * rows) % samples
+    return (np.arange(rows) + seed % _batches(samples, shape) * rows) % max(samples, 1)
 
 
 class Picture(Preprocess):
@@ -55,13 +81,11 @@ class Picture(Preprocess):
 class Input(Model):
     """One input. Floats are standard normal and integers span -128 to 127, unless told."""
 
-    shape: Annotated[
-        tuple[Annotated[int | str, BeforeValidator(_size)], ...], Field(max_length=8)
-    ] = ()
-    """Each size is a positive integer or a variable."""
+    shape: Annotated[tuple[_Size, ...], Field(max_length=8)] = ()
+    """Each size is a positive integer or a variable. For a saved model, also 0 or a sum."""
     dtype: Annotated[DType, one_of("dtype", get_args(DType))] = "float32"
     values: Text | None = None
-    """A strategy from ``parity.graph.values``, or a variable that names one."""
+    """A strategy from ``parity.graph.values``, padding, indices, or a variable that names one."""
     scale: Annotated[Real, Field(gt=0)] | None = None
     """A factor on the strategy's values."""
     uniform: tuple[Real, Real] | None = None
@@ -69,23 +93,36 @@ class Input(Model):
     whole: bool = False
     """Whether drawn floats are rounded down to whole numbers, as masks and positions are."""
     image: Picture | None = None
-    file: PathText | None = None
-    """An npy file, or an npz file that holds this input under its name, or nothing else."""
+    file: Annotated[PathText | tuple[PathText, ...], PlainValidator(_paths)] | None = None
+    """An npy file, an npz file that holds this input under its name or alone, or a list of them."""
+    counts_from: Annotated[_Size | None, Field(exclude_if=lambda start: start is None)] = None
+    """The first of positions that count up along the last axis. It is written like a size."""
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """``file``, as a list."""
+        return (self.file,) if isinstance(self.file, str) else self.file or ()
 
     @property
     def has_source(self) -> bool:
         """Whether the case says which values to put in."""
-        return bool(self.values or self.scale or self.uniform or self.image or self.file)
+        sources = (self.values, self.scale, self.uniform, self.image, self.file)
+        return any(sources) or self.counts_from is not None
 
     @property
     def origin(self) -> str:
         """Where the values come from, in words."""
         if self.file or self.image:
-            return f"from {self.file or 'images'}"
+            several = f"{len(self.files):,} files" if self.file else "images"
+            return f"from {self.file if isinstance(self.file, str) else several}"
+        if self.counts_from is not None:
+            return f"counting up from {self.counts_from}"
+        if self.values == "padding":
+            return "drawn like padding"
         if self.uniform:
             return (
                 "drawn from "
-                + "the integers in " * self.whole
+                + "the integers in " * (self.whole or self.values == "indices")
                 + "[{:g}, {:g})".format(*self.uniform)
             )
         return "drawn at random" + f" ({self.values})" * bool(self.values)
@@ -94,7 +131,13 @@ class Input(Model):
     def _check(self) -> Input:
         if sum(map(bool, (self.scale, self.uniform, self.image, self.file))) > 1:
             raise InputError("give only one of scale, uniform, image and file")
-        if self.values and (self.uniform or self.image or self.file):
+        others = (self.values, self.scale, self.uniform, self.image, self.file)
+        if self.counts_from is not None and any(others):
+            raise InputError("does not go with any other source of values", ("counts_from",))
+        if self.values == "indices":
+            if not self.uniform:
+                raise InputError("needs uniform, for the range of the table", ("values",))
+        elif self.values and (self.uniform or self.image or self.file):
             raise InputError("does not go with uniform, image or file", ("values",))
         if self.whole and not self.uniform:
             raise InputError("needs uniform", ("whole",))
@@ -120,32 +163,47 @@ class Input(Model):
 
     def bound(self, binding: Binding) -> Input:
         """The input with the strategy that this binding gives it."""
-        if self.values is None:
+        if self.counts_from is not None:
+            return self.model_copy(update={"counts_from": size_at(self.counts_from, binding)})
+        if self.values is None or self.values in PATTERNS:
             return self
         with under("values"):
             named = binding.get(self.values, self.values)
             chosen = choose(f"strategy for {self.dtype}", named, list(strategies(self.dtype)))
         return self.model_copy(update={"values": chosen})
 
+    def of_file(self, index: int) -> Input:
+        """The input with just this one of its files. A lone file goes with any."""
+        return self.model_copy(update={"file": self.files[index]}) if self.files[1:] else self
+
+    def _place(self, name: str, folder: Path) -> tuple[Path, str]:
+        path = located(folder, self.files[0])
+        held = stored_shapes(path)
+        if name not in held and len(held) != 1:
+            raise InputError(f"{path}: {unknown('tensor', name, held)}")
+        return path, name if name in held else next(iter(held))
+
     def stored(self, name: str, folder: Path) -> Array:
-        """All that ``file`` holds for this input."""
-        path = located(folder, str(self.file))
-        tensors = read_tensors(path)
-        if name not in tensors and len(tensors) != 1:
-            raise InputError(f"{path}: {unknown('tensor', name, tensors)}")
-        return tensors[name] if name in tensors else next(iter(tensors.values()))
+        """All that the first file holds for this input."""
+        path, key = self._place(name, folder)
+        return decoded(cached_tensors(path)[key], self.dtype)
+
+    def stored_shape(self, name: str, folder: Path, rank: int) -> Shape:
+        """Its shape there, for an input of this rank. One row may be stored without its axis."""
+        path, key = self._place(name, folder)
+        shape = stored_shapes(path)[key]
+        return (1, *shape) if len(shape) < rank else shape
 
     def _samples(self, name: str, shape: Shape, folder: Path) -> Array:
-        """The stored rows, checked. One row may be stored without its axis."""
+        """The stored rows, checked."""
         values = self.stored(name, folder)
         rows = values[None] if values.ndim < max(len(shape), 1) else values
-        if rows.shape[1:] != shape[1:] or not len(rows):
+        if rows.shape[1:] != shape[1:] or (not len(rows) and shape[:1] != (0,)):
             raise InputError(
                 f"{self.file} holds {name!r} as {list(values.shape)}, which does not fill "
                 f"{list(shape)}"
             )
-        with np.errstate(all="ignore"):
-            held = rows.astype(self.dtype)
+        held = as_dtype(rows, self.dtype)
         same = np.isfinite(held) == np.isfinite(rows) if "float" in self.dtype else held == rows
         if not same.all():
             raise InputError(f"{self.file} holds values of {name!r} that do not fit {self.dtype}")
@@ -170,6 +228,13 @@ class Input(Model):
         elif self.file:
             samples = self._samples(name, shape, folder)
             values = samples[_picked(len(samples), shape, seed)].reshape(shape)
+        elif self.counts_from is not None:
+            counted = int(self.counts_from) + np.arange(shape[-1] if shape else 1)
+            values = np.broadcast_to(counted, shape or (1,)).reshape(shape).copy()
+        elif self.values == "padding":
+            values = padding(random, shape)
+        elif self.values == "indices" and self.uniform:
+            values = indices(random, shape, *map(int, self.uniform))
         elif self.values:
             values = strategies(self.dtype)[self.values](random, shape) * (self.scale or 1)
         elif "float" not in self.dtype:
@@ -183,5 +248,4 @@ class Input(Model):
             values = np.floor(values) if self.whole else values
         else:
             values = random.standard_normal(shape) * (self.scale or 1.0)
-        with np.errstate(over="ignore"):
-            return np.asarray(values, self.dtype, order="C")
+        return as_dtype(values, self.dtype)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from pydantic import ValidationError
 
@@ -15,6 +16,8 @@ from parity.graph.flatten import FlatGraph, FlatNode
 from parity.graph.inputs import Input
 from parity.graph.ops.base import Op, Spec, WeightSpec
 from parity.graph.schema import GraphSpec
+from parity.graph.sizes import size_at
+from parity.graph.stored import Stored
 from parity.graph.vary import Binding, describe, substitute
 
 MAX_ELEMENTS = 2**28
@@ -47,15 +50,29 @@ class Graph:
     outputs: tuple[str, ...]
     inputs: Mapping[str, Input]
 
+    @cached_property
+    def stored_batches(self) -> list[tuple[int, int]]:
+        """The batches of these shapes that the inputs' files hold. Each seed picks one in turn."""
+        return Stored(self.spec).batches({name: self.tensors[name].shape for name in self.inputs})
+
+    @property
+    def fillable(self) -> bool:
+        """Whether the inputs can be had in these shapes, as those from files may not."""
+        return bool(self.stored_batches) or not any(entry.file for entry in self.inputs.values())
+
     def feeds(self, seed: int) -> Tensors:
         """The input tensors that this seed gives."""
-        spec = self.spec
-        return {
-            name: entry.tensor(
-                name, self.tensors[name].shape, seed=seed, layout=spec.layout, folder=spec.folder
+        batches, feeds = self.stored_batches, {}
+        file, number = batches[seed % len(batches)] if batches else (0, seed)
+        for name, entry in self.inputs.items():
+            feeds[name] = entry.of_file(file).tensor(
+                name,
+                self.tensors[name].shape,
+                seed=number if entry.file else seed,
+                layout=self.spec.layout,
+                folder=self.spec.folder,
             )
-            for name, entry in self.inputs.items()
-        }
+        return feeds
 
 
 _REMEMBERED = 32
@@ -82,8 +99,9 @@ def _resolve(flat: FlatGraph, binding: Binding) -> Graph:
     try:
         for name, entry in flat.spec.inputs.items():
             at = ("inputs", name)
-            shape = tuple(substitute(entry.shape, binding))
-            if not all(type(size) is int and size > 0 for size in shape):
+            shape = tuple(size_at(size, binding) for size in entry.shape)
+            least = 1 if flat.nodes else 0  # a saved model may take an empty tensor
+            if not all(type(size) is int and size >= least for size in shape):
                 raise InputError(f"sizes should be positive integers; got {list(shape)}")
             inputs[name] = entry.bound(binding)
             if entry.image:

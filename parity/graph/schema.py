@@ -171,6 +171,10 @@ class GraphSpec(Model):
             if not 1 <= len(entry.shape) <= _MAX_RANK:
                 cause = f"should have at least 1 and at most {_MAX_RANK} axes"
                 raise InputError(cause, ("inputs", name, "shape"))
+            for axis, size in enumerate(entry.shape):
+                if size == 0 or "+" in str(size):
+                    cause = f"a size should be a positive integer or a name from vary; got {size!r}"
+                    raise InputError(cause, ("inputs", name, "shape", axis))
             if entry.dtype not in GRAPH_DTYPES:
                 cause = unknown("dtype", entry.dtype, GRAPH_DTYPES)
                 raise InputError(cause, ("inputs", name, "dtype"))

@@ -71,6 +71,25 @@ def strategies(dtype: str) -> Mapping[str, Strategy]:
     return {name: draw for name, draw in table.items() if wide or name != "wide_integers"}
 
 
+def padding(random: np.random.RandomState, shape: Shape) -> Array:
+    """Ones and then zeros along the last axis. As in a real batch, its longest row is whole."""
+    *rows, size = shape or (1,)
+    lengths = random.randint((size + 1) // 2, size + 1, (*rows, 1))
+    if lengths.size > 1 or random.randint(2):
+        lengths.flat[:1] = size
+    return np.asarray(np.arange(size) < lengths).reshape(shape)
+
+
+def indices(random: np.random.RandomState, shape: Shape, low: int, high: int) -> Array:
+    """Whole numbers that are spread evenly over a range, with its first and its last."""
+    count = math.prod(shape)
+    places = (np.arange(count) + random.uniform(size=count)) / max(count, 1)
+    values = np.minimum(low + np.floor(places * (high - low)), high - 1).astype(np.int64)
+    if count > 2:
+        values[[0, -1]] = low, high - 1
+    return random.permutation(values).reshape(shape)
+
+
 def stream(seed: int, name: str) -> np.random.RandomState:
     """A generator for one tensor.
 

@@ -22,9 +22,10 @@ from parity.environments.store import has_external_data
 from parity.environments.worker import WorkerError
 from parity.errors import EmulationError, InputError, unknown
 from parity.frameworks.native import Saved
-from parity.models.completion import Declared
+from parity.models.axes import Declared
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.network import Network
+from parity.numerics.onnx.roles import appended_axes
 from parity.results.cause import Cause
 
 
@@ -69,7 +70,8 @@ class Loaded:
                 read = read_onnx(path, self.scratch)
                 network, self.graph_path, others = read.network, read.path, read.external
                 self.graph = Interpreter(network, threads=threads)
-                self.inputs = {name: declared(entry) for name, entry in network.inputs.items()}
+                appended = appended_axes(network)
+                self.inputs = {n: declared(e, appended.get(n)) for n, e in network.inputs.items()}
                 offered = network.outputs
             else:
                 self.native = Saved(
@@ -115,14 +117,14 @@ class Loaded:
             self.native.close()
 
 
-def declared(entry: ValueInfoProto) -> Declared:
+def declared(entry: ValueInfoProto, appended: int | None = None) -> Declared:
     """What the graph says about one of its inputs."""
     tensor = entry.type.tensor_type
     if not tensor.elem_type:
         raise InputError(f"the input {entry.name!r} is not a tensor")
     sizes = [axis.dim_value if axis.dim_value > 0 else axis.dim_param for axis in tensor.shape.dim]
     dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name
-    return Declared(sizes if tensor.HasField("shape") else None, dtype)
+    return Declared(sizes if tensor.HasField("shape") else None, dtype, appended)
 
 
 def links(message: Any) -> Iterator[str]:

@@ -13,7 +13,8 @@ from parity.documents.model import located
 from parity.environments.worker import WorkerError
 from parity.errors import InputError, UnavailableError, unknown
 from parity.frameworks.native import Export
-from parity.models.completion import Declared, with_profiles
+from parity.models.axes import Declared
+from parity.models.completion import with_profiles
 from parity.models.loaded import Loaded, brief
 from parity.targets.base import Engine, Inspection
 from parity.targets.builder import Builder

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,15 +21,17 @@ from parity.errors import EmulationError, InputError, UnsupportedError, unknown
 from parity.frameworks.native import Export, Native
 from parity.frameworks.plan import described_inputs
 from parity.graph import vary
-from parity.graph.inputs import Input
 from parity.graph.resolve import TO_NCHW
 from parity.models.base import Source, SourceModel, export_once, stored
-from parity.models.completion import candidates, example_flags
+from parity.models.completion import candidates, spare_inputs
+from parity.models.drawing import with_values
 from parity.models.loaded import Loaded, brief, declared, read_onnx
 from parity.models.shipped import ShippedEngine, pair
-from parity.numerics.onnx.indices import table_sizes
+from parity.models.sizing import example_flags, spelled
 from parity.numerics.onnx.interpreter import Interpreter
+from parity.numerics.onnx.kinds import MULTIPLYING
 from parity.numerics.onnx.network import Network
+from parity.numerics.onnx.roles import shape_inputs, table_sizes
 from parity.precisions import Precision
 from parity.results.cause import Cause
 from parity.results.outcome import StageError, stage
@@ -37,6 +39,7 @@ from parity.sampling.draws import Draw
 from parity.sampling.planner import Planner
 
 _LARGE_BYTES = 32 << 20
+_INPUTS_SHOWN = 4
 _LIMITS = (100, 2)
 """The bounds to try for integers whose use is not known."""
 _REPEATABLE = 1e-4
@@ -74,7 +77,7 @@ class UserModel(SourceModel):
         try:
             results = self.loaded.run(feeds)
         except (WorkerError, EmulationError) as error:
-            if isinstance(error, CrashError) or draw.binding == vary.example(self.case.vary):
+            if isinstance(error, CrashError) or draw.binding == self.case.example:
                 raise StageError("native", Cause.of(error)) from None
             cause = str(error).partition("\n")[0]
             raise UnsupportedError(f"the model itself refuses {draw}: {cause}") from None
@@ -181,25 +184,62 @@ class UserSource(Source):
         for name in case.model.rename:
             if name not in (known := [*loaded.inputs, *loaded.outputs]):
                 raise InputError(f"rename: {unknown('tensor', name, known)}")
-        causes, large = [], loaded.size > _LARGE_BYTES
-        for candidate, limit in product(candidates(case, loaded.inputs, large=large), _LIMITS):
-            inputs = described_inputs(candidate.resolve(), vary.example(candidate.vary))
+        self.spare = spare_inputs(case, loaded.inputs)
+        """The stored tensors that were passed over, since the model lacks them."""
+        causes: list[str] = []
+        large = loaded.size > _LARGE_BYTES
+        for candidate in candidates(case, loaded.inputs, large=large):
+            inputs = described_inputs(
+                candidate.resolve(vary.example(candidate.vary)), vary.example(candidate.vary)
+            )
             part = (loaded.content_hash, loaded.files.kind, case.model.signature, case.outputs)
             folder = scratch / digest(part, inputs, {**versions}, opset)
             self._model = UserModel(loaded, candidate, folder, opset, engine, store)
+            if (
+                cause := self._refusal(
+                    candidate, inputs, guessed=candidate.vary.keys() - case.vary.keys()
+                )
+            ) is None:
+                return
+            causes.append(cause)
+        raise InputError(causes[0] + self._advice(guessed=len(causes) > 1))
+
+    def _refusal(
+        self, case: Case, inputs: Mapping[str, Any], *, guessed: Collection[str]
+    ) -> str | None:
+        """Why the model does not run on this case. If it does, ``self.case`` is set."""
+        try:
+            case.verify_data()
+        except InputError as error:
+            return str(error)
+        causes, loaded = [], self._loaded
+        least = {name: 0 for name in guessed if case.vary[name].ends[0] == 0}
+        for limit in _LIMITS:
             try:
                 if loaded.native is not None:
                     loaded.native.settle(inputs)
-                self.case = self._model.case = self._with_ranges(candidate, limit)
-                self.case.verify_data()
+                self._model.case = case
+                self.case = self._model.case = with_values(
+                    case, loaded.inputs, self._tables(case), limit
+                )
                 self._run_twice()
-                return
+                if least and (empty := self.case.resolve({**case.example, **least})).fillable:
+                    loaded.run(empty.feeds(0))
+                return None
             except (WorkerError, EmulationError) as error:
-                shapes = candidate.resolve().tensors
-                tried = ", ".join(f"{name} {list(spec.shape)}" for name, spec in shapes.items())
-                causes.append(f"the model does not run on {tried}: {brief(error)}")
-        guessed = f"\nSizes were guessed; state them, as in: {example_flags(loaded.inputs)}"
-        raise InputError(causes[0] + guessed * (len(causes) > len(_LIMITS)))
+                shapes = case.resolve().tensors
+                tried = [f"{name} {list(spec.shape)}" for name, spec in shapes.items()]
+                shown = ", ".join(tried[:_INPUTS_SHOWN]) + ", ..." * bool(tried[_INPUTS_SHOWN:])
+                causes.append(f"the model does not run on {shown}: {brief(error)}")
+        return causes[0]
+
+    def _advice(self, *, guessed: bool) -> str:
+        graph = self._loaded.graph
+        for name in shape_inputs(graph.network) if graph else ():
+            if not self._model.case.inputs[name].file:
+                return f"\n{name!r} is a shape, so give its values with --inputs"
+        flags = example_flags(self._loaded.inputs)
+        return f"\nSizes were guessed; state them, as in: {flags}" * guessed
 
     def _run_twice(self) -> None:
         """A model that disagrees with itself would get the exporter or the engine blamed."""
@@ -213,26 +253,17 @@ class UserSource(Source):
                     "state. Save it for inference, or choose other outputs with --output"
                 )
 
-    def _with_ranges(self, case: Case, limit: int) -> Case:
-        """Give inputs that are drawn, and that may be positions or masks, values that are valid."""
-        drawn = {name: entry for name, entry in case.inputs.items() if not entry.has_source}
-        integers = any("float" not in entry.dtype for entry in drawn.values())
-        sizes = {}
-        if drawn and (integers or self._loaded.files.kind == "mxnet"):  # whose positions are floats
-            try:
-                export, found = self._model.export, table_sizes(self._model.interpreter)
-                sizes = {ours: found[name] for ours, name in export.inputs.items() if name in found}
-            except (StageError, UnsupportedError):
-                pass  # it is blamed when the item is checked
-        inputs = dict(case.inputs)
-        for name, entry in drawn.items():
-            high = sizes.get(name) or _usual_limit(name, entry, limit)
-            if high is not None:
-                whole = {"whole": True} if "float" in entry.dtype else {}
-                inputs[name] = Input(
-                    **entry.model_dump(exclude_unset=True) | whole, uniform=(0, high)
-                )
-        return case.changed(inputs=inputs)
+    def _tables(self, case: Case) -> dict[str, int]:
+        """The size of the table in which an input picks rows, for those that are drawn."""
+        drawn = [entry for entry in case.inputs.values() if not entry.has_source]
+        integers = any("float" not in entry.dtype for entry in drawn)
+        if not (integers or (drawn and self._loaded.files.kind == "mxnet")):  # its are floats
+            return {}
+        try:
+            export, found = self._model.export, table_sizes(self._model.interpreter.network)
+        except (StageError, UnsupportedError):
+            return {}  # it is blamed when the item is checked
+        return {ours: found[name] for ours, name in export.inputs.items() if name in found}
 
     @property
     def precision(self) -> Precision:
@@ -243,16 +274,25 @@ class UserSource(Source):
             return "fp32"
 
     @property
+    def multiplies(self) -> bool:
+        """Whether the exported graph has a convolution or a matrix product, or may have."""
+        try:
+            return not MULTIPLYING.isdisjoint(self._model.interpreter.network.arithmetic)
+        except (StageError, UnsupportedError):
+            return True
+
+    @property
     def summary(self) -> str:
         """Such as ``x float32 [1..4, 3, 224, 224] drawn at random``."""
-
-        def size(written: int | str) -> str:
-            ends = self.case.vary[written].ends if isinstance(written, str) else (written,)
-            return "..".join(map(str, ends))
-
+        groups = defaultdict(list)
+        for name, entry in self.case.inputs.items():
+            sizes = ", ".join(spelled(size, self.case.vary) for size in entry.shape)
+            groups[f"{entry.dtype} [{sizes}] {entry.origin}"].append(name)
         return "; ".join(
-            f"{name} {entry.dtype} [{', '.join(map(size, entry.shape))}] {entry.origin}"
-            for name, entry in self.case.inputs.items()
+            f"{names[0]} and {len(names) - 1} more, each {text}"
+            if names[_INPUTS_SHOWN:]
+            else f"{', '.join(names)} {text}"
+            for text, names in groups.items()
         )
 
     def model(self, planner: Planner, draw: Draw) -> UserModel:
@@ -269,11 +309,3 @@ def _repeats(first: Array, again: Array) -> bool:
         return np.array_equal(first, again)
     largest = float(np.abs(first[np.isfinite(first)]).max(initial=0))
     return np.allclose(first, again, rtol=0, atol=_REPEATABLE * largest, equal_nan=True)
-
-
-def _usual_limit(name: str, entry: Input, limit: int) -> int | None:
-    """The bound on a wide integer that indexes no table that was found, or on a mask."""
-    flags = "mask(?!ed)" if "float" in entry.dtype else "mask|type|segment"
-    if entry.dtype != "bool" and re.search(flags, name.lower()):
-        return 2
-    return limit if entry.dtype in ("int16", "int32", "int64") else None

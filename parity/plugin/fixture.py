@@ -38,5 +38,7 @@ class ModelCheck:
             for result in checked.results
         )
         if checked.status:
-            raise pytest.fail.Exception(check_text(checked.record, checked.status), pytrace=False)
+            raise pytest.fail.Exception(
+                check_text(checked.record, checked.status, checked.notes), pytrace=False
+            )
         return checked

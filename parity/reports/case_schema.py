@@ -7,6 +7,7 @@ import json
 from parity.case.schema import Case
 from parity.documents.json_schema import Generator, Schema, any_case, one_word_of, summary
 from parity.environments.specs import EnvironmentSpec
+from parity.graph.inputs import PATTERNS
 from parity.graph.ops import OPS, Op
 from parity.graph.schema import Node, Weight
 from parity.graph.values import strategies
@@ -24,7 +25,7 @@ def case_schema() -> str:
     )
     case, definitions = generator.mapping(Case), generator.definitions
     case["properties"]["description"]["type"] = ["string", "number", "boolean", "null"]
-    definitions["Input"]["properties"]["values"]["examples"] = list(strategies("float32"))
+    definitions["Input"]["properties"]["values"]["examples"] = [*strategies("float32"), *PATTERNS]
     node = definitions["Node"]
     node["properties"]["op"] = {"description": "What the node computes."} | one_word_of(sorted(OPS))
     node["oneOf"] = [{"required": ["op"]}, {"required": ["block"]}]

@@ -15,6 +15,7 @@ from parity.names import STAGES
 from parity.reports import matrix
 from parity.reports.blocks import block_lines
 from parity.reports.diff import KINDS, Diff
+from parity.reports.predictions import prediction_lines
 from parity.reports.record import Record
 from parity.reports.text import inert
 from parity.results.result import Result
@@ -31,10 +32,19 @@ def _inert(value: Any) -> Any:
 
 
 def _shown(result: Result) -> dict[str, Any]:
-    hidden = {"anchor", "draws", "case_hash", "inputs_hash", "anchor_hash", "seconds"}
+    hidden = {
+        "anchor",
+        "draws",
+        "case_hash",
+        "inputs_hash",
+        "anchor_hash",
+        "seconds",
+        "predictions",
+    }
     fields = result.model_dump(mode="json", exclude=hidden, exclude_none=True)
     if result.coverage:
         fields["coverage"] = str(result.coverage)
+    fields["predicted"] = prediction_lines([result])
     fields["worth"] = block_lines(result)
     return fields | {"name": result.name, "label": matrix.label(result), "failed": result.failed}
 

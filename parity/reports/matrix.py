@@ -64,7 +64,8 @@ def verdict(record: Record) -> str:
     if record.failed:
         lead = "Failed" if record.problems or any(r.failed for r in record.results) else "Partial"
     elif not any(result.examples for result in record.results):
-        lead = "Nothing was compared"
+        predicted = any(own.examples for r in record.results for own in r.predictions)
+        lead = "Predicted only, and no runtime ran" if predicted else "Nothing was compared"
     elif any(map(record.executed, _ON_TENSORRT)):
         lead = "Passed"
     else:

@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
 
-from parity.numerics.metrics import INFINITE, Metrics
+from parity.numerics.metrics import Metrics
 from parity.reports import matrix
 from parity.reports.blocks import block_lines
 from parity.reports.diff import KINDS, Diff, Kind
 from parity.reports.location import location_lines
+from parity.reports.predictions import prediction_lines
 from parity.reports.record import Record
-from parity.reports.text import count, inert, table
+from parity.reports.text import count, error_size, inert, table
 from parity.results.result import Result
 
 _LETTERS = {
@@ -102,10 +103,6 @@ def summary(record: Record) -> list[str]:
     return [*matrix_lines(record.results), "", *ran, matrix.tally(record.results)]
 
 
-def _error(value: float) -> str:
-    return f"{value:.3g}" if value < INFINITE else "inf"
-
-
 def _used(metrics: Metrics) -> str:
     return f"{metrics.used:.0%}" if metrics.used < 1e4 else "over 10,000 times"
 
@@ -126,7 +123,7 @@ def metrics_lines(result: Result) -> list[str]:
     rows = [["output", "max abs", "max rel", "relative L2", "cosine", "tolerance used"]]
     rows[0] += _WORTH
     for name, found in result.metrics.items():
-        errors = map(_error, (found.max_abs, found.max_rel, found.relative_l2))
+        errors = map(error_size, (found.max_abs, found.max_rel, found.relative_l2))
         rows.append([name, *errors, f"{found.cosine:.6f}", _used(found), *_worth(found)])
     return table(_filled(rows)) if result.metrics else []
 
@@ -142,7 +139,7 @@ def run_text(record: Record) -> str:
     return inert("\n".join([*lines, matrix.verdict(record)]))
 
 
-def check_text(record: Record, status: int) -> str:
+def check_text(record: Record, status: int, notes: Sequence[str] = ()) -> str:
     """The check of one model: each failure, a line for each route, and the verdict."""
     rows = [["route", "verdict", "inputs", "ran in", "max abs", "relative L2", "tolerance used"]]
     rows[0] += _WORTH
@@ -151,7 +148,11 @@ def check_text(record: Record, status: int) -> str:
         if result.failed:
             causes[result.message].append(result)
         worst = reduce(Metrics.worst, result.metrics.values()) if result.metrics else None
-        errors = [_error(worst.max_abs), _error(worst.relative_l2), _used(worst)] if worst else []
+        errors = (
+            [error_size(worst.max_abs), error_size(worst.relative_l2), _used(worst)]
+            if worst
+            else []
+        )
         errors += _worth(worst) if worst else []
         evidence = result.evidence
         ran = f"{evidence.ran}, {evidence.kind}" if evidence and evidence.ran else ""
@@ -161,7 +162,8 @@ def check_text(record: Record, status: int) -> str:
     lines = []
     for alike in causes.values():
         lines += [", ".join(result.route for result in alike), explain(alike[0]), ""]
-    lines += [*table(_filled(rows)), ""]
+    predicted = prediction_lines(record.results)
+    lines += [*table(_filled(rows)), "", *predicted, *[""] * bool(predicted), *notes]
     told = (r for r in record.results if r.verdict in ("pass", "unsupported") or r.allowed)
     lines += [f"{r.route}: {line}" for r in told for line in r.message.splitlines()]
     lines += [f"{r.route}: {line}" for r in record.results for line in block_lines(r)]

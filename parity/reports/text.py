@@ -29,3 +29,8 @@ def count(number: int, noun: str) -> str:
 def fence(text: str, least: int) -> str:
     """At least so many backticks, and enough that none in the text ends Markdown's code."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def error_size(value: float) -> str:
+    """Three digits, or ``inf`` for what a record holds in the place of infinity."""
+    return f"{value:.3g}" if value < 1e300 else "inf"

@@ -38,6 +38,8 @@ Kind = Literal[
     "block differs",
     "exposing hides",
     "destroyed",
+    "count changes",
+    "disputed",
     "self-check",
     "other precision",
     "coverage",
@@ -60,6 +62,7 @@ WORDS: Mapping[Kind, str] = {
     # The results cannot be judged.
     "no tolerance": "no tolerance can be derived, since {detail}\ngive a plain rtol and atol",
     "nothing to compare": "nothing can be checked: {detail}",
+    "disputed": "{detail}",
     # A stage gave a wrong result. Fuzzing's stored findings are told apart by these words.
     "native differs": "the native result differs from the float64 reference",
     "native shape": "ONNX Runtime, which gives an ONNX file's native result, breaks the opset",
@@ -81,6 +84,7 @@ WORDS: Mapping[Kind, str] = {
     "block differs": "a block is wrong on the inputs that the engine gave it: it {detail}",
     "exposing hides": "the engine differs from one with its blocks exposed, whose blocks are right",
     "destroyed": "{precision} destroys the result, which is no fault of a kernel: {detail}",
+    "count changes": "the shape depends on the data, and rounding to {precision} changes it",
     "self-check": "{detail}",
     # The numbers are right, but did not come from what was asked for.
     "other precision": "{detail}",

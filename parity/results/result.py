@@ -19,6 +19,7 @@ from parity.results.cause import Cause
 from parity.results.evidence import Evidence
 from parity.results.location import Location
 from parity.results.migration import cause_from
+from parity.results.prediction import Prediction
 from parity.targets.base import Runtime
 from parity.targets.coverage import Coverage
 
@@ -77,11 +78,15 @@ class Result(Model):
     """The checks of the engine against itself that applied and passed."""
     blocks: Blocks | None = None
     """Set for a model that is deep enough to be judged block by block."""
+    predictions: tuple[Prediction, ...] = ()
+    """Set for a saved model if there is no GPU. The first is for the item's own precision."""
     failure: Failure | None = None
     known: tuple[str, ...] = ()
     """The known faults that showed."""
     dormant: tuple[str, ...] = ()
     """The known faults whose condition held, but which did not show."""
+    suspected: tuple[str, ...] = ()
+    """The known faults that a failure looks like, although none of them excuses it."""
     anchor: Baseline | None = None
     builds: int = 0
     engines: int | None = None

@@ -15,6 +15,7 @@ from parity.frameworks.plan import make_plan
 from parity.graph import vary
 from parity.graph.flatten import attribute_variables
 from parity.graph.resolve import Graph
+from parity.graph.stored import Stored
 from parity.graph.vary import Binding
 from parity.sampling.draws import Draw, fixed_draws, random_draws
 
@@ -28,6 +29,7 @@ class Planner:
     def __init__(self, item: Item, settings: Settings) -> None:
         self._item, self._case = item, item.case
         self._settings = settings
+        self._stored = Stored(item.case)
         self._keys: dict[str, str] = {}
         builds = settings.config.builds
         self.spare_builds = settings.profile.builds if builds is None else builds
@@ -57,8 +59,9 @@ class Planner:
         return self._keys[text]
 
     def possible(self, binding: Binding) -> bool:
-        """Whether the graph's shapes work out, also at the ends of its build's profile."""
-        return all(map(self._resolves, (binding, *self._ends(binding))))
+        """Whether the shapes work out, also at the ends of the profile, and any file has them."""
+        resolves = all(map(self._resolves, (binding, *self._ends(binding))))
+        return resolves and self._case.resolve(binding).fillable
 
     def _ends(self, binding: Binding) -> list[Binding]:
         ends = ({n: self._case.vary[n].ends[end] for n in self.opened} for end in (0, 1))
@@ -81,12 +84,11 @@ class Planner:
         settings, variables = self._settings, self._case.vary
         if settings.draw is not None:
             return [Draw.parse(settings.draw, variables)]
-        fixed = fixed_draws(variables)
+        fixed = self._fixed()
         if sweep := self._case.sweep:
             fixed[1:] = [draw for draw in fixed[1:] if self.possible(draw.binding)]
             fixed += map(Draw, swept(variables, sweep, self.possible))
-        batches = range(1, self._case.batches_given)[: settings.examples]
-        found = [*fixed, *(Draw(fixed[0].binding, seed) for seed in batches), *self._retried()]
+        found = [*fixed, *self._given()[: settings.examples], *self._retried()]
         keys = {self.key(draw.binding) for draw in found}
         cap = len(keys) + self.spare_builds
         count = self._count - self.steered
@@ -103,6 +105,31 @@ class Planner:
                 found.append(Draw(moved if self.possible(moved) else built.binding, draw.seed))
         return found
 
+    def _fixed(self) -> list[Draw]:
+        """The example and the corners. Sizes that a file dictates do not go to their ends."""
+        variables, first = self._case.vary, self._case.example
+        if not self._stored.count:
+            return fixed_draws(variables)
+        free = {
+            name: variable
+            for name, variable in variables.items()
+            if all(self.possible({**first, name: end}) for end in variable.ends)
+        }
+        corners = ({**first, **corner} for corner in vary.corners(free))
+        return [Draw(first), *(Draw(corner) for corner in corners if corner != first)]
+
+    def _given(self) -> list[Draw]:
+        """Every batch of the files and images, but for the example."""
+        case = self._case
+        if self._stored.count < 2:
+            return [Draw(case.example, seed) for seed in range(1, case.batches_given)]
+        found = []
+        for index in range(self._stored.count):
+            binding = self._stored.binding(index)
+            batches = enumerate(case.resolve(binding).stored_batches)
+            found += [Draw(binding, seed) for seed, (file, _) in batches if file == index]
+        return found[1:]
+
     def _retried(self) -> list[Draw]:
         found = []
         for text in self._settings.retry.get(self._item.name, ()):
@@ -118,7 +145,7 @@ class Planner:
         case, framework = self._case, self._item.framework
         example, fixed = vary.example(case.vary), attribute_variables(case.flat) | {case.opset}
         sizes = {n: example[n] for n, v in case.vary.items() if n not in fixed and v.values[1:]}
-        usual = make_plan(case.resolve(), framework, sizes) if sizes else None
+        usual = make_plan(case.resolve(example), framework, sizes) if sizes else None
 
         def keeps_plan(name: str, value: int) -> bool:
             binding = {**example, name: value}  # a profile must hold no shape that cannot run

@@ -64,6 +64,8 @@ class Request:
     """The int64 outputs, which TensorRT before 10 gives as int32."""
     dtypes: Mapping[str, str] = field(default_factory=dict)
     """Of the inputs of a framework's own model."""
+    shape_values: Mapping[str, list[int]] = field(default_factory=dict)
+    """The values of the inputs that are shapes. The engine is for those values alone."""
 
     @property
     def onnx(self) -> Path:
@@ -142,6 +144,8 @@ class Target(ABC):
     """Whether float32 products may run in TF32 although that was turned off."""
     times_kernels = False
     """Whether the builder picks kernels by timing them, so that two builds may differ."""
+    predicts = False
+    """Whether it only emulates a runtime."""
     caveat: str | None = None
     """Why the nodes that a framework keeps outside its engines cannot be trusted here, if so."""
 

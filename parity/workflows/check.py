@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import ValidationError
 
 from parity.case.item import Item
@@ -17,14 +15,15 @@ from parity.case.schema import Case, Routes
 from parity.checking.checker import Checker
 from parity.checking.items import items_of
 from parity.documents.model import first_error
-from parity.errors import InputError
-from parity.graph.files import read_tensors
-from parity.graph.images import IMAGE_SUFFIXES, image_paths
-from parity.models.completion import ONLY_INPUT, Shapes
+from parity.errors import InputError, ParityError
+from parity.models.completion import ONLY_INPUT
+from parity.models.shapes import Shapes
+from parity.models.user_model import UserSource
 from parity.precisions import Precision
 from parity.registry import TARGETS
 from parity.reports.record import Machine, Record
 from parity.results.result import Result
+from parity.workflows.data import data_notes
 
 PathLike = str | os.PathLike[str]
 ShapeLike = str | Sequence[int | str]
@@ -39,6 +38,8 @@ class Checked:
     record: Record
     unchecked: tuple[str, ...]
     """What was asked for, and could not be checked."""
+    notes: tuple[str, ...] = ()
+    """What was read, passed over or chosen for the user."""
 
     @property
     def results(self) -> Sequence[Result]:
@@ -58,8 +59,17 @@ def _no_verdict(result: Result) -> bool:
     return result.verdict == "error" and result.stage in (None, "native")
 
 
-def check_case(checker: Checker, case: Case, name: str) -> Checked:
-    """Check a case that names a model. Raises InputError if the model does not load or run."""
+def check_case(
+    checker: Checker,
+    case: Case,
+    name: str,
+    passed_over: Sequence[str] = (),
+    tell: Callable[[str], None] = lambda _: None,
+) -> Checked:
+    """Check a case that names a model. Raises InputError if the model does not load or run.
+
+    ``tell`` gets the inputs that were chosen, and each verdict as soon as it stands.
+    """
     assert case.model is not None
     started, settings = time.monotonic(), checker.settings
     case.verify()
@@ -74,22 +84,38 @@ def check_case(checker: Checker, case: Case, name: str) -> Checked:
         raise InputError(f"{targets[0]} reads no ONNX, so {case.model.onnx} would not be checked")
     checker.forget()  # the files may have been written again since an earlier check read them
     source = checker.model_source(Item(name, case, origin, targets[0], "fp32"))
-    checker.step(f"inputs: {source.summary}")
+    tell(f"inputs: {source.summary}")
+    notes = data_notes(source.case, source.spare, passed_over)
     precisions: Sequence[Precision] | None = case.precisions or settings.selection.precisions
     if precisions is None and source.precision != "fp32":
         precisions = (source.precision,)
+    chosen = precisions or settings.config.precisions
+    if not chosen and "tensorrt" in targets and _fp32_is_tf32(checker, source):
+        usual = settings.profile.precisions
+        precisions = (*dict.fromkeys("tf32" if name == "fp32" else name for name in usual),)
+        notes.append(
+            "TensorRT-RTX computes fp32 products in TF32, so tf32 is checked in the place of fp32."
+        )
 
     def planned(targets: Sequence[str], precisions: Sequence[Precision] | None) -> list[Item]:
-        chosen = Routes(targets=(*targets,), precisions=precisions and (*precisions,))
+        routes = Routes(targets=(*targets,), precisions=precisions and (*precisions,))
         open_case = case.changed(targets=None, precisions=None)
-        items = items_of(open_case, name, replace(settings, selection=chosen))
+        items = items_of(open_case, name, replace(settings, selection=routes))
         return [replace(item, case=case) for item in items]
 
     items = planned(targets, precisions)
     if not case.targets and "onnxruntime" in targets:  # it is there to check the export, as it is
         others = [item for item in items if item.target != "onnxruntime"]
         items = planned(["onnxruntime"], [source.precision]) + others
-    results = [checker.check(item) for item in items if _wanted(item, case)]
+    items = [item for item in items if _wanted(item, case)]
+    results = []
+    for item in items:
+        results.append(result := checker.check(item))
+        tell(f"{result.route}: {result.verdict} ({len(results)} of {len(items)})")
+    if not chosen:
+        results = [
+            _with_bf16(checker, item, result) for item, result in zip(items, results, strict=True)
+        ]
     unchecked = tuple(_unchecked(case, results))
     record = Record.of(
         results,
@@ -100,13 +126,30 @@ def check_case(checker: Checker, case: Case, name: str) -> Checked:
         problems=unchecked,
     )
     kept = {"precisions": precisions} if precisions else {}
-    return Checked(source.case.changed(**kept), record, unchecked)
+    return Checked(source.case.changed(**kept), record, unchecked, (*notes,))
 
 
 def _usual(checker: Checker, case: Case) -> Sequence[str]:
     """Without a GPU, ONNX Runtime checks the export while TensorRT only builds."""
     assert case.model is not None
     return ("tensorrt",) if checker.has_gpu or case.model.engine else ("onnxruntime", "tensorrt")
+
+
+def _fp32_is_tf32(checker: Checker, source: UserSource) -> bool:
+    """Whether fp32 would fail for no fault of this model, as on TensorRT-RTX with a GPU."""
+    try:
+        target = checker.target("tensorrt", wait=False)
+    except ParityError:  # the items tell of it
+        return False
+    return target.ignores_tf32_flag and target.runtime.device is not None and source.multiplies
+
+
+def _with_bf16(checker: Checker, item: Item, result: Result) -> Result:
+    """Beside a prediction for fp16, the same for bf16. Nobody asked for it, so it fails nothing."""
+    if not result.predictions or item.precision != "fp16" or item.variant:
+        return result
+    other = checker.predict(replace(item, precision="bf16"))
+    return result.model_copy(update={"predictions": (*result.predictions, other)})
 
 
 def _wanted(item: Item, case: Case) -> bool:
@@ -125,7 +168,8 @@ def _unchecked(case: Case, results: Sequence[Result]) -> list[str]:
         own = [result for result in results if getattr(result, field) == name]
         if not any(result.examples or result.failed for result in own):
             lines.append(f"{name} was asked for, but not checked: {why(own)}")
-    if not lines and not any(result.examples or result.failed for result in results):
+    predicted = any(own.examples for result in results for own in result.predictions)
+    if not (lines or predicted or any(result.examples or result.failed for result in results)):
         lines.append(f"nothing was compared: {why(results)}")
     return lines
 
@@ -138,43 +182,6 @@ def shape_fields(shapes: Mapping[str, ShapeLike], profiles: Mapping[str, str]) -
     for name, text in profiles.items():
         found.add_profile(name, text)
     return found
-
-
-def data_fields(
-    data: Sequence[tuple[str, Any]], preprocess: Mapping[str, Any], scratch: Path
-) -> dict[str, dict[str, Any]]:
-    """Where each input's values come from. Arrays are written to ``scratch``."""
-    inputs: dict[str, dict[str, Any]] = {}
-    for name, source in ((name, one) for name, given in data for one in _sources(given)):
-        if not isinstance(source, str | os.PathLike):
-            path = scratch / f"{len(inputs)}.npy"
-            try:
-                np.save(path, np.asarray(source), allow_pickle=False)
-            except ValueError:
-                raise InputError(f"{name or 'the input'!r} is not an array of numbers") from None
-        else:
-            path = Path(source).expanduser()
-        if not path.exists():
-            raise InputError(f"there is no file {path}")
-        if path.suffix.lower() in (".npy", ".npz"):
-            stored = [name] if name else list(read_tensors(path))
-            for key in stored if len(stored) > 1 else [name]:
-                if key in inputs:
-                    raise InputError(f"the values of {key or 'the input'!r} are given twice")
-                inputs[key] = {"file": str(path)}
-            continue
-        images = [path] if path.suffix.lower() in IMAGE_SUFFIXES else image_paths(path)
-        picture = inputs.setdefault(name, {"image": {**preprocess, "path": []}})
-        if "image" not in picture:
-            raise InputError(f"the values of {name or 'the input'!r} are given twice")
-        picture["image"]["path"] += map(str, images)
-    return inputs
-
-
-def _sources(given: Any) -> Sequence[Any]:
-    """A list of paths is several sources, and any other list is an array."""
-    listed = given if isinstance(given, list | tuple) else ()
-    return listed if listed and all(isinstance(p, str | os.PathLike) for p in listed) else [given]
 
 
 def model_case(shapes: Shapes, data: Mapping[str, dict[str, Any]], **fields: Any) -> Case:

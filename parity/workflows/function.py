@@ -17,10 +17,10 @@ from parity.workflows.check import (
     PathLike,
     ShapeLike,
     check_case,
-    data_fields,
     model_case,
     shape_fields,
 )
+from parity.workflows.data import read_data
 
 
 def check(
@@ -40,8 +40,9 @@ def check(
     """Check a saved model, as ``parity check`` does. The result's ``status`` is its exit status.
 
     ``shape`` and ``inputs`` are by input name, or for a model with one input the value alone.
-    An input is an array or the path of data or images. ``fields`` are any others of a case, such as
-    ``calibration`` or ``builder``. Raises InputError if the model does not load or run.
+    An input is an array or the path of data or images, and a list of mappings is several batches.
+    ``fields`` are any others of a case, such as ``calibration`` or ``builder``.
+    Raises InputError if the model does not load or run.
     Arrays are saved in files, to which the result's ``case`` points until this process ends.
     """
 
@@ -53,12 +54,19 @@ def check(
     chosen = {key: v for key, v in {"signature": signature, "rename": rename}.items() if v}
     own = nullcontext(checker) if checker else Checker(Settings(load_config(), locate=True))
     with own as running:
+        several = (
+            isinstance(inputs, list | tuple)
+            and inputs
+            and all(isinstance(i, Mapping) for i in inputs)
+        )
+        given = [pair for one in (inputs if several else [inputs]) for pair in by_name(one).items()]
+        data = read_data(given, {}, lasting_folder())
         case = model_case(
             shape_fields(by_name(shape), {}),
-            data_fields([*by_name(inputs).items()], {}, lasting_folder()),
+            data.inputs,
             model={**stated, **chosen},
             precisions=precision,
             targets=target,
             **{"folder": Path.cwd(), **fields},  # a worker may have been started in another
         )
-        return check_case(running, case, os.fspath(model))
+        return check_case(running, case, os.fspath(model), data.passed_over)

@@ -109,7 +109,7 @@ def test_onnx_runtime_is_not_its_own_judge(check_model, tmp_path):
     )
     checked = check_model(path, shape="1,2,8,8")
     assert verdicts(checked) == [("mismatch", "engine")]
-    assert "reference evaluator" in checked.results[0].message
+    assert "ONNX Runtime is wrong at 'y' (Conv)" in checked.results[0].message
 
 
 def test_external_data_is_read_and_missed(check_model, tmp_path):

@@ -15,7 +15,9 @@ from PIL import Image
 
 import parity
 from parity.case.model_files import recognise
-from parity.models.completion import Declared, Shapes, candidates, with_profiles
+from parity.models.axes import Declared
+from parity.models.completion import candidates, with_profiles
+from parity.models.shapes import Shapes
 
 FILES = {
     "onnx": ["tensorflow/nchw.onnx"],
@@ -139,7 +141,7 @@ def test_shapes_are_read_as_people_write_them(text, shape, ranges):
     assert {n: (v.min, v.usual, v.max) for n, v in shapes.vary.items()} == ranges
 
 
-@pytest.mark.parametrize("text", ["0,3", "-1,3", "8..1", "N,3", "1,,3", "32..100/32", "1.5"])
+@pytest.mark.parametrize("text", ["3,+", "-1,3", "8..1", "N,3", "1,,3", "32..100/32", "1.5"])
 def test_a_bad_shape_is_quoted(text):
     with pytest.raises(parity.InputError, match=re.escape(text)):
         Shapes().add_shape("x", text)

@@ -433,7 +433,7 @@ def test_only_what_is_used_is_pasted():
     text = paste(head, ["half = ratio(1, 2)"])
     scope = {}
     exec(text, scope)
-    assert scope.keys() - {"__builtins__"} == {"annotations", "_LARGEST", "ratio", "half"}
+    assert scope.keys() - {"__builtins__"} == {"annotations", "INFINITE", "ratio", "half"}
     assert scope["half"] == 0.5
 
 

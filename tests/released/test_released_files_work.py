@@ -24,6 +24,9 @@ def assert_alike(old, new):
         {r.name: {field: getattr(r, field) for field in fields} for r in record.results}
         for record in (old, new)
     )
+    for entry in before.values():
+        if entry["anchor_hash"] is None:  # the release gave none to the results of judge
+            del entry["anchor_hash"]
     assert lost(before, after) == []
     found = parity.diff(old, new)
     changes = [c for c in found.changes if c.kind not in ("drifted", "still failing")]

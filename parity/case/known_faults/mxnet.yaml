@@ -39,6 +39,8 @@
   stage: export
   when: {frameworks: mxnet, node: {op: batch_norm, has: {fix_gamma: true}}}
   bound: {wrong: values}
+  onnx: BatchNormalization
+  workaround: Set the stored gamma to ones before exporting.
 
 - id: mxnet-export-count-include-pad-none
   project: MXNet
@@ -51,6 +53,8 @@
   stage: export
   when: {frameworks: mxnet, node: {op: avg_pool, has: {count_padding: null}, lacks: {padding: 0}}}
   bound: {wrong: values}
+  onnx: AveragePool
+  workaround: State `count_include_pad=True`.
 
 - id: mxnet-export-lrn-offset
   project: MXNet
@@ -61,6 +65,8 @@
   stage: export
   when: {frameworks: mxnet, node: {op: lrn, has: {offset: 2}}}
   bound: {wrong: values}
+  onnx: LRN
+  workaround: State `knorm`.
 
 - id: mxnet-export-drops-l2-epsilon
   project: MXNet
@@ -95,6 +101,8 @@
   stage: export
   when: {frameworks: mxnet, node: {op: resize, has: {mode: linear, coordinates: half_pixel}}}
   bound: {wrong: values}
+  onnx: {op: Resize, has: {mode: linear}}
+  workaround: Set `coordinate_transformation_mode` to `half_pixel` in the export.
 
 - id: mxnet-export-full-sum-drops-axes
   project: MXNet

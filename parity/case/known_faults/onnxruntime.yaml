@@ -31,6 +31,8 @@
       lacks: {stride: 2}
       geometry: unread_cells
   bound: {wrong: values}
+  onnx: {op: Conv, has: {auto_pad: SAME_UPPER}}
+  workaround: State `pads` in the place of `auto_pad`.
 
 - id: onnxruntime-gather-to-slice-backwards
   project: ONNX Runtime
@@ -56,6 +58,7 @@
     dynamic: true
     node: {op: [conv2d, depthwise_conv2d], has: {padding: same}, lacks: {dilation: 1}}
   bound: {message: Dilation not supported for AutoPadType}
+  workaround: State `pads` in the place of `auto_pad`.
 
 - id: onnxruntime-shuffles-only-floats
   project: ONNX Runtime

@@ -40,6 +40,7 @@
   bound:
     wrong: [values, nonfinite]
     message: 'MUST be ir::FloatAttribute|Only support softplus with beta == 1'
+  workaround: Export with PaddlePaddle 3.2.
 
 - id: paddle2onnx-stray-pad-value-overflows
   project: Paddle2ONNX
@@ -115,6 +116,8 @@
   when: {frameworks: paddle, node: {op: gelu, has: {approximate: true}}}
   sometimes: true
   bound: {max_abs: 0.002}
+  onnx: [Erf, Gelu]
+  workaround: Use the exact GELU.
 
 - id: paddle2onnx-resize-to-one
   project: Paddle2ONNX

@@ -19,6 +19,7 @@
   stage: export
   when: {frameworks: tensorflow, node: {op: gelu, has: {approximate: false}}}
   bound: {message: 'No Op registered for Erfc'}
+  workaround: Use the approximate GELU, or write it with `tf.math.erf`.
 
 - id: tf2onnx-integer-division-truncates
   project: tf2onnx
@@ -42,6 +43,8 @@
   stage: export
   when: {frameworks: tensorflow, node: {op: resize, has: {mode: area}}}
   bound: {wrong: values}
+  onnx: {op: Resize, has: {mode: nearest}}
+  workaround: Shrink with an average pool, or resize bilinearly.
 
 - id: tf2onnx-legacy-cubic-coefficient
   project: tf2onnx
@@ -56,6 +59,8 @@
     frameworks: tensorflow
     node: {op: resize, has: {mode: cubic}, lacks: {coordinates: half_pixel}}
   bound: {wrong: values}
+  onnx: {op: Resize, has: {mode: cubic}}
+  workaround: Resize bilinearly.
 
 - id: tf2onnx-resize-scale-rounds-down
   project: tf2onnx
@@ -102,6 +107,8 @@
   stage: export
   when: {frameworks: tensorflow, node: {op: resize, has: {mode: cubic, coordinates: half_pixel}}}
   bound: {max_abs: 0.01}
+  onnx: {op: Resize, has: {mode: cubic}}
+  workaround: Resize bilinearly.
 
 - id: tf2onnx-second-bias
   project: tf2onnx

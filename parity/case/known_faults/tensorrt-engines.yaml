@@ -14,6 +14,8 @@
     targets: tensorrt
     node: {op: avg_pool, has: {ceil_mode: true, count_padding: true}, geometry: overhang}
   bound: {wrong: values}
+  onnx: {op: AveragePool, has: {ceil_mode: 1, count_include_pad: 1}}
+  workaround: Choose an input size or padding with which the last window ends inside the padding.
 
 - id: rtx-softmax-of-softmax
   project: TensorRT-RTX
@@ -59,6 +61,8 @@
   stage: engine
   when: {targets: tensorrt, values: [large, fp16_limit, wide_integers], node: log_softmax}
   bound: {wrong: [nonfinite, values]}
+  onnx: LogSoftmax
+  workaround: Write it as `x - max - log(sum(exp(x - max)))`.
 
 - id: rtx-fp16-log-softmax-tail
   project: TensorRT-RTX
@@ -71,6 +75,8 @@
   when: {targets: tensorrt, precisions: fp16, node: log_softmax}
   sometimes: true
   bound: {max_abs: 0.7}
+  onnx: LogSoftmax
+  workaround: Keep the node in fp32 with `--keep-fp32`.
 
 - id: rtx-logsumexp-overflows
   project: TensorRT-RTX
@@ -86,6 +92,8 @@
     values: [large, fp16_limit, wide_integers]
     node: logsumexp
   bound: {wrong: nonfinite}
+  onnx: ReduceLogSumExp
+  workaround: Subtract the maximum before it, and add that back after it.
 
 - id: tensorrt8-fp32-tanh-is-approximate
   project: TensorRT
@@ -98,6 +106,8 @@
   when: {targets: tensorrt, precisions: [fp32, tf32], node: [tanh, sigmoid, silu, mish]}
   sometimes: true
   bound: {max_abs: 3e-5}
+  onnx: [Tanh, Sigmoid]
+  workaround: If an error of 1e-5 does no harm, give a plain `--atol` and `--rtol`.
 
 - id: rtx-selu-default-constants
   project: TensorRT
@@ -114,6 +124,8 @@
     precisions: [fp32, tf32]
     node: selu
   bound: {max_abs: 2e-3}
+  onnx: Selu
+  workaround: State `alpha` and `gamma` on the node.
 
 - id: rtx-fp16-elu-bias
   project: TensorRT-RTX
@@ -125,6 +137,8 @@
   stage: engine
   when: {targets: tensorrt, precisions: fp16, node: [selu, {op: elu, lacks: {alpha: 1}}]}
   bound: {precision: bf16}
+  onnx: [Elu, Selu]
+  workaround: Keep the node in fp32 with `--keep-fp32`.
 
 - id: rtx-resize-scale-loses-digits
   project: TensorRT-RTX
@@ -143,6 +157,8 @@
       - {op: resize, has: {mode: nearest, coordinates: asymmetric}}
       - {op: resize, has: {mode: area}}
   bound: {wrong: values}
+  onnx: {op: Resize, has: {mode: nearest}}
+  workaround: Give the Resize `sizes` in the place of `scales`.
 
 - id: rtx-linear-resize-is-slightly-off
   project: TensorRT-RTX
@@ -157,6 +173,8 @@
     precisions: [fp32, tf32]
     node: {op: resize, has: {mode: linear}}
   bound: {max_abs: 1e-4}
+  onnx: {op: Resize, has: {mode: linear}}
+  workaround: Give the Resize `sizes` in the place of `scales`.
 
 - id: rtx-squeeze-with-empty-axes
   project: TensorRT-RTX
@@ -170,6 +188,8 @@
   when: {targets: tensorrt, frameworks: paddle, node: {op: squeeze, has: {axes: null}}}
   sometimes: true
   bound: {wrong: shape}
+  onnx: Squeeze
+  workaround: Name the axes to drop.
 
 - id: rtx-grouped-transposed-convolution-does-not-run
   project: TensorRT-RTX
@@ -183,6 +203,8 @@
   when: {targets: tensorrt, dynamic: true, node: {op: conv2d_transpose, lacks: {groups: 1}}}
   sometimes: true
   bound: {message: No valid engine configs for ConvBwdData}
+  onnx: ConvTranspose
+  workaround: Build for a fixed batch.
 
 - id: rtx-fp16-l2-norm-overflows
   project: TensorRT-RTX
@@ -195,6 +217,32 @@
   stage: engine
   when: {targets: tensorrt, precisions: fp16, values: [large, fp16_limit], node: l2_normalize}
   bound: {wrong: values}
+  onnx: LpNormalization
+  workaround: Keep the node in fp32 with `--keep-fp32`.
+
+- id: rtx-bf16-clip-takes-missing-bound-for-zero
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    A BF16 Clip takes a bound with an empty name, as in `Clip(x, min, "")`, for 0. PyTorch's older
+    exporter writes `normalize` that way.
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, precisions: bf16}
+  onnx: Clip
+  workaround: Keep the node in fp32 with `--keep-fp32`, or give it both bounds.
+
+- id: rtx-fp8-quantiser-does-not-saturate
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    After a transposed convolution and a ReLU, a value beyond an FP8 quantiser's range becomes NaN,
+    where it should saturate.
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, precisions: fp8, node: conv2d_transpose}
+  onnx: ConvTranspose
+  workaround: Calibrate on data that reaches the largest values, or leave the next layer unquantised.
 
 - id: spelled-out-norms-overflow-fp16
   project: TensorRT

@@ -11,6 +11,8 @@
     precisions: fp32
     node: [conv2d, conv2d_transpose, depthwise_conv2d, dense, matmul]
   bound: {precision: tf32}
+  onnx: [Conv, ConvTranspose, Gemm, MatMul, Einsum, LSTM, GRU, RNN, Attention]
+  workaround: Check `--precision tf32`, which is what this runtime computes.
 
 - id: rtx-int8-convolution
   project: TensorRT-RTX
@@ -23,6 +25,8 @@
     precisions: int8
     node: [conv2d, conv2d_transpose, depthwise_conv2d]
   bound: {message: 'CHECK\(dtype == myelinTypeFloat'}
+  onnx: [Conv, ConvTranspose]
+  workaround: Use fp8, or TensorRT itself, or leave the convolutions unquantised.
 
 - id: rtx-bf16-transposed-convolution
   project: TensorRT-RTX
@@ -32,6 +36,8 @@
   stage: build
   when: {targets: tensorrt, precisions: bf16, node: conv2d_transpose}
   bound: {message: 'Could not infer output types for operation: +\d+: deconv'}
+  onnx: ConvTranspose
+  workaround: Keep the node in fp32 with `--keep-fp32`.
 
 - id: rtx-bf16-average-pool-is-fp32
   project: TensorRT-RTX
@@ -41,6 +47,8 @@
   stage: engine
   when: {targets: tensorrt, precisions: bf16, node: avg_pool}
   bound: {message: layers ran in fp32}
+  onnx: AveragePool
+  workaround: The numbers are right, so `--allow-fallback` accepts them.
 
 - id: rtx-fp8-transposed-convolution-is-tf32
   project: TensorRT-RTX
@@ -50,6 +58,8 @@
   stage: engine
   when: {targets: tensorrt, precisions: fp8, node: conv2d_transpose}
   bound: {precision: tf32}
+  onnx: ConvTranspose
+  workaround: The numbers are right, so `--allow-fallback` accepts them.
 
 - id: rtx-fp8-depthwise-crash
   project: TensorRT-RTX
@@ -62,6 +72,8 @@
     precisions: fp8
     node: [depthwise_conv2d, {op: conv2d, lacks: {groups: 1}}]
   bound: {message: killed by SIGSEGV}
+  onnx: Conv
+  workaround: Leave the grouped convolutions unquantised, with `--keep-fp32`.
 
 - id: tensorrt8-squeeze-axes-not-folded
   project: TensorRT
@@ -74,6 +86,7 @@
   when: {frameworks: paddle, targets: tensorrt, node: [squeeze, pad]}
   sometimes: true
   bound: {message: Squeeze axes input must be an initializer}
+  workaround: Fold the graph's constants before building it.
 
 - id: tensorrt8-top-k-not-folded
   project: TensorRT
@@ -85,6 +98,7 @@
   stage: build
   when: {frameworks: paddle, targets: tensorrt, node: top_k}
   bound: {message: only supports input K as an initializer}
+  workaround: Fold the graph's constants before building it.
 
 - id: tensorrt8-calibrator-clips-fused-bias
   project: TensorRT
@@ -114,6 +128,7 @@
   stage: build
   when: {targets: tensorrt, precisions: bf16, node: hard_swish}
   bound: {message: 'INT8 input is supported for the HardSwish operator'}
+  workaround: Keep the node in fp32 with `--keep-fp32`.
 
 - id: tensorrt-half-pixel-nearest
   project: TensorRT-RTX
@@ -129,6 +144,7 @@
     frameworks: tensorflow
     node: {op: resize, has: {mode: nearest, coordinates: half_pixel}}
   bound: {message: 'nearest mode in tf_half_pixel_for_nn'}
+  workaround: Resize without half-pixel centres, or upsample by a whole factor.
 
 - id: rtx-no-compress
   project: TensorRT-RTX
@@ -138,6 +154,7 @@
   stage: build
   when: {targets: tensorrt, frameworks: tensorflow, node: {op: pad, has: {mode: symmetric}}}
   bound: {message: 'operator: Compress .checkCompress.: UNSUPPORTED_NODE'}
+  workaround: Pad by reflection, or build the border from slices.
 
 - id: tensorrt-shape-padded-with-ones
   project: TensorRT-RTX
@@ -163,6 +180,7 @@
   stage: build
   when: {targets: tensorrt, node: {op: [softmax, log_softmax, argmax, argmin, top_k], rank: 1}}
   bound: {message: at least 2 dimensions are required}
+  workaround: Add an axis of size 1 before the node, and drop it after.
 
 - id: rtx-strided-dilated-transposed-convolution
   project: TensorRT-RTX
@@ -173,6 +191,7 @@
   stage: build
   when: {targets: tensorrt, node: {op: conv2d_transpose, lacks: {stride: 1, dilation: 1}}}
   bound: {message: Strided & Dilated Deconv are currently not supported}
+  workaround: Spread the kernel out with zeros, and drop the dilation.
 
 - id: rtx-int8-constant
   project: TensorRT-RTX
@@ -194,6 +213,7 @@
   stage: build
   when: {targets: tensorrt, precisions: bf16, node: l2_normalize}
   bound: {message: Only float inputs/outputs supported in LpNormalization}
+  workaround: Keep the node in fp32 with `--keep-fp32`.
 
 - id: tensorrt-squeeze-needs-static-shape
   project: TensorRT
@@ -204,6 +224,7 @@
   stage: build
   when: {targets: tensorrt, dynamic: true, node: {op: squeeze, has: {axes: null}}}
   bound: {message: Cannot infer squeeze dimensions from a dynamic shape}
+  workaround: Name the axes to drop.
 
 - id: tensorrt8-integer-exponent
   project: TensorRT
@@ -214,6 +235,8 @@
   stage: build
   when: {targets: tensorrt, frameworks: mxnet, node: square}
   bound: {message: Elementwise layer does not support the given inputs}
+  onnx: Pow
+  workaround: Make the exponent a float.
 
 - id: tensorrt8-mean-over-negative-axes
   project: TensorRT
@@ -239,3 +262,5 @@
     node: {op: avg_pool, has: {ceil_mode: true, count_padding: false}, geometry: empty_window}
   sometimes: true
   bound: {message: padding size is larger than or equal to the filter size}
+  onnx: AveragePool
+  workaround: Pad with a Pad node, and pool without ceil mode.

@@ -12,13 +12,8 @@ from onnx import NodeProto, ValueInfoProto, helper, numpy_helper
 from parity.arrays import Shape, Tensors
 from parity.errors import UnsupportedError
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands
-from parity.numerics.onnx.kinds import MEASURES
+from parity.numerics.onnx.kinds import FIRST_SIZE, MEASURES
 from parity.numerics.onnx.network import Network, reads, writes
-
-# From this operand on, an op reads sizes, which TensorRT does not take as ordinary inputs.
-_FIRST_SIZE = {"ConstantOfShape": 0, "Range": 0} | dict.fromkeys(
-    ("Expand", "Pad", "Reshape", "Resize", "Slice", "Split", "Tile", "TopK"), 1
-)
 
 
 @dataclass(frozen=True)
@@ -87,7 +82,7 @@ class Cutter:
 
         frozen = set()
         if static:
-            sizes = (node.input[_FIRST_SIZE.get(node.op_type, len(node.input)) :] for node in own)
+            sizes = (node.input[FIRST_SIZE.get(node.op_type, len(node.input)) :] for node in own)
             frozen = self._sizes | (self._network.live.intersection(set().union(*sizes)) - inside)
         nodes, needed = [], set(outputs)
         for node in reversed(self._nodes):

@@ -1,7 +1,6 @@
 """Running an ONNX graph one node at a time, so that a caller can step in between nodes.
 
-ONNX Runtime computes each node in float32, or ONNX's reference evaluator if it has no kernel
-or does not know the op's version.
+ONNX Runtime computes each node in float32, or ONNX's reference evaluator what that cannot.
 Narrow floats are held as rounded float32 values, so graphs that are typed fp16, bf16 or fp8 run
 although the CPU has no such kernels.
 """
@@ -16,14 +15,15 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from onnx import NodeProto, TensorProto, checker, helper, numpy_helper
-from onnxruntime.capi.onnxruntime_pybind11_state import Fail
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidGraph
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
 from parity.arrays import Array, Tensors, widen
 from parity.errors import EmulationError
 from parity.numerics.metrics import peak
 from parity.numerics.onnx.conversions import cast, cast_type, quantiser
-from parity.numerics.onnx.kinds import MEASURES, MOVEMENT, QUANTISERS
+from parity.numerics.onnx.evaluator import evaluate
+from parity.numerics.onnx.kinds import MEASURES, MOVEMENT, POINTWISE, PRODUCTS, QUANTISERS, RANDOM
 from parity.numerics.onnx.network import Network, node_name, reads, writes
 from parity.numerics.onnx.opsets import TOO_NEW, oldest_opsets
 from parity.shortage import raise_if_short
@@ -34,8 +34,8 @@ Hook = Callable[[NodeProto, Operands, Compute], Operands]
 """Called in place of each node that depends on the inputs. Operands follow ``reads(node)``."""
 
 _NEWEST_IR = 10
-_RANDOM = {f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")}
-_NEVER_FOLDED = QUANTISERS | _RANDOM | {"Bernoulli", "Multinomial"}
+_COMPLETE = MOVEMENT | POINTWISE | PRODUCTS
+_NEVER_FOLDED = QUANTISERS | RANDOM
 
 onnxruntime.set_default_logger_severity(3)  # some kernels warn past their session's own setting
 
@@ -58,6 +58,8 @@ class Interpreter:
         self.network = network
         self.threads = threads
         self._sessions: dict[tuple[str, ...], onnxruntime.InferenceSession] = {}
+        self.evaluated: set[tuple[str, ...]] = set()
+        """The nodes that ONNX Runtime could not compute, by their outputs."""
         self.constants: dict[str, Any] = {
             entry.name: _stored(entry) for entry in network.model.graph.initializer
         }
@@ -115,7 +117,7 @@ class Interpreter:
                 return [quantiser(self.network, node, *(named[n] for n in node.input if n))]
             if to := cast_type(self.network, node):
                 return [cast(node, named[node.input[0]], to)]
-            results = self._session(node, names, operands).run(None, named)
+            results = self._run(node, named)
         except Exception as error:  # ONNX Runtime's errors share no base but this
             raise_if_short(f"{type(error).__name__} in emulating {node.op_type}: {error}")
             raise EmulationError(
@@ -123,37 +125,42 @@ class Interpreter:
             ) from None
         return [widen(r) if isinstance(r, np.ndarray) else r for r in results]
 
-    def _session(
-        self, node: NodeProto, names: list[str], operands: Operands
-    ) -> onnxruntime.InferenceSession:
-        key = tuple(node.output)
-        if key not in self._sessions:
-            inputs = [_described(name, value) for name, value in zip(names, operands, strict=True)]
-            outputs = [helper.make_empty_tensor_value_info(name) for name in writes(node)]
-            source = self.network.model
-            model = helper.make_model(
-                helper.make_graph([node], "node", inputs, outputs),
-                opset_imports=oldest_opsets(source, [node]),
-                ir_version=min(source.ir_version, _NEWEST_IR),
-                functions=source.functions,
-            )
-            options = onnxruntime.SessionOptions()
-            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-            options.intra_op_num_threads = self.threads if node.op_type == "Conv" else 1
-            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-            options.enable_cpu_mem_arena = False
-            options.log_severity_level = 4
-            try:
-                self._sessions[key] = onnxruntime.InferenceSession(
-                    model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-                )
-            except (NoKernel, Fail) as error:
-                if isinstance(error, Fail) and TOO_NEW not in str(error):
-                    raise
-                from onnx.reference import ReferenceEvaluator
+    def _run(self, node: NodeProto, named: dict[str, Any]) -> Operands:
+        key, model = tuple(node.output), self.network.model
+        if key in self.evaluated and (results := evaluate(node, model, named)) is not None:
+            return results
+        try:
+            if key not in self._sessions:
+                self._sessions[key] = self._session(node, named)
+            return list(self._sessions[key].run(None, named))
+        except Exception as error:
+            lacking = isinstance(error, NoKernel) or TOO_NEW in str(error)
+            # What ONNX Runtime refuses of the commonest ops is the operands' fault.
+            invalid = isinstance(error, InvalidGraph | MemoryError) or node.op_type in _COMPLETE
+            if (invalid and not lacking) or (results := evaluate(node, model, named)) is None:
+                raise
+        self.evaluated.add(key)
+        return results
 
-                self._sessions[key] = ReferenceEvaluator(model)
-        return self._sessions[key]
+    def _session(self, node: NodeProto, named: dict[str, Any]) -> onnxruntime.InferenceSession:
+        inputs = [_described(name, value) for name, value in named.items()]
+        outputs = [helper.make_empty_tensor_value_info(name) for name in writes(node)]
+        source = self.network.model
+        model = helper.make_model(
+            helper.make_graph([node], "node", inputs, outputs),
+            opset_imports=oldest_opsets(source, [node]),
+            ir_version=min(source.ir_version, _NEWEST_IR),
+            functions=source.functions,
+        )
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.intra_op_num_threads = self.threads if node.op_type == "Conv" else 1
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.enable_cpu_mem_arena = False
+        options.log_severity_level = 4
+        return onnxruntime.InferenceSession(
+            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+        )
 
 
 def zero_point(graph: Interpreter, tensor: str) -> float | None:

@@ -16,6 +16,14 @@ QUANTISERS = frozenset({"QuantizeLinear", "DequantizeLinear"})
 
 RECURRENT = frozenset({"GRU", "LSTM", "RNN"})
 
+MULTIPLYING = PRODUCTS | RECURRENT | {"Attention", "Einsum", "If", "Loop", "Scan"}
+"""The ops that are products, or may hold some."""
+
+RANDOM = frozenset(
+    {f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")}
+    | {"Bernoulli", "Multinomial"}
+)
+
 RESHAPES = frozenset({"Cast", "Dropout", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
 """The ops that leave every value in its place in memory."""
 
@@ -31,3 +39,8 @@ JUMPS = frozenset(
     {"ArgMax", "ArgMin", "Ceil", "Floor", "NonMaxSuppression", "NonZero", "Round", "Sign", "TopK"}
 )
 """The ops whose result may change altogether when an operand is rounded."""
+
+FIRST_SIZE = dict.fromkeys(("ConstantOfShape", "Range"), 0) | dict.fromkeys(
+    ("Expand", "Pad", "Reshape", "Resize", "Slice", "Split", "Tile", "TopK"), 1
+)
+"""From this operand on, an op reads sizes, which TensorRT does not take as ordinary inputs."""

@@ -17,6 +17,9 @@ from parity.numerics.onnx.network import attribute, reads, subgraphs
 Run = Callable[[NodeProto, list[Any]], list[Any]]
 """Computes any node from its operands."""
 
+FIRST_OPSET = 9
+"""The first that has the ops by which a body rounds."""
+
 _LARGEST_ROUNDED = 1e30  # beyond it, the rounding's own product would overflow
 
 

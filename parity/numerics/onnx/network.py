@@ -8,10 +8,12 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper
 
+from parity.arrays import digest
 from parity.errors import InputError
 from parity.numerics.onnx.kinds import MEASURES, MOVEMENT, QUANTISERS
 from parity.precisions import PRECISIONS, QUANTISED, Precision
@@ -94,9 +96,22 @@ class Network:
             raise InputError(f"{path} is not an ONNX model: it has no graph or no opset")
         return cls(model)
 
+    @cached_property
+    def _fits_one_file(self) -> bool:
+        return sum(len(entry.raw_data) for entry in self.model.graph.initializer) < _LARGEST_FILE
+
+    @property
+    def content_hash(self) -> str:
+        """A hash of the graph and its weights."""
+        parts = (
+            [self.model] if self._fits_one_file else [self.outline(), *self.model.graph.initializer]
+        )
+        hashes = [digest(np.frombuffer(part.SerializeToString(), np.uint8)) for part in parts]
+        return digest(hashes) if hashes[1:] else hashes[0]
+
     def save(self, path: Path) -> None:
         """Write the model, with its weights beside it if they are too large for one file."""
-        if sum(len(entry.raw_data) for entry in self.model.graph.initializer) < _LARGEST_FILE:
+        if self._fits_one_file:
             onnx.save(self.model, path)
             return
         copy = onnx.ModelProto()

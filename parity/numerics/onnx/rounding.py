@@ -59,7 +59,7 @@ class RoundedRun:
         ]
         if node.op_type in RECURRENT and nested.can_step(node) and operands[0].size:
             return nested.recurrence(node, operands, self._graph.compute, self)
-        if any(True for _ in subgraphs(node)):
+        if subgraphs(node) and self._network.opset >= nested.FIRST_OPSET:
             return self._control_flow(node, operands)
         if node.op_type in _PRODUCTS | RECURRENT | {"Attention"}:
             count = 2 if node.op_type in PRODUCTS else 3

@@ -307,6 +307,7 @@ function select(result, reveal) {
     result.blocks && el("div", {}, el("h3", {}, "Block by block"),
       result.worth.map((line) => el("p", {}, `${line[0].toUpperCase()}${line.slice(1)}.`)),
       result.blocks.judged.length > 0 && blockChart(result.blocks)),
+    result.predicted.length > 0 && [el("h3", {}, "Prediction"), el("pre", {}, result.predicted.join("\n"))],
     failure?.location && whereabouts(failure.location),
     failure?.replay && [el("h3", {}, "Replay"), el("pre", { id: "replay" }, failure.replay)],
     metrics.length > 0 && table(["output", "max abs", "relative L2", "cosine", "tolerance used"], metrics));
@@ -358,5 +359,5 @@ if (data.trend) showTrend();
 showEnvironment();
 const first = data.results.find((r) => changes.get(r.name)?.kind === "newly failing")
   ?? data.results.find((r) => r.failed)
-  ?? data.results.findLast((r) => r.blocks?.judged.length);
+  ?? data.results.findLast((r) => r.blocks?.judged.length || r.predicted.length);
 if (first) select(first, false);

@@ -44,6 +44,10 @@ class OnnxRuntime(Target):
         try:
             return Session(worker.create(f"{_MODULE}:Session", model=str(request.onnx)))
         except WorkerError as error:
+            if request.precision != "fp32":  # then it is there only to check the export
+                raise UnsupportedError(
+                    f"ONNX Runtime cannot run this {request.precision} graph on the CPU"
+                ) from None
             if TOO_NEW not in str(error):
                 raise
         network = Network.load(request.onnx)

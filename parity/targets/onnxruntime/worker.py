@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 
 import onnxruntime
 
 from parity.arrays import Tensors
+from parity.errors import UnsupportedError
 
 
 def versions() -> dict[str, str]:
@@ -27,6 +29,9 @@ class Session:
         self._session = onnxruntime.InferenceSession(
             model, options, providers=["CPUExecutionProvider"]
         )
+        for tensor in (*self._session.get_inputs(), *self._session.get_outputs()):
+            if re.search("bfloat16|float8|float4|int4|int2", tensor.type):
+                raise UnsupportedError(f"ONNX Runtime cannot pass {tensor.name!r}, a {tensor.type}")
 
     def run(self, feeds: Tensors) -> Tensors:
         """Compute every output."""

@@ -30,6 +30,7 @@ def build(
     calibration: list[Tensors],
     entropy: bool,
     timings: str | None,
+    shape_values: dict[str, list[int]] | None = None,
 ) -> Any:
     """Return the serialised engine. A network that is not ``typed`` gets its precision here."""
     kinds = trt.NetworkDefinitionCreationFlag
@@ -46,11 +47,13 @@ def build(
     _apply(settings, config)
     _leave_out_libraries(config)
     inputs = [network.get_input(index) for index in range(network.num_inputs)]
-    if any(-1 in tuple(tensor.shape) for tensor in inputs):
-        config.add_optimization_profile(_profile(inputs, profile))
+    outputs = [network.get_output(index) for index in range(network.num_outputs)]
+    # An output is open, although no input is, if its shape depends on the data.
+    if shape_values or any(-1 in tuple(tensor.shape) for tensor in inputs + outputs):
+        config.add_optimization_profile(_profile(inputs, profile, shape_values or {}))
         if calibration:
             shapes = {name: [list(value.shape)] * 3 for name, value in calibration[0].items()}
-            config.set_calibration_profile(_profile(inputs, shapes))
+            config.set_calibration_profile(_profile(inputs, shapes, shape_values or {}))
     constrained = False
     if not typed:
         _set_flags(network, config, flag)
@@ -90,12 +93,17 @@ def _apply(settings: dict[str, Any], config: Any) -> None:
         config.builder_optimization_level = settings["optimization_level"]
 
 
-def _profile(inputs: list[Any], shapes: dict[str, list[list[int]]]) -> Any:
+def _profile(
+    inputs: list[Any], shapes: dict[str, list[list[int]]], values: dict[str, list[int]]
+) -> Any:
     profile = builder().create_optimization_profile()
     for tensor in inputs:
         # The parser puts __ before the name of an input that is also an output.
         name = tensor.name if tensor.name in shapes else tensor.name.removeprefix("__")
-        profile.set_shape(tensor.name, *shapes[name])
+        if tensor.is_shape_tensor and name in values:
+            profile.set_shape_input(tensor.name, *[values[name]] * 3)
+        else:
+            profile.set_shape(tensor.name, *shapes[name])
     return profile
 
 

@@ -81,7 +81,8 @@ class Buffer:
         """Copy an array in."""
         array = np.ascontiguousarray(array)
         self.reserve(array.nbytes)
-        _checked(driver.cuMemcpyHtoD(self.address, array.ctypes.data, array.nbytes))
+        if array.size:
+            _checked(driver.cuMemcpyHtoD(self.address, array.ctypes.data, array.nbytes))
 
     def download(self, size: int) -> Array:
         """Copy the first ``size`` bytes out."""

@@ -13,6 +13,7 @@ from parity.arrays import Array, Tensors
 from parity.errors import ParityError
 from parity.targets.tensorrt.cuda import Buffer, device, stream, synchronise
 from parity.targets.tensorrt.installed import LOGGER, RTX, require, trt
+from parity.targets.tensorrt.narrow import BITS, from_bits, to_bits
 from parity.targets.tensorrt.outputs import Allocator
 
 _DTYPES = {
@@ -23,7 +24,9 @@ _DTYPES = {
     "INT64": "int64",
     "UINT8": "uint8",
     "BOOL": "bool",
+    **BITS,
 }
+_NARROW = {"BF16": "bfloat16", "FP8": "float8_e4m3fn"}
 
 # Outputs are filled before each run, so that what a kernel leaves unwritten cannot pass for an
 # answer. Both bytes make a float NaN or absurd; they alternate since either is a fair integer.
@@ -67,7 +70,10 @@ class Executor:
         names = [self._engine.get_tensor_name(i) for i in range(self._engine.num_io_tensors)]
         self._inputs = [n for n in names if self._engine.get_tensor_mode(n).name == "INPUT"]
         self._outputs = [name for name in names if name not in self._inputs]
-        self._buffers = {name: Buffer() for name in names}
+        on_host = (n for n in self._inputs if self._engine.get_tensor_location(n).name == "HOST")
+        self._on_host: Tensors = {name: np.zeros(0) for name in on_host}
+        """The inputs that are shapes, whose values the context reads here."""
+        self._buffers = {name: Buffer() for name in names if name not in self._on_host}
         self._poisons = itertools.cycle(_POISONS)
         self._allocators: dict[str, Allocator] = {}
 
@@ -97,7 +103,8 @@ class Executor:
             ends = [self._engine.get_tensor_shape(name)] * 3
             if -1 in tuple(ends[0]):
                 ends = self._engine.get_tensor_profile_shape(name, 0)
-            inputs[name] = {"dtype": self._dtype(name).name, "profile": [[*end] for end in ends]}
+            dtype = _NARROW.get(self._kind(name), self._dtype(name).name)
+            inputs[name] = {"dtype": dtype, "profile": [[*end] for end in ends]}
         return {"inputs": inputs, "outputs": self._outputs}
 
     def describe(self) -> str:
@@ -118,7 +125,12 @@ class Executor:
             value = self._as_input(name, feeds[name if name in feeds else name.removeprefix("__")])
             accepted = self._context.set_input_shape(name, value.shape)
             require(accepted, f"the engine refuses shape {list(value.shape)} for {name!r}")
-            self._buffers[name].upload(value)
+            if name in self._on_host:
+                held = self._on_host[name] = np.ascontiguousarray(value)
+                bound = self._context.set_tensor_address(name, held.ctypes.data)
+                require(bound, f"cannot bind {name!r}")
+            else:
+                self._buffers[name].upload(value)
         shapes = {name: tuple(self._context.get_tensor_shape(name)) for name in self._outputs}
         poison = next(self._poisons)
         for name, shape in shapes.items():
@@ -141,20 +153,24 @@ class Executor:
 
     def _download(self, name: str, shape: tuple[int, ...]) -> Array:
         dtype = self._dtype(name)
-        if not math.prod(shape):
-            return np.zeros(shape, dtype)
-        data = self._buffers[name].download(math.prod(shape) * dtype.itemsize)
-        return data.view(dtype).reshape(shape)
+        data = np.zeros(shape, dtype)
+        if data.size:
+            data = self._buffers[name].download(data.nbytes).view(dtype).reshape(shape)
+        return from_bits(data) if self._kind(name) in BITS else data
+
+    def _kind(self, name: str) -> str:
+        return str(self._engine.get_tensor_dtype(name).name)
 
     def _dtype(self, name: str) -> np.dtype[Any]:
-        kind = self._engine.get_tensor_dtype(name).name
-        if kind not in _DTYPES:
+        if (kind := self._kind(name)) not in _DTYPES:
             raise ParityError(f"the engine's {name!r} is {kind}, which NumPy cannot hold")
         return np.dtype(_DTYPES[kind])
 
     def _as_input(self, name: str, value: Array) -> Array:
         """Releases before 10 read int64 as int32; any other change of type is a fault."""
         dtype = self._dtype(name)
+        if self._kind(name) in BITS:
+            return to_bits(value, dtype)
         narrowed = value.astype(dtype, copy=False)
         if value.dtype != dtype and (value.dtype != np.int64 or (narrowed != value).any()):
             raise ParityError(f"the engine takes {name!r} as {dtype}, but it is {value.dtype}")

@@ -123,6 +123,7 @@ class TensorRT(Target):
             "plugins": list(request.builder.plugins),
             "calibration": list(request.calibration),
             "entropy": request.entropy,
+            "shape_values": dict(request.shape_values),
             "timings": self._timings and str(self._timings),
             **build_arguments(request, typed=self.needs_types(request.precision)),
         }

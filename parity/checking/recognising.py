@@ -1,0 +1,90 @@
+"""Naming the known upstream fault that a failure looks like. That excuses nothing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from onnx import NodeProto, helper
+
+from parity.case.conditions import Situation
+from parity.case.known import Fault, KnownFault, OnnxPattern, listed_faults
+from parity.checking.execution import Run
+from parity.errors import ParityError
+from parity.numerics.onnx.blocks import block_nodes
+from parity.numerics.onnx.network import node_name
+from parity.results.location import Location
+from parity.results.outcome import Outcome
+
+_MOST = 2
+
+
+def in_saved_model(
+    now: Situation, outcome: Outcome, run: Run | None, location: Location | None
+) -> Sequence[Fault]:
+    """The faults whose error text, ONNX node and size of error fit, those of this release first."""
+    nodes = _suspects(run, outcome, location)
+    faults = (f for f in listed_faults() if f.may_stand_in(now.versions))
+    found = [f for f in faults if _on_route(f, now) and _fits(f, outcome, nodes)]
+    return ([fault for fault in found if fault.stands_in(now.versions)] or found)[:_MOST]
+
+
+def in_case(now: Situation, outcome: Outcome) -> Sequence[Fault]:
+    """The faults that would account for the failure, but are declared for other releases only."""
+    faults = (f for f in listed_faults() if isinstance(f, KnownFault) and f.covers(outcome))
+    other = (f for f in faults if f.may_stand_in(now.versions) and not f.stands_in(now.versions))
+    fitting = (f for f in other if f.bound.precision in (None, outcome.resembles))
+    return [fault for fault in fitting if fault.when.holds(now)][:_MOST]
+
+
+def hints(faults: Sequence[Fault], now: Situation) -> Iterator[str]:
+    """What to tell above the log."""
+    for fault in faults:
+        seen = "" if fault.stands_in(now.versions) else f" (seen in {', '.join(fault.versions)})"
+        yield f"this looks like the known fault {fault.id}{seen}: {fault.reason}"
+        if fault.workaround:
+            yield f"way round it: {fault.workaround}"
+
+
+def _suspects(run: Run | None, outcome: Outcome, location: Location | None) -> list[NodeProto]:
+    """The nodes of the wrong block or of the located layers, and else all."""
+    try:
+        network = run.model.interpreter.network if run else None
+    except ParityError:  # there is no export
+        network = None
+    if run is None or network is None:
+        return []
+    blocks = outcome.blocks.judged if outcome.blocks else ()
+    if blocks and (blocks[-1].used or 2) > 1:
+        return block_nodes(network, blocks[-1].tensor, run.inner)
+    layers = location.subgraph.layers if location and location.subgraph else ()
+    names = {layer.name for layer in layers}
+    return [node for node in network.nodes if not names or node_name(node) in names]
+
+
+def _on_route(fault: Fault, now: Situation) -> bool:
+    route = ((now.target, fault.when.targets), (now.precision, fault.when.precisions))
+    return all(value in allowed for value, allowed in route if allowed)
+
+
+def _fits(fault: Fault, outcome: Outcome, nodes: Iterable[NodeProto]) -> bool:
+    bound, pattern = fault.bound, fault.onnx
+    if outcome.stage not in fault.stage:
+        return False
+    if pattern and not any(_matches(pattern, node) for node in nodes):
+        return False
+    if bound and bound.message and re.search(bound.message, outcome.message):
+        return True
+    if pattern is None:
+        return False
+    if bound is None:
+        return outcome.verdict == {"wrong": "mismatch"}.get(str(fault.kind), fault.kind)
+    if fault.kind == "fallback" and outcome.verdict == "mismatch":  # by the size of its error
+        return outcome.resembles == bound.precision
+    return bound.covers(outcome)
+
+
+def _matches(pattern: OnnxPattern, node: NodeProto) -> bool:
+    stated = {entry.name: helper.get_attribute_value(entry) for entry in node.attribute}
+    wanted = {k: v.encode() if isinstance(v, str) else v for k, v in pattern.has.items()}
+    return node.op_type in pattern.op and all(stated.get(k) == v for k, v in wanted.items())

@@ -1,0 +1,118 @@
+"""Finding the values of a model's inputs in the files, folders and arrays that a user gives."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from parity.arrays import widen
+from parity.case.schema import Case
+from parity.errors import InputError
+from parity.graph.files import TENSOR_SUFFIXES, stored_shapes
+from parity.graph.images import IMAGE_SUFFIXES, image_paths
+from parity.graph.stored import Stored
+from parity.reports.text import count
+
+_NAMES_SHOWN = 5
+
+
+@dataclass
+class Data:
+    """The fields that say where each input's values come from."""
+
+    inputs: dict[str, dict[str, Any]] = field(default_factory=dict)
+    passed_over: list[str] = field(default_factory=list)
+    """The files in the given folders that are not used."""
+
+    def add_tensors(self, name: str, path: Path) -> None:
+        """A file for the named input, or for every input that it holds."""
+        stored = [name] if name else list(stored_shapes(path))
+        if not stored:
+            raise InputError(f"{path} holds no tensors")
+        for key in stored if len(stored) > 1 else [name]:
+            self._own(key, "file", []).append(str(path))
+
+    def add_images(self, name: str, paths: Sequence[Path], preprocess: Mapping[str, Any]) -> None:
+        """Further images for one input."""
+        self._own(name, "image", {**preprocess, "path": []})["path"] += map(str, paths)
+
+    def _own(self, name: str, key: str, empty: Any) -> Any:
+        entry = self.inputs.setdefault(name, {key: empty})
+        if key not in entry:
+            raise InputError(f"{name or 'the input'!r} is given both images and tensors")
+        return entry[key]
+
+
+def read_data(
+    given: Sequence[tuple[str, Any]], preprocess: Mapping[str, Any], scratch: Path
+) -> Data:
+    """``given`` pairs an input's name, or none, with values. Arrays go to ``scratch``."""
+    data = Data()
+    sources = [(name, one) for name, values in given for one in _sources(values)]
+    for index, (name, source) in enumerate(sources):
+        if isinstance(source, str | os.PathLike):
+            path = Path(source).expanduser()
+        else:
+            path = _saved(name, source, scratch / f"{index}.npy")
+        if not path.exists():
+            raise InputError(f"there is no file {path}")
+        files = _files_in(path) if path.is_dir() else [path]
+        tensors = [file for file in files if file.suffix.lower() in TENSOR_SUFFIXES]
+        if tensors and not any(file.suffix.lower() in IMAGE_SUFFIXES for file in files):
+            used = tensors
+            for file in tensors:
+                data.add_tensors(name, file)
+        else:
+            data.add_images(name, used := image_paths(path), preprocess)
+        if path.is_dir():
+            data.passed_over += map(str, sorted({*files}.difference(used)))
+    return data
+
+
+def _files_in(folder: Path) -> list[Path]:
+    found = (path for path in folder.rglob("*") if path.is_file())
+    return sorted(p for p in found if not any(n[0] == "." for n in p.relative_to(folder).parts))
+
+
+def _saved(name: str, values: Any, path: Path) -> Path:
+    try:
+        array = np.asarray(values)
+        np.save(path, array if array.dtype == np.float16 else widen(array), allow_pickle=False)
+    except ValueError:
+        raise InputError(f"{name or 'the input'!r} is not an array of numbers") from None
+    return path
+
+
+def _sources(given: Any) -> Sequence[Any]:
+    """A list of paths is several sources, and any other list is an array."""
+    listed = given if isinstance(given, list | tuple) else ()
+    return listed if listed and all(isinstance(p, str | os.PathLike) for p in listed) else [given]
+
+
+def data_notes(case: Case, spare: Sequence[str], passed_over: Sequence[str]) -> list[str]:
+    """How much was read for a completed case, and what was not."""
+    notes, stored = [], Stored(case)
+    if stored.count:
+        samples = 0
+        for shapes in (stored.shapes(index).values() for index in range(stored.count)):
+            samples += max(shapes, key=math.prod)[0]
+        files = {path for entry in case.inputs.values() for path in entry.files}
+        notes.append(f"Read {count(samples, 'sample')} from {count(len(files), 'file')}.")
+    if images := sum(len(entry.image.path) for entry in case.inputs.values() if entry.image):
+        notes.append(f"Read {count(images, 'image')}.")
+    if spare:
+        notes.append(f"Passed over {_some(spare)}, which the model does not take.")
+    if passed_over:
+        notes.append(f"Passed over {count(len(passed_over), 'other file')}: {_some(passed_over)}.")
+    return notes
+
+
+def _some(names: Sequence[str]) -> str:
+    rest = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + f" and {rest:,} more" * (rest > 0)
