@@ -25,6 +25,7 @@ from parity.documents.model import (
 )
 from parity.documents.yaml import Document
 from parity.errors import InputError
+from parity.precisions import QUANTISED
 from parity.results.outcome import Outcome
 
 FaultKind = Literal["wrong", "error", "lack", "fallback"]
@@ -64,7 +65,7 @@ class Bound(Model):
         sizes = (self.precision is not None) + (self.max_abs is not None) + bool(self.wrong)
         if sizes > 1 or not (sizes or self.message):
             raise InputError("give a message, or exactly one of precision, max_abs and wrong")
-        if self.precision in ("int8", "fp8"):
+        if self.precision in QUANTISED:
             raise InputError("should be a floating-point precision", ("precision",))
         return self
 

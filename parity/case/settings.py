@@ -24,7 +24,7 @@ from parity.documents.yaml import Document
 from parity.environments.specs import EnvironmentSpec
 from parity.errors import InputError
 from parity.names import Check, choose
-from parity.precisions import PRECISIONS, Precision
+from parity.precisions import CONVERTIBLE, Precision
 from parity.registry import ROLES
 
 CONFIG_NAMES = ("parity.yaml", "parity.yml")
@@ -130,7 +130,7 @@ PROFILES: Mapping[str, Profile] = {
     "quick": Profile(
         "quick", 4, 2, ("fp32", "fp16"), ("repeat", "rows", "alone", "reload"), fresh=False
     ),
-    "nightly": Profile("nightly", 25, 6, (*PRECISIONS,), get_args(Check), fresh=True),
+    "nightly": Profile("nightly", 25, 6, CONVERTIBLE, get_args(Check), fresh=True),
 }
 
 

@@ -217,6 +217,10 @@ class OnnxBuild(Build):
         """Whether the graph is typed or quantised already."""
         if self.as_it_is and (recipe.precision != own or recipe.calibrator):
             raise UnsupportedError(f"the model is in {own} already, so it is checked as it is")
+        if not (self.as_it_is or PRECISIONS[recipe.precision].convertible):
+            raise UnsupportedError(
+                f"only a model that is in {recipe.precision} already is checked at it"
+            )
         given = {source.network.types[name] for name in source.network.inputs}
         integers = recipe.precision == "int8" and given == {onnx.TensorProto.INT8}
         self._quantised = recipe.precision in QUANTISED and (self.as_it_is or not integers)

@@ -14,7 +14,7 @@ from parity.checking.build import OnnxBuild, Recipe
 from parity.checking.comparator import Comparator
 from parity.checking.execution import Pipeline, Run, build_engine, emulate, run_engine, run_natively
 from parity.checking.verdict import verdict
-from parity.errors import EmulationError, UnsupportedError
+from parity.errors import EmulationError, UnavailableError, UnsupportedError
 from parity.models.given import GivenModel
 from parity.models.node_tests import NodeTest
 from parity.numerics.onnx.interpreter import Interpreter
@@ -40,7 +40,7 @@ def conform(test: NodeTest, target: Target, folder: Path) -> Result:
     outcome = _attempt(test, network, target, folder)
     if outcome.verdict == "unsupported" and len(network.inputs) > 1:
         frozen = _attempt(test, _frozen(test), target, folder)
-        outcome = frozen if frozen.verdict == "unsupported" else frozen.noting(WITH_CONSTANTS)
+        outcome = outcome if frozen.verdict == "unsupported" else frozen.noting(WITH_CONSTANTS)
     shapes = {name: value.shape for name, value in test.inputs.items()}
     failure = Failure(
         draw="given",
@@ -104,8 +104,12 @@ def _attempt(test: NodeTest, network: Network, target: Target, folder: Path) -> 
     overrides = ({recipe.precision: test.tolerance},) if test.tolerance else ()
     comparator = Comparator(feeds, {name: name for name in wanted}, overrides)
     with closing(build):
-        run = Run(Pipeline(model, steps, lambda: build), Draw({}), comparator).execute()
-        return _outcome(run)
+        try:
+            return _outcome(
+                Run(Pipeline(model, steps, lambda: build), Draw({}), comparator).execute()
+            )
+        except UnavailableError as error:
+            return Outcome("skipped", notes=(str(error),))
 
 
 def _outcome(run: Run) -> Outcome:

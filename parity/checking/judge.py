@@ -23,7 +23,8 @@ from parity.models.given import GivenModel
 from parity.names import choose
 from parity.numerics.discrete import OutputRule
 from parity.numerics.onnx.interpreter import Interpreter, is_float
-from parity.numerics.onnx.network import Network
+from parity.numerics.onnx.kinds import DEQUANTISING
+from parity.numerics.onnx.network import Network, element_types
 from parity.numerics.tolerances import Override
 from parity.precisions import PRECISIONS, QUANTISED, Precision
 from parity.results.result import Failure, Result
@@ -209,11 +210,10 @@ def _check_quantisers(network: Network, precision: Precision) -> None:
     kinds = {
         network.types.get(name)
         for node in network.nodes
-        if node.op_type == "DequantizeLinear"
+        if node.op_type in DEQUANTISING
         for name in node.input[::2]  # the codes, and their zero point
     }
-    codes = str(PRECISIONS[precision].onnx_type)
-    if kinds.isdisjoint(getattr(onnx.TensorProto, name, 0) for name in (codes, f"U{codes}")):
+    if kinds.isdisjoint(element_types(precision)):
         raise CannotJudgeError(
             f"cannot tell: the model has no {precision} QuantizeLinear and DequantizeLinear nodes, "
             "so the scales that the engine used are not known"

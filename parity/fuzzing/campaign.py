@@ -26,7 +26,7 @@ from parity.fuzzing.fuzzer import Fuzzer, Options, Update
 from parity.fuzzing.random_graph import RandomGraph
 from parity.fuzzing.triage import write_case
 from parity.graph.ops import OPS
-from parity.precisions import PRECISIONS, Precision
+from parity.precisions import CONVERTIBLE, Precision
 from parity.registry import FRAMEWORKS, ONNX_TARGETS, TARGETS, defaults
 from parity.reports.logs import LOGGER, log_to_terminal
 from parity.reports.record import Machine, Record
@@ -133,7 +133,7 @@ def _routes(
     frameworks = [name for name in frameworks if name in FRAMEWORKS]
     for framework in frameworks:
         checker.framework(framework)
-    wanted = chosen.precisions or config.precisions or PRECISIONS
+    wanted = chosen.precisions or config.precisions or CONVERTIBLE
     targets: dict[str, str] = {}
     precisions: set[Precision] = set()
     for name in (
@@ -153,7 +153,7 @@ def _routes(
                 precisions.add(precision)
     if not (targets and frameworks):
         raise InputError(f"no framework and target here can be fuzzed at {', '.join(wanted)}")
-    return frameworks, targets, [precision for precision in PRECISIONS if precision in precisions]
+    return frameworks, targets, [precision for precision in CONVERTIBLE if precision in precisions]
 
 
 def _on_route(findings: Sequence[Finding], options: Options) -> list[Finding]:

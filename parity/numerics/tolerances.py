@@ -109,7 +109,9 @@ class Override(Model):
     def apply(self, row: Tolerance, precision: Precision) -> Tolerance:
         """The row after this change."""
         if self.loss is not None and precision not in QUANTISED:
-            raise InputError("only int8 and fp8 have a loss ceiling", (precision, "loss"))
+            raise InputError(
+                "only the quantised precisions have a loss ceiling", (precision, "loss")
+            )
         kept = {"loss": row.loss if self.loss is None else self.loss, "reason": self.reason}
         if self.peer is not None:
             bounds = table().peers[self.peer].get(precision)

@@ -16,6 +16,8 @@ precisions:
     {noise: 3, noise_rms: 2, floor: 1e-5, ceiling: {rtol: 0.25, atol: 0.25, relative: true}, loss: 0.1}
   fp8:
     {noise: 3, noise_rms: 2, floor: 1e-5, ceiling: {rtol: 0.5, atol: 0.5, relative: true}, loss: 0.2}
+  fp4:
+    {noise: 3, noise_rms: 2, floor: 1e-5, ceiling: {rtol: 1, atol: 1, relative: true}, loss: 0.3}
 
 # The fixed rules of other projects, for those who want to keep theirs.
 peers:

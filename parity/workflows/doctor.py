@@ -13,7 +13,7 @@ from parity.environments.machine import Gpu, visible_gpus
 from parity.environments.provision import find_python, is_ready
 from parity.environments.specs import complete
 from parity.errors import ParityError, UnavailableError, UnsupportedError
-from parity.precisions import PRECISIONS
+from parity.precisions import CONVERTIBLE
 from parity.registry import FRAMEWORKS, INSIDE, ROLES
 from parity.targets.base import Target
 
@@ -88,7 +88,7 @@ def _kernels(checker: Checker, role: str, gpu: Gpu | None) -> Iterator[Finding]:
 
 
 def _precisions(target: Target) -> Iterator[str]:
-    for precision in PRECISIONS:
+    for precision in CONVERTIBLE:
         try:
             target.check(precision, calibrator=False)
         except UnsupportedError:

@@ -1,6 +1,7 @@
 """Small ONNX models, written node by node."""
 
 import numpy as np
+import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
@@ -31,6 +32,15 @@ def model(nodes, inputs, outputs="y", weights=None, *, opset=17, integers=""):
         [numpy_helper.from_array(np.asarray(v), name) for name, v in (weights or {}).items()],
     )
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=9)
+
+
+def parsed(text, opset=19, **weights):
+    """A model from ONNX's own text syntax."""
+    proto = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> m {text}')
+    proto.graph.initializer.extend(
+        numpy_helper.from_array(np.asarray(value), name) for name, value in weights.items()
+    )
+    return proto
 
 
 def interpreter(proto):

@@ -4,18 +4,10 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from onnx import numpy_helper
-from onnx_graphs import interpreter, normal
+from onnx_graphs import interpreter, normal, parsed
 
 import parity
-
-
-def parsed(text, opset=19, **weights):
-    proto = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> m {text}')
-    proto.graph.initializer.extend(
-        numpy_helper.from_array(np.asarray(value), name) for name, value in weights.items()
-    )
-    return proto
+from parity.targets.tensorrt.narrow import from_bits, to_bits
 
 
 def verdicts(proto, x, y, precision):
@@ -102,3 +94,64 @@ def test_quantisers_in_a_narrow_graph_have_its_noise(name, dtype):
     )
     y = (np.matmul(*codes) / 4096).astype(dtype).astype("f4")
     assert verdicts(proto, x.astype("f4"), y, "int8") == ["pass", "mismatch"]
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "precision"),
+    [("bfloat16", ml_dtypes.bfloat16, "bf16"), ("float8e4m3fn", ml_dtypes.float8_e4m3fn, "fp32")],
+)
+@pytest.mark.parametrize("stored", [lambda v: v, lambda v: v.view(f"u{v.itemsize}"), np.float32])
+def test_narrow_floats_are_read_as_people_save_them(
+    command, tmp_path, name, dtype, precision, stored
+):
+    to = getattr(onnx.TensorProto, name.upper())
+    body = f"w = Cast<to=1>(x) d = Add(w, w) y = Cast<to={to}>(d)"
+    onnx.save(parsed(f"({name}[2,8] x) => ({name}[2,8] y) {{ {body} }}"), tmp_path / "m.onnx")
+    x = normal(2, 8).astype(dtype)
+    np.savez(tmp_path / "in.npz", x=stored(x))
+    for factor, status in ((2, 0), (4, 1)):
+        np.savez(tmp_path / "out.npz", y=stored((x.astype("f4") * factor).astype(dtype)))
+        files = ("m.onnx", "--inputs=in.npz", "--outputs=out.npz")
+        done = command("judge", *files, f"--precision={precision}")
+        assert done.returncode == status, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn])
+def test_an_engine_gets_and_gives_every_value_of_a_narrow_float(dtype):
+    size = np.dtype(dtype).itemsize
+    bits = np.arange(256**size).astype(f"u{size}")
+    values = bits.view(dtype).astype(np.float32)
+    np.testing.assert_array_equal(from_bits(bits), values)
+    numbers = ~np.isnan(values)
+    np.testing.assert_array_equal(to_bits(values, bits.dtype)[numbers], bits[numbers])
+    assert np.isnan(from_bits(to_bits(np.float32("nan"), bits.dtype)))
+
+
+def test_a_count_that_rounding_changes_is_no_fault_of_the_engine():
+    text = (
+        """(float[64] x) => (int64[1,?] y) { s = Mul(x, x) g = Greater(s, one) y = NonZero(g) }"""
+    )
+    proto, x = parsed(text, one=np.float32(1)), np.linspace(0.9999, 1.0001, 64, dtype="f4")
+    near = parity.judge(proto, {"x": x}, {"y": np.zeros((1, 0), "i8")}, precision="fp16")
+    assert (near.stage, near.cause.kind) == ("convert", "count changes")
+    far = parity.judge(proto, {"x": x * 2}, {"y": np.zeros((1, 0), "i8")}, precision="fp16")
+    assert (far.verdict, far.stage) == ("mismatch", "engine")
+
+
+def test_a_quantiser_without_a_zero_point_keeps_its_negative_values():
+    text = """(float[4,8] x) => (float[4,8] y) {
+        q = QuantizeLinear<output_dtype=3>(x, s) y = DequantizeLinear(q, s) }"""
+    x, scale = normal(4, 8), np.float32(1 / 32)
+    y = np.rint(x / scale) * scale
+    result = parity.judge(parsed(text, 21, s=scale), {"x": x}, {"y": y}, precision="int8")
+    assert (result.verdict, result.metrics["y"].loss < 0.02) == ("pass", True)
+
+
+def test_e5m2_is_judged_as_fp8():
+    text = """(float[64] x) => (float[64] y) {
+        q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z) }"""
+    proto = parsed(text, 21, s=np.float32(1), z=np.zeros((), ml_dtypes.float8_e5m2))
+    assert interpreter(proto).network.precision == "fp8"
+    x = normal(64)
+    y = x.astype(ml_dtypes.float8_e5m2).astype("f4")
+    assert verdicts(proto, x, y, "fp8") == ["pass", "mismatch"]

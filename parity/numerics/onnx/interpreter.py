@@ -114,7 +114,7 @@ class Interpreter:
         named = dict(zip(names, map(_tensor, operands), strict=True))
         try:
             if node.op_type in QUANTISERS:
-                return [quantiser(self.network, node, *(named[n] for n in node.input if n))]
+                return quantiser(self.network, node, *(named[n] for n in node.input if n))
             if to := cast_type(self.network, node):
                 return [cast(node, named[node.input[0]], to)]
             results = self._run(node, named)

@@ -12,7 +12,17 @@ MOVEMENT = MEASURES | frozenset(
 )
 """The ops that do no arithmetic."""
 
-QUANTISERS = frozenset({"QuantizeLinear", "DequantizeLinear"})
+QUANTISING = frozenset(
+    {"QuantizeLinear", "TRT_FP8QuantizeLinear", "TRT_INT4QuantizeLinear"}
+    | {"TRT_FP4DynamicQuantize", "TRT_MXFP8DynamicQuantize"}
+)
+"""ONNX's op, and those of TensorRT's own that NVIDIA's Model Optimizer writes."""
+
+DEQUANTISING = frozenset(
+    {"DequantizeLinear"} | {f"TRT_{kind}DequantizeLinear" for kind in ("FP8", "INT4", "MXFP8")}
+)
+
+QUANTISERS = QUANTISING | DEQUANTISING
 
 RECURRENT = frozenset({"GRU", "LSTM", "RNN"})
 
@@ -40,7 +50,7 @@ JUMPS = frozenset(
 )
 """The ops whose result may change altogether when an operand is rounded."""
 
-FIRST_SIZE = dict.fromkeys(("ConstantOfShape", "Range"), 0) | dict.fromkeys(
-    ("Expand", "Pad", "Reshape", "Resize", "Slice", "Split", "Tile", "TopK"), 1
-)
+FIRST_SIZE = dict.fromkeys(
+    ("BlackmanWindow", "ConstantOfShape", "HammingWindow", "HannWindow", "Range"), 0
+) | dict.fromkeys(("Expand", "Pad", "Reshape", "Resize", "Slice", "Split", "Tile", "TopK"), 1)
 """From this operand on, an op reads sizes, which TensorRT does not take as ordinary inputs."""

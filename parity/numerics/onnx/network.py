@@ -15,7 +15,8 @@ from onnx import NodeProto, TensorProto, ValueInfoProto, helper
 
 from parity.arrays import digest
 from parity.errors import InputError
-from parity.numerics.onnx.kinds import MEASURES, MOVEMENT, QUANTISERS
+from parity.numerics.onnx.kinds import DEQUANTISING, MEASURES, MOVEMENT, QUANTISERS, QUANTISING
+from parity.numerics.onnx.tensorrt_ops import for_inference
 from parity.precisions import PRECISIONS, QUANTISED, Precision
 
 # From this operand on, an op's floats are settings and not data, so they keep full precision.
@@ -37,6 +38,13 @@ def is_data(node: NodeProto, position: int) -> bool:
 def element_type(precision: Precision) -> int:
     """The type of a graph's tensors at this precision, or of its quantisers' results."""
     return int(TensorProto.DataType.Value(PRECISIONS[precision].onnx_type or "FLOAT"))
+
+
+def element_types(precision: Precision) -> list[int]:
+    """That one, and the other types of code that are judged as this precision."""
+    codes = PRECISIONS[precision].codes
+    others = (getattr(TensorProto, name, -1) for name in (codes.alike if codes else ()))
+    return [element_type(precision), *others]
 
 
 def node_name(node: NodeProto) -> str:
@@ -128,7 +136,7 @@ class Network:
                 inputs.append(
                     helper.make_tensor_value_info(entry.name, entry.data_type, entry.dims)
                 )
-        return self._model_of(graph.node, inputs, small)
+        return self._model_of((own for n in graph.node for own in for_inference(n)), inputs, small)
 
     def _model_of(
         self,
@@ -206,7 +214,13 @@ class Network:
     def precision(self) -> Precision:
         """The narrowest precision that the graph's own types or quantisers ask for."""
         if any(node.op_type in _QUANTISED_OPS for node in self._computing):
-            return next((name for name in reversed(self._typed) if name in QUANTISED), "int8")
+            coded = (node for node in self._computing if node.op_type in DEQUANTISING)
+            codes = {self.types.get(node.input[0]) for node in coded}
+            codes |= {
+                self.types.get(n.output[0]) for n in self._computing if n.op_type in QUANTISING
+            }
+            found = (name for name in QUANTISED if not codes.isdisjoint(element_types(name)))
+            return max(found, key=QUANTISED.index, default="int8")
         return self.float_precision
 
     @cached_property
@@ -233,6 +247,7 @@ class Network:
                 for node in self.nodes
                 if (node.domain, node.op_type) not in own
                 and node.domain != "com.microsoft"
+                and node.op_type not in QUANTISERS
                 and not onnx.defs.has(node.op_type, "" if node.domain == "ai.onnx" else node.domain)
             }
         )

@@ -13,8 +13,9 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper, version_converter
 
 from parity.arrays import Array, Tensors
 from parity.errors import UnsupportedError
+from parity.numerics.onnx.conversions import code_type
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
-from parity.numerics.onnx.kinds import MOVEMENT, PRODUCTS, QUANTISERS
+from parity.numerics.onnx.kinds import DEQUANTISING, MOVEMENT, PRODUCTS, QUANTISERS, QUANTISING
 from parity.numerics.onnx.network import Network, attribute, element_type, node_name
 from parity.precisions import PRECISIONS, Codes, Precision
 
@@ -72,16 +73,19 @@ def without_quantisers(quantised: Interpreter, feeds: Tensors) -> Tensors:
     passed: set[str] = set()
 
     def skip(node: NodeProto, operands: Operands, compute: Compute) -> Operands:
-        if node.op_type == "QuantizeLinear":
+        if node.op_type in QUANTISING:
             passed.add(node.output[0])
-            x, scale, zero = (*operands, np.uint8(0))[:3]
-            limits = np.iinfo(zero.dtype) if zero.dtype.kind in "iu" and zero.size == 1 else None
-            if limits and zero.item() == limits.min:
-                return [np.clip(x, 0, scale.item() * (int(limits.max) - int(limits.min)))]
-            return [x]
+            x, scale, zero = operands[0], operands[1:2], operands[2] if operands[2:] else None
+            dtype = code_type(quantised.network, node, zero)
+            limits = (
+                np.iinfo(dtype) if dtype.kind in "iu" and scale and scale[0].size == 1 else None
+            )
+            if limits and (0 if zero is None else zero.item()) == limits.min:
+                return [np.clip(x, 0, scale[0].item() * (int(limits.max) - int(limits.min)))]
+            return [x, *(compute(operands)[1:] if node.output[1:] else ())]
         if node.op_type in MOVEMENT and passed.intersection(node.input):
             passed.update(node.output)
-        skipped = node.op_type == "DequantizeLinear" and node.input[0] in passed
+        skipped = node.op_type in DEQUANTISING and node.input[0] in passed
         return operands[:1] if skipped else compute(operands)
 
     return quantised.run(feeds, skip)

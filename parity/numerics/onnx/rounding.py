@@ -12,7 +12,7 @@ from parity.formats import FP32, Format
 from parity.numerics.metrics import rms
 from parity.numerics.onnx import nested
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
-from parity.numerics.onnx.kinds import MOVEMENT, PRODUCTS, RECURRENT
+from parity.numerics.onnx.kinds import MOVEMENT, PRODUCTS, QUANTISING, RECURRENT
 from parity.numerics.onnx.network import attribute, is_data, reads, subgraphs
 from parity.numerics.onnx.normals import Normals
 from parity.precisions import PrecisionSpec
@@ -46,7 +46,7 @@ class RoundedRun:
         self._shift = self._random.shift
 
     def __call__(self, node: NodeProto, operands: Operands, compute: Compute) -> Operands:
-        if node.op_type == "QuantizeLinear":
+        if node.op_type in QUANTISING:
             return compute([self._nudged(operands[0]), *operands[1:]])
         if not self._network.is_live(node):
             return compute(operands)

@@ -31,6 +31,7 @@ from parity.targets.tensorrt.inspection import read_inspection
 from parity.targets.tensorrt.reuse import CALIBRATION, ENGINE, KERNELS, Reuse
 
 _MODULE = "parity.targets.tensorrt.worker"
+_WANTS_GPU = "CUDA driver version is insufficient"
 
 VALIDATED = {"tensorrt": ("8.5.3.",), "tensorrt-rtx": ("1.6.",)}
 """The releases on which the shipped suite has run engines."""
@@ -89,7 +90,7 @@ class TensorRT(Target):
         """Refuse what this release or this GPU lacks."""
         kind, capability = PRECISIONS[precision].tensorrt_type, PRECISIONS[precision].capability
         old = self.runtime.package == "tensorrt" and self.runtime.version.startswith("8.")
-        if kind not in self._offers["types"] or (old and precision == "fp8"):
+        if kind not in self._offers["types"] or (old and kind == "FP8"):
             raise UnsupportedError(f"{self._title} has no {precision}")
         if calibrator and not self._offers["calibrator"]:
             raise UnsupportedError(f"{self._title} has no INT8 calibrator")
@@ -102,8 +103,9 @@ class TensorRT(Target):
             )
 
     def needs_types(self, precision: Precision) -> bool:
-        """Releases up to 10 have flags, which are used for all but fp8."""
-        return "FP16" not in self._offers["flags"] or precision == "fp8"
+        """Releases up to 10 have flags, which are used for all but fp8 and fp4."""
+        flagless = PRECISIONS[precision].onnx_type and not PRECISIONS[precision].tensorrt_flag
+        return "FP16" not in self._offers["flags"] or bool(flagless)
 
     def build(self, request: Request) -> TensorRTEngine:
         """Parse and build. TensorRT-RTX does so without a GPU."""
@@ -147,7 +149,14 @@ class TensorRT(Target):
                 self._timings.parent.mkdir(parents=True, exist_ok=True)
             if self._timings and family:
                 stack.enter_context(FileLock(self._timings.with_name(f"{family}.lock")))
-            self._worker.call(f"{_MODULE}:build", **arguments)
+            try:
+                self._worker.call(f"{_MODULE}:build", **arguments)
+            except WorkerError as error:
+                if not arguments["gpu"] and _WANTS_GPU in str(error):
+                    raise UnavailableError(
+                        f"{self._title} needs a GPU to build this graph"
+                    ) from None
+                raise
 
     def load(
         self, path: Path, folder: Path, builder: Builder, wide: Sequence[str]
