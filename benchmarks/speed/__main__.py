@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import own, peers
+from benchmarks.speed import judging, own, peers
 from parity.case.settings import Config
 from parity.environments.machine import cores, visible_gpus
 
@@ -17,7 +17,9 @@ def main() -> None:
     """Print each figure as it is measured."""
     gpus = visible_gpus()
     parser = argparse.ArgumentParser(description="Time parity, alone and beside Polygraphy.")
-    parser.add_argument("--only", action="append", choices=("peers", "suite", "draws", "amounts"))
+    parser.add_argument(
+        "--only", action="append", choices=("peers", "suite", "draws", "amounts", "judge")
+    )
     parser.add_argument("--tensorrt", default="tensorrt-8.5" if gpus else "tensorrt-rtx")
     parser.add_argument("--models", type=int, default=len(peers.MODELS))
     parser.add_argument("--examples", type=int, default=1000, help="for the part draws")
@@ -36,6 +38,7 @@ def main() -> None:
             "suite": own.suite([f"--parity-env={choice}", "-k", options.k], folder),
             "draws": own.draws(Config().with_environments([choice]), options.examples, folder),
             "amounts": own.amounts(folder),
+            "judge": judging.judging(folder),
         }
         for part in options.only or parts:
             for row in parts[part]:

@@ -231,8 +231,7 @@ class Case(GraphSpec, Versioned):
         for entry in self.inputs.values():
             used.update(names_in((*entry.shape, entry.counts_from or 0)))
         self._verify_settings()
-        self._verify_files()
-        graph = None if self.model else self.resolve()
+        graph = None if self.model else self.resolve(vary.example(self.vary))
         for name in self.vary:
             if name == "seed":
                 raise InputError("seed is taken: it names the values in a replay", ("vary", name))
@@ -241,6 +240,7 @@ class Case(GraphSpec, Versioned):
         for library in self.builder.anchored(self.folder).plugins:
             if not Path(library).is_file():
                 raise InputError(f"there is no file {library}", ("builder", "plugins"))
+        self._verify_files()
         if graph is None:
             self._verify_model()
             return

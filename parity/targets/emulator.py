@@ -29,10 +29,10 @@ class Emulator(Target):
     def build(self, request: Request) -> Engine:
         """Read the graph."""
         graph = Interpreter(Network.load(request.onnx), threads=self._threads)
-        return _TypedRun(graph, request.precision)
+        return TypedRun(graph, request.precision)
 
 
-class _TypedRun(Engine):
+class TypedRun(Engine):
     """Each node computes in float32, and its result is held in the type that the graph gives it."""
 
     def __init__(self, graph: Interpreter, precision: Precision) -> None:
