@@ -16,10 +16,11 @@ Shape = tuple[int, ...]
 
 def widen(value: Array) -> Array:
     """Narrow floats as float32, and integers of under 8 bits as bytes; anything else as it is."""
+    if value.itemsize >= 4:
+        return value
     if value.dtype.name in ("int2", "int4", "uint2", "uint4"):
         return value.astype(value.dtype.name[:-1] + "8")
-    narrow = "float" in value.dtype.name and value.dtype.itemsize < 4
-    return value.astype(np.float32) if narrow else value
+    return value.astype(np.float32) if "float" in value.dtype.name else value
 
 
 def digest(*parts: object) -> str:
@@ -27,7 +28,9 @@ def digest(*parts: object) -> str:
 
     def plain(value: object) -> object:
         if isinstance(value, np.ndarray):
-            content = hashlib.sha256(value.tobytes()).hexdigest()
+            content = hashlib.sha256(
+                np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
+            ).hexdigest()
             return [value.dtype.name, value.shape, content]
         raise TypeError(f"cannot hash a {type(value).__name__}")
 

@@ -8,7 +8,9 @@ import numpy as np
 
 from parity.arrays import Array
 
-_BLOCK = 1 << 15  # values that are rounded at a time, which keeps the steps in the cache
+_BLOCK = 1 << 16  # values that are rounded at a time, which keeps the steps in the cache
+_ORDINARY = 1e30  # below it, no step of a rounding overflows
+_EXPONENT = np.uint32(0x7F800000)
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,38 @@ class Format:
         drawn anew, as they are when a runtime folds a scale into the weights.
         """
         flat = np.ascontiguousarray(values, np.float32).reshape(-1)
-        result = np.empty_like(flat)
+        result, spare = np.empty_like(flat), np.empty_like(flat[:_BLOCK])
         with np.errstate(over="ignore", invalid="ignore"):
             for start in range(0, flat.size, _BLOCK):
-                part = slice(start, start + _BLOCK)
-                self._round_block(flat[part], result[part], truncate, np.float32(shift))
+                own, out = flat[start : start + _BLOCK], result[start : start + _BLOCK]
+                ordinary = own.min() > -_ORDINARY and own.max() < _ORDINARY
+                if ordinary and not (truncate and self.smallest_normal):
+                    self._round_ordinary(own, out, spare[: own.size], truncate, np.float32(shift))
+                else:
+                    self._round_block(own, out, truncate, np.float32(shift))
         return result.reshape(values.shape)
+
+    def _round_ordinary(
+        self, values: Array, out: Array, spare: Array, truncate: bool, shift: np.float32
+    ) -> None:
+        """The same as ``_round_block`` in few steps, none of which allocates."""
+        if shift != 1:
+            values = np.multiply(values, shift, out=out)
+        word, steps, dropped = values.view(np.uint32), spare.view(np.uint32), 24 - self.bits
+        if self.smallest_normal:
+            # Beside a number whose last place is one step of the format, float32 rounds to that.
+            np.bitwise_and(word, _EXPONENT, out=steps)
+            np.maximum(steps, np.float32(self.smallest_normal).view(np.uint32), out=steps)
+            spare *= np.float32(1.5 * 2**dropped)
+            np.subtract(np.add(values, spare, out=out), spare, out=out)
+        else:
+            if dropped and not truncate:
+                np.bitwise_and(np.right_shift(word, dropped, out=steps), 1, out=steps)
+                steps += np.uint32((1 << dropped - 1) - 1)
+                word = np.add(word, steps, out=steps)
+            np.bitwise_and(word, np.uint32(0xFFFFFFFF >> dropped << dropped), out=out.view("u4"))
+        if shift != 1:
+            out /= shift
 
     def _round_block(self, values: Array, scaled: Array, truncate: bool, shift: np.float32) -> None:
         np.multiply(values, shift, out=scaled)
@@ -59,7 +87,9 @@ class Format:
     def cast(self, values: Array) -> Array:
         """Round to nearest, with infinity for whatever is too large."""
         rounded = self.round(values)
-        return np.where(np.abs(rounded) > self.largest, np.copysign(np.inf, rounded), rounded)
+        if not -self.largest <= rounded.min(initial=0) <= rounded.max(initial=0) <= self.largest:
+            rounded[np.abs(rounded) > self.largest] = np.inf
+        return np.asarray(np.copysign(rounded, values, out=rounded))  # that of a zero too
 
 
 def saturated(values: Array, largest: float) -> Array:

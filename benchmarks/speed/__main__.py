@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import judging, own, peers
+from benchmarks.speed import judging, models, own, peers
 from parity.case.settings import Config
 from parity.environments.machine import cores, visible_gpus
 
@@ -18,11 +18,14 @@ def main() -> None:
     gpus = visible_gpus()
     parser = argparse.ArgumentParser(description="Time parity, alone and beside Polygraphy.")
     parser.add_argument(
-        "--only", action="append", choices=("peers", "suite", "draws", "amounts", "judge")
+        "--only", action="append", choices=("peers", "suite", "draws", "amounts", "judge", "models")
     )
     parser.add_argument("--tensorrt", default="tensorrt-8.5" if gpus else "tensorrt-rtx")
     parser.add_argument("--models", type=int, default=len(peers.MODELS))
     parser.add_argument("--examples", type=int, default=1000, help="for the part draws")
+    parser.add_argument(
+        "--zoo", type=Path, help="the folder of benchmarks.zoo, for the part models"
+    )
     parser.add_argument("-k", default="", help="which of the suite's items, as for pytest")
     parser.add_argument("--keep", type=Path, help="a new folder for the records and the caches")
     options = parser.parse_args()
@@ -39,6 +42,9 @@ def main() -> None:
             "draws": own.draws(Config().with_environments([choice]), options.examples, folder),
             "amounts": own.amounts(folder),
             "judge": judging.judging(folder),
+            "models": models.one_model(options.tensorrt, options.zoo, folder)
+            if options.zoo
+            else (),
         }
         for part in options.only or parts:
             for row in parts[part]:

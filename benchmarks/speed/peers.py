@@ -101,7 +101,8 @@ def _write_cases(
         (folder / f"{model.path.stem}.parity.yaml").write_text(json.dumps(case), "utf-8")
 
 
-def _polygraphy(checker: Checker, preset: str) -> Environment:
+def polygraphy_environment(checker: Checker, preset: str) -> Environment:
+    """That TensorRT, with Polygraphy beside it."""
     rtx = "rtx" in preset
     spec = EnvironmentSpec(
         preset=preset,
@@ -119,7 +120,7 @@ class _Race:
         with Checker(Settings()) as checker:
             gpu = checker.has_gpu
             self._models = [_export(checker, name, folder) for name in names]
-            self._theirs = _polygraphy(checker, preset).worker
+            self._theirs = polygraphy_environment(checker, preset).worker
         typed = "rtx" in preset
         self.target: str = "tensorrt" if gpu else "onnxruntime"
         single = "tf32" if typed else "fp32"  # TensorRT-RTX has no true fp32

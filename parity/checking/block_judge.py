@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 from collections import defaultdict
-from collections.abc import Collection, Hashable
-from dataclasses import dataclass
+from collections.abc import Collection, Generator, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
 
 from parity.arrays import Tensors
 from parity.checking.comparator import Compared
@@ -24,6 +27,7 @@ from parity.results.blocks import Block
 
 UNBOUNDED = Bounds(cosine=0)
 _NODES_NAMED = 8
+_VALUES_AT_ONCE = 8_000_000  # in the outputs of the blocks that are being judged
 
 # A block shows that it sums in float32 if its error is within this multiple of what that explains,
 # while narrow sums would explain so many times as much.
@@ -45,17 +49,35 @@ class BlockJudge:
 
         The tensors that are ``apart`` only feed other blocks.
         """
-        judged = []
-        for name in (name for node in self.graph.network.nodes for name in writes(node)):
-            if name in tensors and name not in apart and (found := self.block(name, tensors)):
-                judged.append(found[0])
-                if not found[1].agrees:
-                    return judged, found[1]
+        written = (name for node in self.graph.network.nodes for name in writes(node))
+        names, judged = [name for name in written if name in tensors and name not in apart], []
+        with closing(self._each(names, tensors)) as blocks:
+            for block, compared in filter(None, blocks):
+                judged.append(block)
+                if not compared.agrees:
+                    return judged, compared
         for index in self._coarser_than_their_like(judged, tensors):
             found = self.block(judged[index].tensor, tensors, sums_in_fp32=True)
             if found and not found[1].agrees:
                 return [*judged[:index], found[0]], found[1]
         return judged, None
+
+    def _each(
+        self, names: list[str], tensors: Tensors
+    ) -> Generator[tuple[Block, Compared] | None, None, None]:
+        """The blocks in turn. A costly model's are judged side by side, as far as memory allows."""
+        largest = max((tensors[name].size for name in names), default=1)
+        threads = min(self.graph.threads, _VALUES_AT_ONCE // max(largest, 1))
+        if threads < 2 or not self.graph.is_costly(tensors):
+            yield from (self.block(name, tensors) for name in names)
+            return
+        graph = copy.copy(self.graph)
+        graph.threads //= threads
+        judge, pool = replace(self, graph=graph), ThreadPoolExecutor(threads)
+        try:
+            yield from pool.map(lambda name: judge.block(name, tensors), names)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def block(
         self, name: str, tensors: Tensors, *, sums_in_fp32: bool = False
@@ -110,11 +132,9 @@ class BlockJudge:
                 alike[kernel].append(index)
         found = []
         for group in (group for group in alike.values() if len(group) > 2):
-            odd: list[int] = []
-            for index in group:
-                if len(odd) < 2 and not self._sums_in_fp32(judged[index], tensors):
-                    odd.append(index)
-            found += odd * (len(odd) == 1)
+            worst, *others = sorted(group, key=lambda index: -_share(judged[index]))
+            if not self._sums_in_fp32(judged[worst], tensors):
+                found += [worst] * all(self._sums_in_fp32(judged[i], tensors) for i in others)
         return sorted(found)
 
     def _kernel(self, name: str, tensors: Tensors) -> Hashable:
@@ -132,3 +152,7 @@ class BlockJudge:
         noise = ratio(noise, rms(spread.plain))
         narrow = (block.allowed or 0.0) / (self.row.noise_rms or 1.0)
         return (block.error or 0.0) <= _EXPLAINED * noise and _TELLING * noise <= narrow
+
+
+def _share(block: Block) -> float:
+    return ratio(block.error or 0.0, block.allowed or 0.0)

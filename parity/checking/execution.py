@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from parity.arrays import Tensors
@@ -161,7 +162,15 @@ def emulate_an_export(run: Run) -> None:
 def build_engine(run: Run) -> None:
     """Convert the model to the precision and build it, unless an earlier run has."""
     run.announce("converting, building and running the engine")
-    _ = run.build.engine
+    build, graph, comparator = run.build, run.graph, run.comparator
+    derived = comparator.tolerance(build.recipe.precision).noise is not None
+    if graph is None or not derived or not graph.is_costly(comparator.feeds) or build.quantised:
+        _ = build.engine
+        return
+    with ThreadPoolExecutor(1) as ahead:  # whatever it raises is raised again when it is needed
+        noise = comparator.emulation(graph, build.recipe.precision)
+        ahead.submit(noise.spread, next(iter(comparator.names)), 1)
+        _ = build.engine
 
 
 def run_engine(run: Run) -> None:

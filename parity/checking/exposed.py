@@ -6,13 +6,10 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-import numpy as np
-from onnx import NodeProto
-
 from parity.arrays import Tensors, widen
 from parity.numerics.onnx.blocks import exposing
-from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands
-from parity.numerics.onnx.network import Network, writes
+from parity.numerics.onnx.interpreter import Interpreter
+from parity.numerics.onnx.network import Network
 from parity.results.outcome import StageError, stage
 from parity.targets.base import Engine, Request, Target
 
@@ -24,14 +21,7 @@ def affordable(
     cuts: Sequence[str], graph: Interpreter, feeds: Tensors, request: Request
 ) -> Sequence[str]:
     """The cuts, or every other one and so on until they fit in memory at the largest shapes."""
-    sizes: dict[str, int] = {}
-
-    def measure(node: NodeProto, operands: Operands, compute: Compute) -> Operands:
-        results = compute(operands)
-        sizes.update(zip(writes(node), map(np.size, results), strict=True))
-        return results
-
-    graph.run(feeds, measure)
+    sizes = graph.plain(feeds).sizes
     largest = (math.prod(request.profile[n][2]) / max(v.size, 1) for n, v in feeds.items())
     total = sum(sizes[name] for name in cuts) * max(largest, default=1)
     return cuts[:: math.ceil(max(total, 1) / _MOST_EXPOSED)]

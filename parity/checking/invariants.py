@@ -87,7 +87,8 @@ class Invariants:
             part = other.emulation(self.graph, "fp32").outputs
         except EmulationError:
             return None
-        same = other.on_cpu(part, _rows(whole, picked), self.graph)
+        costly = self.graph.is_costly(own.feeds)  # then the ceiling alone has to tell
+        same = other.on_cpu(part, _rows(whole, picked), None if costly else self.graph)
         return (other, picked) if same.agrees else None
 
     def _identical_rows(self) -> Comparison | None:

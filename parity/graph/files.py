@@ -5,8 +5,8 @@ from __future__ import annotations
 import zipfile
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from parity.arrays import Array, Shape, Tensors, widen
@@ -27,6 +27,7 @@ def read_tensors(path: Path) -> Tensors:
         raise InputError(f"there is no file {path}")
     try:
         if path.suffix.lower() == ".safetensors":
+            _extra_dtype("bfloat16")  # which teaches NumPy its name
             return load_file(path)
         if path.suffix.lower() == ".npy":
             with path.open("rb") as file:
@@ -49,9 +50,18 @@ def read_tensors(path: Path) -> Tensors:
     return {name: _native(value) for name, value in tensors.items()}
 
 
+def _extra_dtype(name: str) -> Any:
+    """The dtype of that name, or None if NumPy has it itself."""
+    if hasattr(np, name):
+        return None
+    import ml_dtypes  # which is slow to import
+
+    return getattr(ml_dtypes, name, None)
+
+
 def _native(value: Array) -> Array:
     if value.dtype.name == "void16":  # of the dtypes that NumPy lacks, no other has two bytes
-        return np.asarray(value.view(ml_dtypes.bfloat16))
+        return np.asarray(value.view(_extra_dtype("bfloat16")))
     return value if value.dtype.isnative else value.astype(value.dtype.newbyteorder("="))
 
 
@@ -65,7 +75,7 @@ def decoded(value: Array, dtype: str) -> Array:
 
     Bare bytes hold that dtype's bits. So do unsigned integers, for a float that NumPy lacks.
     """
-    own = getattr(ml_dtypes, dtype, None)
+    own = _extra_dtype(dtype)
     bits = _raw(value) or (value.dtype.kind == "u" and "float" in dtype)
     if own and bits and value.itemsize == np.dtype(own).itemsize:
         return widen(value.view(own))
@@ -77,8 +87,8 @@ def decoded(value: Array, dtype: str) -> Array:
 def as_dtype(values: Array, dtype: str) -> Array:
     """In that dtype, or rounded to it and widened if NumPy lacks it."""
     with np.errstate(all="ignore"):
-        if hasattr(ml_dtypes, dtype):
-            return widen(np.asarray(values, getattr(ml_dtypes, dtype), order="C"))
+        if own := _extra_dtype(dtype):
+            return widen(np.asarray(values, own, order="C"))
         return np.asarray(values, dtype, order="C")
 
 

@@ -100,11 +100,11 @@ class Loaded:
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         return folder
 
-    def run(self, feeds: Tensors) -> Tensors:
+    def run(self, feeds: Tensors, *, anew: bool = False) -> Tensors:
         """The native result. That of an ONNX file is ONNX Runtime's, one node at a time."""
         runner = self.native or self.graph
         assert runner is not None
-        results = runner.run(feeds)
+        results = self.graph.plain(feeds).tensors if self.graph and not anew else runner.run(feeds)
         for name in self.outputs:
             if not isinstance(results[name], np.ndarray) or results[name].dtype.kind not in "biuf":
                 raise InputError(f"the output {name!r} is not a tensor of numbers; see --output")

@@ -244,7 +244,7 @@ class UserSource(Source):
     def _run_twice(self) -> None:
         """A model that disagrees with itself would get the exporter or the engine blamed."""
         feeds = self.case.resolve().feeds(0)
-        first, again = self._loaded.run(feeds), self._loaded.run(feeds)
+        first, again = self._loaded.run(feeds), self._loaded.run(feeds, anew=True)
         for name, value in first.items():
             if not _repeats(value, again[name]):
                 raise InputError(

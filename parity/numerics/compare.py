@@ -20,7 +20,6 @@ from parity.numerics.limits import (
     Finding,
     Limits,
     absolute_error,
-    signed_error,
 )
 from parity.numerics.metrics import INFINITE, Metrics, measure, peak, ratio, rms, top_k_agreement
 from parity.numerics.structure import gain_limit, slice_limits
@@ -33,7 +32,11 @@ Ties = tuple[Array, int, float, bool]
 
 FIRST_RUNS = 2
 ALL_RUNS = 16
-_MANY, _GROSS = 10_000, 10
+_MANY = 10_000
+_GROSS = {FIRST_RUNS: 10, 4: 4}
+"""After so many runs, steady noise will not grow to explain that many times the tolerance."""
+_STEADY = 1.5
+_MOST_HELD = 40_000_000  # values, of all runs together
 
 # Values, or their rounding errors, that are this many times apart are of different kinds: pixels
 # and probabilities in one output, or a mask's -1e9 among logits.
@@ -77,6 +80,10 @@ class Spread:
 class Noise(Protocol):
     """A source of emulated results for one set of inputs."""
 
+    @property
+    def costly(self) -> bool:
+        """Whether each run takes long."""
+
     def spread(self, output: str, runs: int) -> Spread:
         """The output under this many roundings."""
 
@@ -104,10 +111,10 @@ def compare(
         rule = (rules or {}).get(name, OutputRule())
         found, fault = None, limits.structure_fault(got.get(name), wanted)
         if fault is None:
-            for runs in (FIRST_RUNS, ALL_RUNS):
+            for runs in _run_counts(noise, wanted):
                 output = _Output(name, got[name], wanted, tolerance, rule, noise, runs, skips)
                 found, fault = output.compare()
-                if noise is None or tolerance.noise is None or _settled(found, wanted, tolerance):
+                if noise is None or tolerance.noise is None or output.settled(found, fault):
                     break
         if found:
             metrics[name] = found
@@ -116,21 +123,28 @@ def compare(
     return Comparison(metrics, mismatches[0] if mismatches else None)
 
 
-def _settled(found: Metrics, want: Array, tolerance: Tolerance) -> bool:
-    """Whether more runs cannot change the verdict. A large tensor's noise hardly varies."""
-    steady = want.size >= _MANY and tolerance.loss is None
-    gross = steady and found.allowed is not None and found.relative_l2 > _GROSS * found.allowed
-    return found.used <= 0.8 or gross
+def _run_counts(noise: Noise | None, want: Array) -> list[int]:
+    """After how many runs to compare. The noise of millions of values hardly varies."""
+    most = min(max(_MOST_HELD // max(want.size, 1), 4), ALL_RUNS)
+    counts = (1, *_GROSS) if noise and noise.costly else (FIRST_RUNS,)
+    return sorted({*counts, most})
 
 
 def derive_limits(
     name: str, want: Array, tolerance: Tolerance, noise: Noise | None, rule: OutputRule
 ) -> tuple[Limits, Ties | None]:
     """What ``compare`` holds this output to, for a script that has to judge without an emulator."""
-    output = _Output(name, want, want, tolerance, rule, noise, ALL_RUNS)
+    output = _Output(name, want, want, tolerance, rule, noise, _run_counts(noise, want)[-1])
     if want.dtype.kind == "f":
         return output.limited()[1], None
     return Limits(), output.ties(noise) if rule.ties and noise and want.size else None
+
+
+def _noise(run: Array, plain: Array) -> Array:
+    """An emulated run's error, in the run's own dtype; 0 where that is not finite."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        error = np.subtract(run, plain)
+    return np.asarray(error if math.isfinite(peak(error)) else np.nan_to_num(error, False, 0, 0, 0))
 
 
 def _least_slice_peak(magnitude: Array) -> Array:
@@ -151,6 +165,8 @@ class _Output:
     noise: Noise | None
     runs: int
     skips: Sequence[Array] = ()
+    steady = False
+    """Whether the runs' errors are of one size, as they are not where a token amplifies them."""
 
     def __post_init__(self) -> None:
         self.got, self.want = np.atleast_1d(self.got), np.atleast_1d(self.want)
@@ -163,6 +179,20 @@ class _Output:
         if self.rule.top_1 and fault is None:
             fault = limits.class_fault(self.got, self.rule.top_1)
         return metrics, fault
+
+    def settled(self, found: Metrics, fault: Finding | None) -> bool:
+        """Whether more runs cannot change the verdict."""
+        if found.used <= 0.8:
+            return True
+        row, times = self.tolerance, _GROSS.get(self.runs, math.inf)
+        if self.want.size < _MANY or row.loss is not None or self.rule.order == "any":
+            return False
+        if found.allowed is None:
+            return fault is not None and fault["kind"] == "nonfinite"
+        # Where the noise nears the ceiling, further runs decide which of the two is exceeded.
+        quiet = row.ceiling.cosine is not None or found.allowed < row.ceiling.rtol / 2
+        gross = found.relative_l2 > _GROSS[FIRST_RUNS] * found.allowed and self.runs > 1
+        return gross or (quiet and self.steady and found.used > times)
 
     def _integers(self) -> tuple[Metrics, Finding | None]:
         got, want = self.got, self.want
@@ -205,7 +235,7 @@ class _Output:
             if spread:
                 runs = (settle(run, spread.plain) for run in spread.runs)
                 spread = Spread(spread.plain, [self._same_rows(run, spread.plain) for run in runs])
-        return got, [signed_error(run, spread.plain) for run in spread.runs] if spread else None
+        return got, [_noise(run, spread.plain) for run in spread.runs] if spread else None
 
     def _same_rows(self, run: Array, plain: Array) -> Array:
         """Put back the rows that an emulated run replaced: another row is no rounding error."""
@@ -238,12 +268,16 @@ class _Output:
         """
         if any(noise.shape != magnitude.shape for noise in noises):
             return np.array(np.inf)  # the emulator got the shape wrong, so elements do not pair up
-        own = reduce(np.maximum, map(np.abs, noises), np.zeros_like(magnitude))
-        bound = np.maximum(_APART * factor * own, self.tolerance.ceiling.allowed(magnitude, 1.0))
+        bound = np.zeros_like(magnitude)
+        for noise in noises:
+            np.maximum(bound, np.abs(noise), out=bound)
+        bound *= _APART * factor
+        np.maximum(bound, self.tolerance.ceiling.allowed(magnitude, 1.0), out=bound)
         held = magnitude > 0
         if self.tolerance.loss is not None:
             held &= _APART * _least_slice_peak(magnitude) < peak(magnitude)
-        return np.where(held, bound, np.inf)
+        np.copyto(bound, np.inf, where=~held)
+        return bound
 
     def limited(self) -> tuple[Difference, Limits]:
         """What was got beside what is wanted, and the limits that the tolerance gives."""
@@ -251,7 +285,8 @@ class _Output:
         pair, rule = Difference(got, self.want), self.tolerance
         if noises and (ends := pair.ends) is not None:
             noises = [np.where(ends, 0, e) if e.shape == ends.shape else e for e in noises]
-        magnitude = np.where(pair.finite, np.abs(pair.want), 0).astype(np.float64)
+        magnitude = np.abs(pair.want, dtype=np.float64)
+        magnitude[~pair.finite] = 0
         size = rms(pair.theirs)
         allowed, allowed_rms = np.array(np.inf), np.inf
         if noises is not None and rule.noise is not None:
@@ -261,8 +296,9 @@ class _Output:
                 self._own_bound(magnitude, noises, rule.noise),
             )
             if rule.noise_rms is not None:
-                worst = max(map(rms, noises), default=0.0)
-                allowed_rms = max(rule.noise_rms * worst, rule.floor * size)
+                sizes = [*map(rms, noises)] or [0.0]
+                allowed_rms = max(rule.noise_rms * max(sizes), rule.floor * size)
+                self.steady = max(sizes) <= _STEADY * min(sizes)
         each = np.minimum(rule.ceiling.allowed(magnitude, size), allowed)
         found = Limits(each, allowed_rms, rule.ceiling.cosine, allowed)
         if noises and rule.noise_rms and all(noise.shape == pair.want.shape for noise in noises):

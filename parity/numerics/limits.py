@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parity.arrays import Array
-from parity.numerics.metrics import cosine, peak, ratio, rms
+from parity.numerics.metrics import cosine, finite_peak, inner, peak, ratio, rms
 
 Finding = dict[str, Any]
 
@@ -88,7 +88,7 @@ def slice_means(values: Array) -> list[Array]:
 
 def gain(error: Array, direction: Array) -> float:
     """The multiple of ``direction`` that fits the error best."""
-    return float(np.vdot(error, direction) / np.vdot(direction, direction))
+    return inner(error, direction) / inner(direction, direction)
 
 
 class Difference:
@@ -96,14 +96,15 @@ class Difference:
 
     def __init__(self, got: Array, want: Array) -> None:
         self.ends: Array | None = None
-        if peak(want[np.isfinite(want)]) > FLOAT_END:
+        if finite_peak(want) > FLOAT_END:
             with np.errstate(invalid="ignore", over="ignore"):
                 alike = np.isfinite(want) & (got * np.sign(want) > FLOAT_END)
             self.ends = ends = alike & (np.abs(want) > FLOAT_END)
             got, want = np.where(ends, 0, got), np.where(ends, 0, want)
         self.got, self.want = got, want
         self.finite = np.isfinite(got) & np.isfinite(want)
-        self.ours, self.theirs = (side[self.finite].astype(np.float64) for side in (got, want))
+        whole = self.finite.all()
+        self.ours, self.theirs = (v.reshape(-1) if whole else v[self.finite] for v in (got, want))
 
     def direction(self, skip: Array | None = None) -> Array:
         """What a wrong scale would scale: the wanted values, or what a block adds to its input."""
@@ -116,7 +117,8 @@ class Difference:
         error = np.abs(signed)
         error_rms = rms(error)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            shares = np.where(error > 0, error / limits.each, 0.0)
+            shares = error / limits.each
+            np.copyto(shares, 0, where=error == 0)
             if 0 < np.count_nonzero(shares > 1) <= _STRAYS * shares.size:
                 stray = (shares > 1) & np.isfinite(limits.rounding)
                 shares = np.where(stray, error / limits.rounding, shares)

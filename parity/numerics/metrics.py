@@ -38,16 +38,25 @@ class Metrics(Model):
         return self.model_copy(update=merged)
 
 
+def inner(one: Array, other: Array) -> float:
+    """The sum of the products, in float64 and without a copy."""
+    return float(np.einsum("i,i->", one.reshape(-1), other.reshape(-1), dtype=np.float64))
+
+
 def rms(values: Array) -> float:
     """The root of the mean square; 0 for no values."""
-    return (
-        math.sqrt(np.square(values, dtype=np.float64).sum() / values.size) if values.size else 0.0
-    )
+    return math.sqrt(inner(values, values) / values.size) if values.size else 0.0
 
 
 def peak(values: Array) -> float:
     """The largest magnitude; 0 for no values."""
-    return float(np.abs(values).max(initial=0))
+    return max(float(values.max(initial=0)), -float(values.min(initial=0)))
+
+
+def finite_peak(values: Array) -> float:
+    """The same among the finite values."""
+    largest = peak(values)
+    return largest if math.isfinite(largest) else peak(values[np.isfinite(values)])
 
 
 def ratio(part: float, whole: float) -> float:
@@ -60,18 +69,20 @@ def ratio(part: float, whole: float) -> float:
 def cosine(got: Array, want: Array, size: float) -> float:
     """The cosine similarity of two flat arrays. ``size`` is ``rms(want)``."""
     norms = rms(got) * size
-    return min(float(np.mean(got * want)) / norms, 1.0) if norms else float((got == want).all())
+    return min(inner(got, want) / got.size / norms, 1.0) if norms else float((got == want).all())
 
 
 def measure(got: Array, want: Array, *, used: float) -> Metrics:
-    """The metrics of two flat float64 arrays of finite values."""
-    error = np.abs(got - want)
-    size = rms(want)
-    relative = np.divide(error, want, out=np.zeros_like(error), where=want != 0)
+    """The metrics of two flat arrays of finite floats."""
+    error, size = np.subtract(got, want, dtype=np.float64), rms(want)
+    largest, typical = peak(error), rms(error)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        relative = np.divide(error, want, out=error)
+    np.copyto(relative, 0, where=want == 0)
     return Metrics(
-        max_abs=peak(error),
+        max_abs=largest,
         max_rel=min(peak(relative), INFINITE),
-        relative_l2=ratio(rms(error), size),
+        relative_l2=ratio(typical, size),
         cosine=cosine(got, want, size),
         used=min(used, INFINITE),
     )

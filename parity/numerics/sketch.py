@@ -19,9 +19,12 @@ def sketch(tensor: Array) -> str:
     6%, wherever in them the difference lies. Up to BUCKETS elements it is exact. Elements that are
     not finite count as zero.
     """
-    values = np.nan_to_num(tensor.astype(np.float64).ravel(), nan=0, posinf=0, neginf=0)
-    signs = stream(0, "sketch").randint(0, 2, values.size, np.int8) * 2 - 1
-    sums = np.bincount(np.arange(values.size) % BUCKETS, values * signs)
+    values = tensor.astype(np.float64).ravel()
+    values[~np.isfinite(values)] = 0
+    values *= stream(0, "sketch").randint(0, 2, values.size, np.int8) * 2 - 1
+    whole = values.size - values.size % BUCKETS
+    sums = values[:whole].reshape(-1, BUCKETS).sum(0)[: values.size]
+    sums[: values.size - whole] += values[whole:]
     limit = np.finfo(np.float32).max
     return base64.b64encode(np.clip(sums, -limit, limit).astype("<f4").tobytes()).decode()
 

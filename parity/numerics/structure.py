@@ -13,7 +13,7 @@ import numpy as np
 
 from parity.arrays import Array
 from parity.numerics.limits import gain, slice_means
-from parity.numerics.metrics import rms
+from parity.numerics.metrics import inner, rms
 
 # Each times the row's multiple of the root-mean-square noise. A tensor has thousands of slices, so
 # some lie further out than the whole does.
@@ -35,7 +35,7 @@ def slice_limits(
     """
     overall = max(map(rms, noises), default=0.0)
     sizes = [np.sqrt(means) for means in slice_means(np.square(want))]
-    runs = zip(*(slice_means(np.square(noise)) for noise in noises), strict=True)
+    runs = zip(*(slice_means(np.square(noise, dtype=np.float64)) for noise in noises), strict=True)
     filled = slice_means((want != 0).astype(np.float32))
     least, found = min(rms(want), 1.0), []
     for size, own, share in zip(sizes, runs, filled, strict=True):
@@ -47,7 +47,7 @@ def slice_limits(
 
 def gain_limit(direction: Array, noises: Sequence[Array], floor: float, multiple: float) -> float:
     """How large a multiple of ``direction`` an error may hold, such as 0.01 for 1%."""
-    energy = float(np.vdot(direction, direction))
+    energy = inner(direction, direction)
     if np.count_nonzero(direction) < _FEWEST_FOR_GAIN or not 0 < energy < math.inf:
         return math.inf
     seen = max((abs(gain(noise, direction)) for noise in noises), default=0.0)

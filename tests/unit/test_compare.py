@@ -43,6 +43,8 @@ def emulate(proto, precision, **feeds):
 class Offset:
     """Noise that moves every element by the same amount."""
 
+    costly = False
+
     def __init__(self, plain, amount):
         self._spread = Spread(plain, [plain + amount])
 

@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from parity.formats import BF16, FP8, FP16, FP32, TF32
+from parity.formats import BF16, FP4, FP8, FP16, FP32, TF32, Format
 from parity.graph.values import stream
 from parity.numerics.onnx.normals import Normals
 
@@ -80,3 +80,14 @@ def test_normals_are_the_generators_own_until_they_repeat(run):
         assert (normals.shift, [values.shape for values in taken]) == (shift, shapes)
         flat = np.concatenate([values.ravel() for values in taken])
         np.testing.assert_allclose(flat, np.resize(period, flat.size), rtol=1e-7)
+
+
+@pytest.mark.parametrize("own", [FP16, BF16, TF32, FP8, FP4, Format(23)])
+@pytest.mark.parametrize("shift", [1, 1.21])
+@pytest.mark.parametrize("truncate", [False, True])
+def test_an_extreme_value_changes_how_no_other_is_rounded(own, shift, truncate):
+    random = np.random.RandomState(0)
+    values = random.standard_normal(5000) * 2.0 ** random.randint(-40, 40, 5000)
+    values = np.concatenate([values, np.arange(-4096, 4096) / 1024]).astype("f4")
+    beside = own.round(np.append(values, np.float32("inf")), truncate=truncate, shift=shift)
+    np.testing.assert_array_equal(own.round(values, truncate=truncate, shift=shift), beside[:-1])

@@ -44,6 +44,7 @@ def sound_runs(emulation: Emulation, output: str, count: int) -> Spread:
 class _Capped:
     emulation: Emulation
     most: int
+    costly = False
 
     def spread(self, output: str, runs: int) -> Spread:
         return sound_runs(self.emulation, output, min(runs, self.most))

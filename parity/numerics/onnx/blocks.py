@@ -8,7 +8,8 @@ and leaves about one product in each block.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
+from dataclasses import dataclass
 
 import onnx
 from onnx import NodeProto, TensorProto, helper
@@ -134,12 +135,18 @@ def _is_square(node: NodeProto) -> bool:
 
 def block_nodes(network: Network, output: str, given: Collection[str]) -> list[NodeProto]:
     """The nodes that turn the values of the ``given`` tensors into those of ``output``."""
-    needed, found = {output}, []
-    for node in reversed(network.nodes):
-        if not needed.isdisjoint(node.output) and network.is_live(node):
-            found.append(node)
-            needed.update(name for name in reads(node) if name not in given)
-    return found[::-1]
+    return network.needed_for(output, _Ends(network.live, given)) if output in network.live else []
+
+
+@dataclass(frozen=True)
+class _Ends:
+    """The tensors that are given, or do not depend on the inputs' values."""
+
+    live: Container[str]
+    given: Container[str]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.given or name not in self.live
 
 
 def exposing(network: Network, tensors: Sequence[str], suffix: str) -> Network:

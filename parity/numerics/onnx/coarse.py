@@ -11,7 +11,7 @@ from onnx import NodeProto
 from parity.arrays import Array, Tensors
 from parity.errors import InputError
 from parity.numerics.compare import Spread
-from parity.numerics.metrics import peak
+from parity.numerics.metrics import finite_peak
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
 from parity.numerics.onnx.kinds import MOVEMENT, PRODUCTS
 from parity.numerics.onnx.network import is_data, reads, writes
@@ -34,7 +34,7 @@ def peaks(graph: Interpreter, batches: Sequence[Tensors]) -> dict[str, float]:
         results = compute(operands)
         for name, value in zip((*reads(node), *writes(node)), (*operands, *results), strict=True):
             if name in graph.network.live and is_float(value):
-                found[name] = max(found.get(name, 0.0), peak(value[np.isfinite(value)]))
+                found[name] = max(found.get(name, 0.0), finite_peak(value))
         return results
 
     for batch in batches:
@@ -47,6 +47,8 @@ class CoarseEmulation:
 
     No runtime quantises more than that, so its distance from float32 bounds a sound engine's.
     """
+
+    costly = False
 
     def __init__(
         self,

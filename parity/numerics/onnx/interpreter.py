@@ -8,24 +8,26 @@ although the CPU has no such kernels.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Collection
-from functools import partial
+import math
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from onnx import NodeProto, TensorProto, checker, helper, numpy_helper
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidGraph
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
-from parity.arrays import Array, Tensors, widen
+from parity.arrays import Array, Tensors, digest, widen
 from parity.errors import EmulationError
-from parity.numerics.metrics import peak
+from parity.numerics.metrics import finite_peak
 from parity.numerics.onnx.conversions import cast, cast_type, quantiser
 from parity.numerics.onnx.evaluator import evaluate
+from parity.numerics.onnx.kernels import Kernel
 from parity.numerics.onnx.kinds import MEASURES, MOVEMENT, POINTWISE, PRODUCTS, QUANTISERS, RANDOM
 from parity.numerics.onnx.network import Network, node_name, reads, writes
-from parity.numerics.onnx.opsets import TOO_NEW, oldest_opsets
+from parity.numerics.onnx.opsets import TOO_NEW
 from parity.shortage import raise_if_short
 
 Operands = list[Any]
@@ -33,11 +35,19 @@ Compute = Callable[[Operands], Operands]
 Hook = Callable[[NodeProto, Operands, Compute], Operands]
 """Called in place of each node that depends on the inputs. Operands follow ``reads(node)``."""
 
-_NEWEST_IR = 10
+_KEPT_BYTES = 128 << 20
+_COSTLY = 500_000  # weights and input values
 _COMPLETE = MOVEMENT | POINTWISE | PRODUCTS
 _NEVER_FOLDED = QUANTISERS | RANDOM
 
-onnxruntime.set_default_logger_severity(3)  # some kernels warn past their session's own setting
+
+@dataclass(frozen=True)
+class Plain:
+    """A run without any hook."""
+
+    tensors: Tensors
+    sizes: Mapping[str, int]
+    """How many values each computed tensor has."""
 
 
 def is_float(value: object) -> bool:
@@ -48,7 +58,7 @@ def is_float(value: object) -> bool:
 def float_peaks(node: NodeProto, operands: Operands, results: Operands) -> dict[str, float]:
     """The largest finite magnitude in each float tensor that the node reads or writes, by name."""
     named = zip((*reads(node), *writes(node)), (*operands, *results), strict=True)
-    return {name: peak(value[np.isfinite(value)]) for name, value in named if is_float(value)}
+    return {name: finite_peak(value) for name, value in named if is_float(value)}
 
 
 class Interpreter:
@@ -57,7 +67,8 @@ class Interpreter:
     def __init__(self, network: Network, *, threads: int = 1) -> None:
         self.network = network
         self.threads = threads
-        self._sessions: dict[tuple[str, ...], onnxruntime.InferenceSession] = {}
+        self._kernels: dict[tuple[tuple[str, ...], int], Kernel] = {}
+        self._results: dict[str, Plain] | None = {}
         self.evaluated: set[tuple[str, ...]] = set()
         """The nodes that ONNX Runtime could not compute, by their outputs."""
         self.constants: dict[str, Any] = {
@@ -88,21 +99,53 @@ class Interpreter:
                     del values[name]
         return {name: values[name] for name in (*self.network.outputs, *watch)}
 
+    def plain(self, feeds: Tensors, watch: Collection[str] = ()) -> Plain:
+        """The same without a hook. Many steps ask for that, so the latest ones are remembered."""
+        kept = self._results
+        key = digest({n: widen(v) for n, v in feeds.items()}, [*watch]) if kept is not None else ""
+        if kept and (found := kept.get(key)):
+            return found
+        sizes: dict[str, int] = {}
+
+        def measure(node: NodeProto, operands: Operands, compute: Compute) -> Operands:
+            results = compute(operands)
+            sizes.update(zip(writes(node), (getattr(r, "size", 0) for r in results), strict=True))
+            return results
+
+        found = Plain(self.run(feeds, measure, watch), sizes)
+        if kept is not None:
+            held = (
+                getattr(v, "nbytes", 0) for own in [*kept.values()] for v in own.tensors.values()
+            )
+            if len(kept) > 64 or sum(held) > _KEPT_BYTES:
+                kept.clear()
+            kept[key] = found
+        return found
+
+    def is_costly(self, feeds: Tensors) -> bool:
+        """Whether a run takes so long that it pays to make as few as will do."""
+        return self._weights + sum(np.size(value) for value in feeds.values()) > _COSTLY
+
+    @cached_property
+    def _weights(self) -> int:
+        return sum(math.prod(entry.dims) for entry in self.network.model.graph.initializer)
+
     def part(self, output: str, given: Collection[str]) -> Interpreter:
         """What computes one tensor from the ``given`` ones. It shares the weights and kernels."""
-        needed, inputs, nodes = {output}, set[str](), []
-        for node, names in reversed(self._nodes):
-            if not needed.isdisjoint(node.output):
-                nodes.append((node, names))
-                inputs.update(name for name in names if name in given)
-                needed.update(name for name in names if name not in given)
-        _ = self.network.live, self.network.float_precision  # found once, for all parts
+        needed = self.network.needed_for(output, given)
+        nodes = [(node, reads(node)) for node in needed if not self._is_folded(node)]
+        inputs = {name for _, names in nodes for name in names if name in given}
+        _ = self.network.live, self.network.float_precision, self._weights  # once for all parts
         part = copy.copy(self)
-        part.network, part._nodes = copy.copy(self.network), nodes[::-1]
+        part._results = None
+        part.network, part._nodes = copy.copy(self.network), nodes
         part.network.outputs = [output]
         part.network.inputs = {name: helper.make_empty_tensor_value_info(name) for name in inputs}
         part._last_use = {name: node for node, names in part._nodes for name in names}
         return part
+
+    def _is_folded(self, node: NodeProto) -> bool:
+        return writes(node)[0] in self.constants
 
     def compute(self, node: NodeProto, operands: Operands) -> Operands:
         """Run a node that is not in the graph. Its outputs' names have to be its own."""
@@ -129,10 +172,11 @@ class Interpreter:
         key, model = tuple(node.output), self.network.model
         if key in self.evaluated and (results := evaluate(node, model, named)) is not None:
             return results
+        threads = self.threads if node.op_type in PRODUCTS else 1
         try:
-            if key not in self._sessions:
-                self._sessions[key] = self._session(node, named)
-            return list(self._sessions[key].run(None, named))
+            if (key, threads) not in self._kernels:
+                self._kernels[key, threads] = Kernel(node, model, named, threads)
+            return self._kernels[key, threads](named)
         except Exception as error:
             lacking = isinstance(error, NoKernel) or TOO_NEW in str(error)
             # What ONNX Runtime refuses of the commonest ops is the operands' fault.
@@ -141,26 +185,6 @@ class Interpreter:
                 raise
         self.evaluated.add(key)
         return results
-
-    def _session(self, node: NodeProto, named: dict[str, Any]) -> onnxruntime.InferenceSession:
-        inputs = [_described(name, value) for name, value in named.items()]
-        outputs = [helper.make_empty_tensor_value_info(name) for name in writes(node)]
-        source = self.network.model
-        model = helper.make_model(
-            helper.make_graph([node], "node", inputs, outputs),
-            opset_imports=oldest_opsets(source, [node]),
-            ir_version=min(source.ir_version, _NEWEST_IR),
-            functions=source.functions,
-        )
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads = self.threads if node.op_type == "Conv" else 1
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.enable_cpu_mem_arena = False
-        options.log_severity_level = 4
-        return onnxruntime.InferenceSession(
-            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-        )
 
 
 def zero_point(graph: Interpreter, tensor: str) -> float | None:
@@ -184,10 +208,3 @@ def _stored(tensor: TensorProto) -> Array:
         return widen(numpy_helper.to_array(tensor))
     except (ValueError, TypeError, KeyError, OSError, checker.ValidationError) as error:
         raise EmulationError(f"cannot read the weight {tensor.name!r}: {error}") from None
-
-
-def _described(name: str, value: Any) -> Any:
-    if isinstance(value, list):
-        kind = helper.np_dtype_to_tensor_dtype(value[0].dtype) if value else TensorProto.FLOAT
-        return helper.make_tensor_sequence_value_info(name, kind, None)
-    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -183,6 +183,20 @@ class Network:
     def is_live(self, node: NodeProto) -> bool:
         """Whether the node works on the inputs' values."""
         return not self.live.isdisjoint(node.output)
+
+    def needed_for(self, output: str, given: Container[str]) -> list[NodeProto]:
+        """The nodes that compute a tensor from the ``given`` ones, in their order."""
+        found, pending = set[int](), [output]
+        while pending:
+            place = self._places.get(pending.pop())
+            if place is not None and place not in found:
+                found.add(place)
+                pending += (name for name in reads(self.nodes[place]) if name not in given)
+        return [self.nodes[place] for place in sorted(found)]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, node in enumerate(self.nodes) for name in writes(node)}
 
     def inferred(self) -> onnx.GraphProto:
         """The graph's outline, with the types and shapes that ONNX can infer."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -64,6 +65,8 @@ class Emulation:
         if sums_in_fp32:
             self._arithmetic = replace(self._arithmetic, accumulator=FP32)
         self._names = names or {name: name for name in self._network.outputs}
+        self.costly = interpreter.is_costly(feeds)
+        self._lock = threading.Lock()  # a run may be made ahead, in another thread
         self._runs: list[Tensors] = []
         self._energy: dict[str, Array] = {}
         rankings = map(self._ranking, self._network.outputs)
@@ -71,7 +74,7 @@ class Emulation:
 
     @cached_property
     def _plain(self) -> Tensors:
-        return self._interpreter.run(self._feeds, watch=self._watched)
+        return self._interpreter.plain(self._feeds, self._watched).tensors
 
     @property
     def outputs(self) -> Tensors:
@@ -141,9 +144,11 @@ class Emulation:
         return node if node is not None and node.op_type in _RANKINGS else None
 
     def _spread(self, tensor: str, runs: int) -> Spread:
-        while len(self._runs) < runs:
-            hook = RoundedRun(self._interpreter, self._arithmetic, len(self._runs), self._energy)
-            self._runs.append(self._interpreter.run(self._feeds, hook, self._watched))
+        with self._lock:
+            while len(self._runs) < runs:
+                number = len(self._runs)
+                hook = RoundedRun(self._interpreter, self._arithmetic, number, self._energy)
+                self._runs.append(self._interpreter.run(self._feeds, hook, self._watched))
         plain = self._plain[tensor]
         comparable = [run[tensor] for run in self._runs[:runs] if run[tensor].shape == plain.shape]
         return Spread(np.atleast_1d(plain), [np.atleast_1d(run) for run in comparable])

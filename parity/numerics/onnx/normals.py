@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import cache
 
 import numpy as np
@@ -19,7 +18,7 @@ def _start(run: int) -> tuple[float, Array]:
     """The factor on the run's grid, and its values."""
     random = stream(run, "rounding")
     shift = 2.0 ** random.uniform(-0.5, 0.5) if run else 1.0
-    values = random.standard_normal(_PERIOD)
+    values = random.standard_normal(_PERIOD).astype(np.float32)
     values.flags.writeable = False
     return shift, values
 
@@ -33,8 +32,13 @@ class Normals:
 
     def take(self, shape: Shape) -> Array:
         """The next values."""
-        start, size = self._next, math.prod(shape)
-        self._next = (start + size) % _PERIOD
-        if start + size <= _PERIOD:
-            return self._values[start : start + size].reshape(shape)
-        return np.resize(np.roll(self._values.astype(np.float32), -start), shape)
+        return self.times(np.ones(shape, np.float32))
+
+    def times(self, deviations: Array) -> Array:
+        """Multiply a contiguous array by the next values, in place."""
+        flat, done = deviations.reshape(-1), 0
+        while done < flat.size:
+            values = self._values[self._next : self._next + flat.size - done]
+            flat[done : done + values.size] *= values
+            done, self._next = done + values.size, (self._next + values.size) % _PERIOD
+        return deviations

@@ -20,6 +20,8 @@ from parity.precisions import PrecisionSpec
 _PRODUCTS = PRODUCTS | {"Einsum"}
 _APPROXIMATED = frozenset({"Erf", "Exp", "Gelu", "Mish", "Sigmoid", "Softplus", "Tanh"})
 _SUMS = frozenset({"AveragePool", "GlobalAveragePool", "ReduceMean", "ReduceSum"})
+_ON_THE_GRID = (MOVEMENT - {"Cast"}) | {"Abs", "Max", "MaxPool", "Min", "Neg", "Relu", "Where"}
+"""The ops whose results are rounded if their operands are."""
 _SCORES = {"TopK": 0, "NonMaxSuppression": 1}  # the operand by which they choose
 
 # Values this close to a quantiser's step, relative to their size, may land on either side.
@@ -74,12 +76,13 @@ class RoundedRun:
             operands[scores] = jittered.astype(np.float32)
         results = compute(operands)
         if self._sums_matter(node) and is_float(results[0]) and results[0].size:
-            results[0] = results[0] + self._summing_error(node, operands, results[0], compute)
+            error = self._summing_error(node, operands, results[0], compute)
+            results[0] = np.add(results[0], error, out=error)
         if node.op_type in _APPROXIMATED:
             results[0] = self.approximated(results[0])
         if node.op_type == "Resize" and _interpolates(node) and is_float(results[0]):
             results[0] = results[0] + self._sampling_error(operands[0], results[0])
-        if node.op_type in MOVEMENT - {"Cast"}:
+        if node.op_type in _ON_THE_GRID:
             return results
         return [self.stored(value) for value in results]
 
@@ -162,29 +165,32 @@ class RoundedRun:
             count = len(operands) if node.op_type == "Einsum" else 1 + (node.op_type in PRODUCTS)
             squares = [np.square(value) for value in operands[:count]]
             rest = [np.zeros_like(v) if is_float(v) else v for v in operands[count:]]
-            energy = np.abs(compute(squares + rest)[0])
-            energy = energy + _swing(node, operands, compute)
-            averaged = node.op_type in _SUMS - {"ReduceSum"}
-            energy = energy / terms if averaged else energy
+            energy = np.asarray(np.abs(compute(squares + rest)[0]))
+            if (swing := _swing(node, operands, compute)) is not None:
+                energy += swing
+            energy /= 2 * (terms if node.op_type in _SUMS - {"ReduceSum"} else 1)
             if energy.nbytes + sum(kept.nbytes for kept in self._energy.values()) < _KEPT_BYTES:
                 self._energy[node.output[0]] = energy
         accumulator = self._arithmetic.accumulator if node.op_type in _PRODUCTS else FP32
         steps = _steps(terms, accumulator)
         if energy.shape != result.shape:
             return np.zeros_like(result)
-        deviation = accumulator.noise * np.sqrt(steps * (np.square(result) / 3 + energy / 6))
-        error = (self._random.take(result.shape) * deviation).astype(np.float32, copy=False)
-        return np.where(np.isfinite(error), error, np.float32(0))
+        error = np.square(result, out=np.empty(result.shape, np.float32))
+        np.sqrt(np.add(error, energy, out=error), out=error)
+        error *= np.float32(accumulator.noise * math.sqrt(steps / 3))
+        if not np.isfinite(error.max()):
+            error[~np.isfinite(error)] = 0
+        return self._random.times(error)
 
 
-def _swing(node: NodeProto, operands: Operands, compute: Compute) -> Array | float:
+def _swing(node: NodeProto, operands: Operands, compute: Compute) -> Array | None:
     """What a large window adds to a convolution's energy.
 
     Neighbouring pixels are alike. So under an edge filter, the running sum grows far beyond the
     result over one half of the window, and returns over the other.
     """
     if node.op_type != "Conv" or (rows := operands[1].shape[2]) < _LARGE_WINDOW:
-        return 0.0
+        return None
     upper = operands[1].copy()
     upper[:, :, rows // 2 :] = 0
     unbiased = [operands[0], upper, *map(np.zeros_like, operands[2:])]
