@@ -9,7 +9,14 @@ from functools import cache
 from typing import Annotated, Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from pydantic import AfterValidator, BeforeValidator, TypeAdapter, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from parity.documents.model import (
     FrameworkField,
@@ -98,6 +105,7 @@ class Situation:
     outside: bool = False
     opset: int | None = None
     dynamic: bool = False
+    case: str = ""
 
 
 class NodePattern(Model):
@@ -175,6 +183,8 @@ class NodePattern(Model):
 class Condition(Model):
     """When a fault shows. Everything that is given must hold."""
 
+    cases: Annotated[Some[Text], Field(exclude_if=lambda names: not names)] = ()
+    """As they stand in the items' names, before the ``::``."""
     frameworks: Some[FrameworkField] = ()
     targets: Some[TargetField] = ()
     precisions: Some[PrecisionField] = ()
@@ -199,6 +209,7 @@ class Condition(Model):
     def holds(self, now: Situation) -> bool:
         """Whether the situation is one of these."""
         route = (
+            (now.case, self.cases),
             (now.framework, self.frameworks),
             (now.target, self.targets),
             (now.precision, self.precisions),

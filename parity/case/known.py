@@ -30,6 +30,7 @@ from parity.results.outcome import Outcome
 
 FaultKind = Literal["wrong", "error", "lack", "fallback"]
 _Wrong = Literal["values", "nonfinite", "shape", "dtype"]
+_LIMIT = 10.0  # far above a wrong formula's error, and far below that of memory left unwritten
 
 
 def _version_range(text: str) -> str:
@@ -56,7 +57,9 @@ class Bound(Model):
     """The result must pass at this coarser precision's tolerance."""
     max_abs: NonNegative | None = None
     wrong: Many[Annotated[_Wrong, one_of("mismatch", get_args(_Wrong))]] = ()
-    """What may be wrong, by any amount, in the outputs that depend on the condition's node."""
+    """What may be wrong in the outputs that depend on the condition's node."""
+    limit: Annotated[NonNegative, Field(exclude_if=lambda limit: limit == _LIMIT)] = _LIMIT
+    """How far off ``wrong`` values may be: the relative L2 error, or else the largest one."""
     message: Annotated[Text, AfterValidator(_pattern)] | None = None
     """For an error, a wrong shape or dtype, or a fallback: what its message must contain."""
 
@@ -75,7 +78,9 @@ class Bound(Model):
         if found and found.kind in ("values", "ceiling"):
             if self.max_abs is not None:
                 return outcome.metrics[found.output].max_abs <= self.max_abs
-            return bool(self.precision) or "values" in self.wrong
+            size = outcome.metrics.get(found.output)
+            limited = size is not None and min(size.relative_l2, size.max_abs) <= self.limit
+            return bool(self.precision) or ("values" in self.wrong and limited)
         worded = found is None or found.kind in ("missing", "shape", "dtype")
         return (
             bool(found and found.kind in self.wrong)
@@ -136,10 +141,8 @@ class KnownFault(Fault):
 
     @model_validator(mode="after")
     def _check(self) -> KnownFault:
-        if self.bound.wrong and not self.when.node:
-            raise InputError(
-                "sets no limit on the error, so it needs when.node", ("bound", "wrong")
-            )
+        if self.bound.wrong and not (self.when.node or self.when.cases):
+            raise InputError("excuses much, so it needs when.node", ("bound", "wrong"))
         return self
 
     def triggered(self, now: Situation) -> bool:

@@ -287,7 +287,8 @@ class OnnxBuild(Build):
             family=recipe.family,
             builder=recipe.builder,
             shape_values=recipe.shape_values,
-            kept=network.tensors_of(recipe.builder.keep_fp32),
+            kept=network.layers_of(recipe.builder.keep_fp32),
+            typed=self.as_it_is,
             wide=[n for n in network.outputs if network.types.get(n) == onnx.TensorProto.INT64],
         )
 

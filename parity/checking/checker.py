@@ -172,6 +172,7 @@ class Checker:
             variant=item.variant,
             case_hash=bundle.manifest.case_hash if bundle else item.case.content_hash,
             description=item.case.description,
+            saved_model=item.case.model is not None,
             seconds=round(time.monotonic() - started, 3),
             **fields,
         )

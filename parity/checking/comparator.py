@@ -106,7 +106,7 @@ class Comparator:
         self, got: Tensors, want: Tensors, graph: Interpreter | None, precision: Precision
     ) -> Comparison:
         """Compare two results that may differ by this precision's noise in this graph."""
-        if precision == "fp16":
+        if precision == "fp16" and (graph is None or graph.network.has_empty_windows):
             got = {name: unsaturated(value, want.get(name)) for name, value in got.items()}
         noise = self.emulation(graph, precision) if graph else None
         return self.compare(got, want, self.tolerance(precision), noise)

@@ -229,6 +229,7 @@ class Runner:
             outside=bool(coverage and coverage.outside),
             opset=self._planner.opset(draw.binding),
             dynamic=bool(self._planner.opened),
+            case=item.case_id,
         )
 
     def _steer(self, seen: list[_Checked]) -> None:

@@ -103,6 +103,9 @@ def check(
         Path | None, option("FILE", "Write a *.parity.yaml file that repeats this check.")
     ] = None,
     verbose: VerboseOption = 0,
+    host_code: Annotated[
+        bool, typer.Option("--host-code", help="Let --engine run the code that its file holds.")
+    ] = False,
 ) -> None:
     """Check a saved model against TensorRT. Options that name things can be repeated."""
     from parity.case.settings import Settings, load_config
@@ -158,6 +161,7 @@ def check(
             plugins=plugin,
             keep_fp32=keep_fp32,
             specialization=specialization,
+            host_code=host_code or None,
             min_nodes=min_nodes,
             exclude=_words(exclude),
             max_batch=max_batch,

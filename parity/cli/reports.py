@@ -1,4 +1,4 @@
-"""``parity report``, ``diff``, ``merge``, ``schema``, ``ops`` and ``faults``."""
+"""``parity report``, ``diff``, ``merge``, ``adopt``, ``schema``, ``ops`` and ``faults``."""
 
 from __future__ import annotations
 
@@ -71,6 +71,21 @@ def merge(
     merged.save(json)
     print(terminal.run_text(merged))
     raise typer.Exit(int(merged.failed))
+
+
+def adopt(run: Annotated[Path, typer.Argument(help="The record of a run that failed.")]) -> None:
+    """Print a run's failures as known faults of that release, to review and add to parity.yaml."""
+    from parity.errors import InputError
+    from parity.reports.record import load_record
+    from parity.reports.text import count
+    from parity.workflows.adopt import adoptable, adoption_text, declarations
+
+    record = load_record(run)
+    if not (found := declarations(record)):
+        raise InputError(f"{run} has no failure of a target that a bound can be put on")
+    print(adoption_text(found), end="")
+    if rest := sum(result.failed and not adoptable(result) for result in record.results):
+        print(f"# Left out, as not the target's: {count(rest, 'failure')}.")
 
 
 def schema(kind: Annotated[str, typer.Argument(help="record or case.")] = "record") -> None:

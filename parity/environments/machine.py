@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from parity.documents.model import Model
+from parity.environments.gpus import Gpu as Gpu
+from parity.environments.gpus import by_cuda_driver, by_management_library
 
 _WORKER_BYTES = 2_800_000_000
 """An xdist worker with its frameworks."""
@@ -17,60 +18,25 @@ _WORKER_GPU_MIB = 2048
 """Room for a CUDA context, TensorRT's libraries and small engines."""
 
 
-class Gpu(Model):
-    """One GPU, as the driver describes it."""
-
-    name: str
-    capability: str
-    memory_mib: int
-    driver: str
-    uuid: str
-
-
 @cache
 def visible_gpus() -> tuple[Gpu, ...]:
     """The GPUs that CUDA_VISIBLE_DEVICES leaves, in its order. No CUDA context is created."""
-    import pynvml
-
-    try:
-        pynvml.nvmlInit()
-        handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
-        gpus = [_describe(handle) for handle in handles]
-        pynvml.nvmlShutdown()
-    except pynvml.NVMLError:
-        return ()
+    listed = by_management_library()
+    if not any(listed):
+        return (*by_cuda_driver(),)  # which has applied the variable itself
     mask = os.environ.get("CUDA_VISIBLE_DEVICES")
     if mask is None:
-        return tuple(gpus)
+        return tuple(gpu for parts in listed for gpu in parts)
     chosen = []
     for entry in map(str.strip, mask.split(",")):
-        if entry.startswith("MIG-") and gpus:
-            return (gpus[0].model_copy(update={"uuid": entry}),)
-        named = [
-            gpu
-            for index, gpu in enumerate(gpus)
-            if entry == str(index) or (entry.startswith("GPU-") and gpu.uuid.startswith(entry))
-        ]
-        if not named:
+        if entry.isdecimal() and int(entry) < len(listed):
+            chosen += listed[int(entry)][:1]
+            continue
+        named = [gpu for parts in listed for gpu in parts if gpu.uuid.startswith(entry)]
+        if not (entry.startswith(("GPU-", "MIG-")) and named):
             break  # CUDA ignores everything from the first entry that it does not know
         chosen.append(named[0])
     return tuple(chosen)
-
-
-def _describe(handle: object) -> Gpu:
-    import pynvml
-
-    try:
-        memory = pynvml.nvmlDeviceGetMemoryInfo(handle).total >> 20
-    except pynvml.NVMLError:  # GPUs that share the host's memory do not say
-        memory = 0
-    return Gpu(
-        name=pynvml.nvmlDeviceGetName(handle),
-        capability="{}.{}".format(*pynvml.nvmlDeviceGetCudaComputeCapability(handle)),
-        memory_mib=memory,
-        driver=pynvml.nvmlSystemGetDriverVersion(),
-        uuid=pynvml.nvmlDeviceGetUUID(handle),
-    )
 
 
 def cores() -> int:

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from parity.arrays import digest
+from parity.environments.found import contents
 from parity.environments.machine import Gpu
-from parity.environments.provision import Progress, provide
+from parity.environments.provision import Progress, location, provide
 from parity.environments.specs import EnvironmentSpec, complete
 from parity.environments.store import Store
 from parity.environments.worker import Worker, WorkerError
@@ -53,6 +54,8 @@ class Pool:
         spec, gpu = complete(role, given, self.gpu), gpu and self.gpu is not None
         key = digest(module, spec.model_dump(mode="json"), gpu)
         if key not in self._known:
+            if role == "tensorrt" and given is None and spec.interpreter:
+                self.progress(f"using the TensorRT that is installed for {spec.interpreter}")
             try:
                 self._known[key] = self._open(role, spec, module, gpu)
             except (SetupError, UnavailableError) as error:
@@ -71,6 +74,8 @@ class Pool:
     def _open(self, role: str, spec: EnvironmentSpec, module: str, gpu: bool) -> Environment:
         python = provide(spec, self.progress, self.wheels)
         variables = self._variables(spec, python, gpu)
+        if role == "tensorrt" and spec.interpreter:
+            variables |= self._with_cuda_bindings(spec.interpreter, variables)
         worker = Worker(role, python, variables, timeout=self.timeout, module=module)
         try:
             versions = worker.call("parity.environments.inventory:inventory", module=module)
@@ -81,6 +86,25 @@ class Pool:
         identity = digest(versions, sorted(spec.packages), tuning, dict(spec.env))
         editable = spec.interpreter or not module.startswith("parity.")
         return Environment(worker, versions, None if editable else identity)
+
+    def _with_cuda_bindings(self, interpreter: str, variables: Mapping[str, str]) -> dict[str, str]:
+        """A user's TensorRT may come without them. They are added without changing it."""
+        found = contents(interpreter)
+        if "cuda.bindings" in found.modules or found.modules.isdisjoint(
+            {"tensorrt", "tensorrt_rtx"}
+        ):
+            return {}
+        python = "{}.{}".format(*found.python)
+        extra = EnvironmentSpec(python=python, packages=("cuda-bindings==12.*",))
+        provide(
+            extra := extra.model_copy(update={"preset": "cuda-bindings"}),
+            self.progress,
+            self.wheels,
+        )
+        folder = location(extra) / f"lib/python{python}/site-packages"
+        return {
+            "PYTHONPATH": os.pathsep.join(filter(None, (variables.get("PYTHONPATH"), str(folder))))
+        }
 
     def _variables(self, spec: EnvironmentSpec, python: Path, gpu: bool) -> dict[str, str]:
         env = dict(os.environ)

@@ -38,6 +38,14 @@ tensorrt-10:
   python: "3.11"
   packages: [tensorrt-cu12==10.16.1.11, cuda-bindings==12.*, numpy==2.4.6]
 
+tensorrt-8.6:
+  python: "3.10"
+  packages:
+    - tensorrt==8.6.0
+    - nvidia-cudnn-cu12==8.9.*
+    - cuda-bindings==12.*
+    - numpy==1.23.5
+
 tensorrt-8.5:
   python: "3.10"
   packages:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import platform
 import re
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,6 +18,7 @@ from packaging.version import Version
 from platformdirs import user_cache_path
 
 from parity.arrays import digest
+from parity.environments.indexes import uv_variables
 from parity.environments.process import ChildProcess, fate, was_killed
 from parity.environments.specs import EnvironmentSpec
 from parity.errors import SetupError, UnavailableError
@@ -24,6 +27,7 @@ from parity.shortage import machine_fault, raise_if_short
 Progress = Callable[[str], None]
 
 _READY = "parity-ready"
+_QUIET_SECONDS = 30
 
 _NO_NETWORK = re.compile("network was disabled|[Nn]etwork connectivity is disabled|error sending")
 
@@ -88,6 +92,10 @@ def _make(spec: EnvironmentSpec, folder: Path, progress: Progress, wheels: str |
     install += _offline(wheels)
     if failure := _uv([*install, "--", *spec.packages], report):
         cause = f"{' '.join(spec.packages)} does not install"
+        if "matching platform tag" in " ".join(failure.split()):
+            raise UnavailableError(
+                f"{spec.preset} has no build for this machine ({platform.machine()}):\n{failure}"
+            )
         if not wheels and _NO_NETWORK.search(" ".join(failure.split())):
             cause += (
                 ", since the package index cannot be reached. Run `parity env` once with a "
@@ -125,6 +133,7 @@ def releases(
             command + _offline(wheels),
             input=f"{package}>={after},<{found[0]}",
             cwd=_neutral_folder(),
+            env=None if wheels else uv_variables(),
             capture_output=True,
             text=True,
         )
@@ -149,20 +158,28 @@ def _uv(arguments: list[str | Path], report: Progress) -> str | None:
     child = ChildProcess(  # an orphan would go on writing where the next run makes the environment
         [find_uv_bin(), "--color=never", *arguments],
         cwd=_neutral_folder(),
+        env=None if "--no-index" in arguments else uv_variables(),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
     )
-    lines = []
+    lines, done, started = [], threading.Event(), time.monotonic()
+
+    def remind() -> None:  # TensorRT's packages download gigabytes while they are "built"
+        while not done.wait(_QUIET_SECONDS):
+            report(f"still installing, after {time.monotonic() - started:.0f} s")
+
+    threading.Thread(target=remind, daemon=True).start()
     with child.process as process:
         try:
             for line in process.stdout or ():
                 lines.append(line.rstrip())
-                if line.startswith(("Resolved", "Downloading", "Installed")):
+                if line.strip().startswith(("Resolved", "Downloading", "Building", "Installed")):
                     report(line.strip())
             status = process.wait()
         finally:
+            done.set()
             child.stop()
     if status == 0:
         return None

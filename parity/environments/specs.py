@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import platform
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +16,7 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from parity.documents.model import Many, Model, PathText, located
 from parity.documents.yaml import Document
+from parity.environments.found import installed_tensorrt
 from parity.environments.machine import Gpu
 from parity.errors import InputError, SetupError, unknown
 from parity.registry import ROLES
@@ -83,13 +85,15 @@ def default_tensorrt(gpu: Gpu | None) -> str:
         return "tensorrt-rtx"
     if tuple(map(int, gpu.capability.split("."))) < (7, 5):
         return "tensorrt-8.5"
-    return "tensorrt-11" if int(gpu.driver.split(".")[0]) >= 580 else "tensorrt-11-cuda12"
+    return "tensorrt-11" if gpu.has_cuda_13 else "tensorrt-11-cuda12"
 
 
 def complete(role: str, given: EnvironmentSpec | None, gpu: Gpu | None) -> EnvironmentSpec:
     """Fill in what ``given`` leaves to the role's preset. Its pins replace the preset's."""
     if given is None and ROLES[role].harness_python:
         return EnvironmentSpec(interpreter=sys.executable)
+    if given is None and role == "tensorrt" and (own := installed_tensorrt(has_gpu=bool(gpu))):
+        return EnvironmentSpec(interpreter=own)
     given = given or EnvironmentSpec()
     if given.interpreter:
         return given
@@ -100,13 +104,19 @@ def complete(role: str, given: EnvironmentSpec | None, gpu: Gpu | None) -> Envir
     if name not in presets():
         raise SetupError(f"{role} has no environment: its spec needs pins or harness_python")
     base = presets()[name]
-    merged = {project(text): text for text in base.packages} | pins
+    merged = {project(text): text for text in for_machine(base.packages, platform.machine())} | pins
     return EnvironmentSpec(
         preset=name,
         python=given.python or base.python,
         packages=tuple(merged.values()),
         env={**base.env, **given.env},
     )
+
+
+def for_machine(packages: Sequence[str], machine: str) -> list[str]:
+    """On Arm, TensorFlow's build for the CPU has the plain name."""
+    arm = machine == "aarch64"
+    return [text.replace("tensorflow-cpu", "tensorflow") if arm else text for text in packages]
 
 
 def _tensorrt_for(pins: Mapping[str, str]) -> str | None:
@@ -116,7 +126,7 @@ def _tensorrt_for(pins: Mapping[str, str]) -> str | None:
     if "tensorrt" not in pins:
         return None
     if "==8." in pins["tensorrt"]:
-        return "tensorrt-8.5"
+        return "tensorrt-8.6" if "==8.6" in pins["tensorrt"] else "tensorrt-8.5"
     return "tensorrt-10" if "-cu12" in pins["tensorrt"] else "tensorrt-11"
 
 

@@ -57,7 +57,8 @@ class ShippedEngine:
             title = f"{target.runtime.package} {target.runtime.version}"
             raise InputError(
                 f"{title} cannot load {self.path}: {brief(error)}\nAn engine loads only in the "
-                "release that built it; choose that with --env tensorrt=..."
+                "release that built it; choose that with --env tensorrt=... A version-compatible "
+                "one runs code from its file, so if you trust that, give --host-code"
             ) from None
 
     def _inputs(self, ours: Mapping[str, Declared]) -> dict[str, str]:

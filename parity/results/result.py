@@ -57,6 +57,8 @@ class Result(Model):
     """Identifies the graph, its weights and its first input. Only equal ones are comparable."""
     draws: tuple[str, ...] = ()
     description: str = ""
+    saved_model: bool = False
+    """Whether the case names a model, and is no graph of ops."""
     message: str = ""
     """The cause and any notes, for people."""
     cause: Cause | None = None

@@ -56,8 +56,10 @@ class Request:
     family: str | None = None
     """Builds of one family have much the same layers, so the later ones can reuse timings."""
     builder: Builder = field(default_factory=Builder)
-    kept: Sequence[str] = ()
-    """The tensors that the builder's ``keep_fp32`` nodes compute."""
+    kept: Mapping[str, list[str]] = field(default_factory=dict)
+    """The outputs of each ``keep_fp32`` node, under the name that TensorRT's parser gives it."""
+    typed: bool = False
+    """Whether the model's own types or quantisers say how it computes."""
     anew: bool = False
     """Whether an engine from an earlier build will not do."""
     wide: Sequence[str] = ()

@@ -46,6 +46,8 @@ class Builder(Model):
     """ONNX nodes that stay in float32 at every precision."""
     specialization: Annotated[Strategy, one_of("specialization", STRATEGIES)] = "lazy"
     """How TensorRT-RTX treats a new shape. With ``lazy``, both kinds of kernel are judged."""
+    host_code: Annotated[bool, Field(exclude_if=lambda allowed: not allowed)] = False
+    """Whether a given engine may run the code that it holds, as a version-compatible one has to."""
     min_nodes: Positive = 3
     """The fewest nodes for which a framework makes an engine."""
     exclude: Many[Text] = ()

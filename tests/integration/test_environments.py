@@ -1,15 +1,25 @@
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import onnx
 import pytest
+from onnx_graphs import mlp
+from uv import find_uv_bin
 
 import parity
 from parity.checking import checker
-from parity.environments import provision
+from parity.environments import found, indexes, provision
 from parity.environments.machine import Gpu
-from parity.environments.specs import EnvironmentSpec, complete, default_tensorrt
-from parity.errors import SetupError
+from parity.environments.specs import (
+    EnvironmentSpec,
+    complete,
+    default_tensorrt,
+    for_machine,
+    presets,
+)
+from parity.errors import SetupError, UnavailableError
 
 PYTHON = "{}.{}".format(*sys.version_info)
 
@@ -125,3 +135,50 @@ def test_env_and_doctor_install_nothing_and_say_how(command):
     assert not (provision.cache_folder() / "envs").exists()
     wrong = command("env", "tensorflw")
     assert (wrong.returncode, "did you mean 'tensorflow'" in wrong.stderr) == (2, True)
+
+
+@pytest.mark.usefixtures("empty_cache")
+def test_a_package_without_a_build_for_this_machine_is_unavailable():
+    with pytest.raises(UnavailableError, match="has no build for this machine"):
+        provision.provide(tiny("pywin32==308"), print)
+
+
+@pytest.mark.parametrize("name", ["tensorflow", "litert"])
+def test_presets_resolve_on_arm(name):
+    preset = presets()[name]
+    command = [find_uv_bin(), "pip", "compile", "-", "--python-version", preset.python]
+    done = subprocess.run(
+        [*command, "--python-platform", "aarch64-manylinux_2_31", "--only-binary", ":all:"],
+        input="\n".join(for_machine(preset.packages, "aarch64")),
+        env=indexes.uv_variables(),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.usefixtures("empty_cache")
+def test_what_pip_is_told_holds_for_uv(tmp_path, monkeypatch):
+    provision.download_wheels(tiny("six==1.15.0"), tmp_path / "index/six", print)
+    wheel = next((tmp_path / "index/six").glob("six*")).name
+    (tmp_path / "index/six/index.html").write_text(f'<a href="{wheel}">{wheel}</a>')
+    (tmp_path / "pip.conf").write_text(f"[global]\nindex-url = {(tmp_path / 'index').as_uri()}\n")
+    for name in [name for name in os.environ if name.startswith(("UV_", "PIP_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    assert version_in(provision.provide(tiny("six==1.15.0"), print)) == "1.15.0"
+    with pytest.raises(SetupError, match="does not install"):  # so no other index was asked
+        provision.provide(tiny("six==1.14.0"), print)
+
+
+def test_a_tensorrt_that_is_installed_is_used_and_named(command, shared_checker, tmp_path):
+    python = provision.provide(
+        complete("tensorrt", EnvironmentSpec(preset="tensorrt-rtx"), None), print
+    )
+    assert "tensorrt_rtx" in found.contents(str(python)).modules
+    onnx.save(mlp(), tmp_path / "m.onnx")
+    env = {**os.environ, "PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}"}
+    done = command("check", "m.onnx", "--precision", "tf32", env=env)
+    assert f"using the TensorRT that is installed for {python.parent}" in done.stderr
+    assert "built 1 engine" in done.stdout

@@ -1,6 +1,9 @@
+import functools
+
 import numpy as np
 import planting
 import pytest
+import yaml
 
 import parity
 from parity.case.conditions import Condition, NodePattern, Situation
@@ -9,7 +12,7 @@ from parity.graph import ops
 from parity.reports.matrix import warnings
 from parity.reports.record import Machine, Record
 
-ANY_SIZE = {"wrong": "values"}
+WRONG = {"wrong": "values"}
 BRANCHES = {
     "inputs": {"x": {"shape": [2, 3, 6, 5]}},
     "graph": [
@@ -118,19 +121,19 @@ def test_a_fault_without_a_bound_is_listed_and_excuses_nothing():
         KnownFault.model_validate(fault(bound=None)[0])
 
 
-def test_an_error_of_any_size_needs_a_node():
+def test_a_wrong_formula_needs_a_node():
     with pytest.raises(ValueError, match=r"needs when\.node"):
-        KnownFault.model_validate(fault(when={}, bound=ANY_SIZE)[0])
+        KnownFault.model_validate(fault(when={}, bound=WRONG)[0])
 
 
-def test_an_error_of_any_size_is_known_in_the_outputs_of_its_node(check, monkeypatch):
+def test_a_wrong_formula_is_known_in_the_outputs_of_its_node(check, monkeypatch):
     planting.in_export(monkeypatch, flip_kernels(3))
-    result = check(**BRANCHES, known_faults=fault(bound=ANY_SIZE))
+    result = check(**BRANCHES, known_faults=fault(bound=WRONG))
     assert (result.verdict, result.known) == ("known", ("planted",))
 
 
 @pytest.mark.parametrize("outputs", [["three", "two"], ["two", "three"]])
-@pytest.mark.parametrize("bound", [ANY_SIZE, {"max_abs": 1000}])
+@pytest.mark.parametrize("bound", [WRONG, {"max_abs": 1000}])
 def test_a_known_fault_hides_no_export_fault_in_another_output(check, monkeypatch, outputs, bound):
     planting.in_export(monkeypatch, flip_kernels(2, 3))
     result = check(**BRANCHES | {"outputs": outputs}, known_faults=fault(bound=bound))
@@ -139,17 +142,17 @@ def test_a_known_fault_hides_no_export_fault_in_another_output(check, monkeypatc
 
 
 @pytest.mark.parametrize(("size", "output"), [(3, "three"), (2, "two")])
-def test_an_export_error_of_any_size_hides_no_engine_fault(check, monkeypatch, size, output):
+def test_an_export_with_wrong_values_hides_no_engine_fault(check, monkeypatch, size, output):
     planting.in_export(monkeypatch, flip_kernels(3))
     planting.in_engine(monkeypatch, flip_kernels(size, axis=-2))
-    result = check(**BRANCHES, known_faults=fault(bound=ANY_SIZE))
+    result = check(**BRANCHES, known_faults=fault(bound=WRONG))
     assert (result.verdict, result.stage) == ("mismatch", "engine")
     assert result.failure.departure.output == output
 
 
 def test_a_known_engine_fault_hides_none_in_another_output(check, monkeypatch):
     planting.in_engine(monkeypatch, flip_kernels(2, 3))
-    result = check(**BRANCHES, known_faults=fault(stage="engine", bound=ANY_SIZE))
+    result = check(**BRANCHES, known_faults=fault(stage="engine", bound=WRONG))
     assert (result.verdict, result.failure.departure.output) == ("mismatch", "two")
 
 
@@ -160,7 +163,7 @@ def test_a_known_export_fault_hides_no_builder_fault(check, monkeypatch):
 
     planting.in_export(monkeypatch)
     planting.in_engine(monkeypatch, unknown_op)
-    result = check("mxnet-tensorrt-fp32", known_faults=fault(bound=ANY_SIZE))
+    result = check("mxnet-tensorrt-fp32", known_faults=fault(bound=WRONG))
     assert (result.verdict, result.stage) == ("error", "build")
 
 
@@ -218,3 +221,31 @@ def test_a_known_fallback_hides_none_in_another_build(check, monkeypatch, kernel
     graph = [{"op": "conv2d", "filters": 4, "kernel": "K"}]
     case = {"vary": {"K": [1, 3]}, "inputs": {"x": {"shape": [2, 16, 6, 5]}}, "graph": graph}
     assert check("mxnet-onnxruntime-tf32", **case, known_faults=known).verdict == verdict
+
+
+@pytest.mark.parametrize(("limit", "verdict"), [({}, "mismatch"), ({"limit": 1e7}, "known")])
+def test_wrong_values_have_a_limit(check, monkeypatch, limit, verdict):
+    planting.in_export(monkeypatch, planting.scale(1e6))
+    assert check(known_faults=fault(bound=WRONG | limit)).verdict == verdict
+
+
+def test_an_adopted_failure_is_known_within_its_size_and_its_case(
+    check, monkeypatch, command, tmp_path
+):
+    with monkeypatch.context() as patch:
+        planting.in_engine(patch, planting.scale(1.01))
+        failed = check(seed=1, inputs=BRANCHES["inputs"])
+        Record.of([failed], Machine.here({})).save(tmp_path / "run.json")
+        adopted = yaml.safe_load(command("adopt", "run.json").stdout)["known_faults"]
+        again = functools.partial(check, seed=1, inputs=BRANCHES["inputs"])
+        assert again(known_faults=adopted).verdict == "known"
+        elsewhere = [adopted[0] | {"when": adopted[0]["when"] | {"cases": "another"}}]
+        assert again(known_faults=elsewhere).verdict == "mismatch"
+    planting.in_engine(monkeypatch, planting.scale(1.2))
+    assert again(known_faults=adopted).verdict == "mismatch"
+
+
+def test_a_run_that_passed_has_nothing_to_adopt(check, command, tmp_path):
+    Record.of([check()], Machine.here({})).save(tmp_path / "run.json")
+    done = command("adopt", "run.json")
+    assert (done.returncode, "has no failure" in done.stderr) == (2, True)

@@ -1,5 +1,6 @@
 """Reading precision from an engine. The reports in data/ are from real engines on an H200."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -70,3 +71,36 @@ def test_kernels_are_identified_by_tactics_and_not_by_names():
     assert kernels(renamed) == kernels(report) != kernels(repicked)
     opaque = '{"Layers": [{"Name": "subgraph", "LayerType": "Myelin"}]}'
     assert kernels(opaque) != kernels(opaque)
+
+
+def report_of(kind, tactic, *inputs, output="Half"):
+    def tensor(shape, dtype):
+        return {"Name": f"t{shape}", "Dimensions": shape, "Format/Datatype": dtype}
+
+    ends = {"Inputs": [tensor(*given) for given in inputs], "Outputs": [tensor([1, 40], output)]}
+    return json.dumps({"Layers": [{"Name": "l", "LayerType": kind, "TacticName": tactic, **ends}]})
+
+
+GEMM = "sm80_xmma_gemm_{}_tn_n_tilesize32x32x64_stage6_warpsize2x2x1_tensor16x8x16"
+HEAD, MASK, WIDE = ([4, 40, 64], "Half"), ([1, 1, 40, 40], "Half"), [1, 40, 256]
+
+
+@pytest.mark.parametrize(
+    ("report", "ran"),
+    [
+        # Two layers of TensorRT 10, with the types and tactics of NVIDIA/TensorRT issue 4397.
+        (report_of("gemm", GEMM.format("f16f16_f16f32_f32"), (WIDE, "Half")), "fp16"),
+        (report_of("kgen", "_gemm_mha_v2_0x957a2fe283f77dcf", HEAD, HEAD, MASK, HEAD), "fp16"),
+        # Variations of them.
+        (report_of("gemm", "", ([1], "Float"), (WIDE, "Int8")), "int8"),
+        (report_of("gemm", GEMM.format("i8i8_i8i32_f32"), (WIDE, "Half")), "int8"),
+        (report_of("kgen", "", (WIDE, "UInt8"), ([1], "Float"), output="Float"), "fp32"),
+    ],
+)
+def test_the_operand_of_a_layer_is_found_in_the_form_of_tensorrt_10(report, ran):
+    assert [layer.precisions for layer in read_inspection(report, "").layers] == [{ran}]
+
+
+def test_a_copy_that_rounds_makes_other_kernels():
+    half, full = (report_of("Padding", "", (WIDE, t), output=t) for t in ("Half", "Float"))
+    assert read_inspection(half, "").kernels != read_inspection(full, "").kernels

@@ -7,14 +7,11 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper
-from onnx_graphs import MLP_WEIGHTS, interpreter, mlp, mlp_in, model, node, normal, run
+from onnx_graphs import MLP_WEIGHTS, interpreter, mlp, mlp_in, model, node, normal, parsed, run
 
 import parity
 from parity.checking.comparator import Comparator
 from parity.cli import main
-from parity.numerics.onnx.interpreter import Interpreter
-from parity.numerics.onnx.network import Network
 from parity.numerics.onnx.quantise import quantise
 from parity.numerics.onnx.typed import retype
 
@@ -267,12 +264,31 @@ def test_an_op_that_cannot_run_is_named(command, last, precision):
 )
 def test_an_empty_window_may_hold_the_lowest_value_of_fp16(precision, lowest, agrees):
     x = np.array([[np.finfo("f4").min, 0.5, -2]], "f4")
-    ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 3])] for name in "xy"]
-    graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "copy", *ends)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    comparator, copy = Comparator({"x": x}, {"y": "y"}), Interpreter(Network(model))
-    got = np.array([[lowest, 0.5, -2]], "f4")
-    assert comparator.within({"y": got}, {"y": x}, copy, precision).agrees == agrees
-    assert not comparator.within(
-        {"y": got * np.float32([1, 1.1, 1])}, {"y": x}, copy, precision
-    ).agrees
+    body = "y = MaxPool<kernel_shape=[1], ceil_mode=1>(x)"
+    pool = interpreter(parsed(f"(float[1,1,3] x) => (float[1,1,3] y) {{ {body} }}"))
+    x, comparator = x[None], Comparator({"x": x[None]}, {"y": "y"})
+    got = np.array([[[lowest, 0.5, -2]]], "f4")
+    assert comparator.within({"y": got}, {"y": x}, pool, precision).agrees == agrees
+    off = got * np.float32([1, 1.1, 1])
+    assert not comparator.within({"y": off}, {"y": x}, pool, precision).agrees
+
+
+def test_a_saturated_mask_is_no_empty_window():
+    x = np.array([[np.finfo("f4").min, 0.5, -2]], "f4")
+    copy = interpreter(parsed("(float[1,3] x) => (float[1,3] y) { y = Identity(x) }"))
+    got = np.array([[-65504, 0.5, -2]], "f4")
+    assert not Comparator({"x": x}, {"y": "y"}).within({"y": got}, {"y": x}, copy, "fp16").agrees
+
+
+def test_a_layer_norm_over_one_element_may_keep_its_input_unrounded():
+    body = """m = ReduceMean<axes=[1]>(t) d = Sub(t, m) s = Mul(d, d) v = ReduceMean<axes=[1]>(s)
+        w = Add(v, e) r = Sqrt(w) y = Div(d, r)"""
+    text = f"(float[64,1] x) => (float[64,1] y) {{ t = Mul(x, g) {body} }}"
+    graph = interpreter(parsed(text, 17, e=np.float32(1e-3), g=np.float32(1.25)))
+    x = normal(64, 1).astype("f2").astype("f4")
+    left = x * 1.25 - (x * 1.25).astype("f2")
+    got, want = left / np.sqrt(left**2 + np.float32(1e-3)), np.zeros_like(x)
+    comparator = Comparator({"x": x}, {"y": "y"})
+    assert np.abs(got).max() > 0.02
+    assert comparator.within({"y": got}, {"y": want}, graph, "fp16").agrees
+    assert not comparator.within({"y": want + 0.1}, {"y": want}, graph, "fp16").agrees

@@ -116,7 +116,9 @@ def _padding(n: Any) -> Any:
 
 def _conv2d(n: Any, x: Any) -> Any:
     kernel = n.weight.transpose(2, 3, 1, 0)
-    return _biased(n, tf.nn.conv2d(x, kernel, n.stride, _padding(n), dilations=n.dilation))
+    if isinstance(padding := _padding(n), list):  # as Keras pads, since TF-TRT takes no other way
+        x, padding = tf.pad(x, padding), "VALID"
+    return _biased(n, tf.nn.conv2d(x, kernel, n.stride, padding, dilations=n.dilation))
 
 
 def _depthwise_conv2d(n: Any, x: Any) -> Any:

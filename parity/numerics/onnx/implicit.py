@@ -9,10 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping
 
-from onnx import NodeProto
-
 from parity.numerics.onnx.interpreter import Interpreter
-from parity.numerics.onnx.network import Network
+from parity.numerics.onnx.network import Network, layer_name
 from parity.numerics.onnx.quantise import Writer, products
 
 
@@ -27,13 +25,13 @@ def simulate_implicit(
     """Quantise the products in int8 layers, and what each layer reads or writes as int8."""
     network = source.network
     # A matrix product that is run as a convolution writes a tensor that is named after its node.
-    renamed = {f"{_layer_name(node)}_out_tensor": node.output[0] for node in network.nodes}
+    renamed = {f"{layer_name(node)}_out_tensor": node.output[0] for node in network.nodes}
     stored = {renamed.get(name, name) for name in int8_tensors}
     candidates = {node.output[0] for node in products(network)}
     writer = Writer(source, "int8", scales)
     for node in network.nodes:
         # A fused layer is named like "conv + relu", "PWN(mul, add)" or "conv1 || conv2".
-        within = re.compile(rf"(^|[+|,] |\(){re.escape(_layer_name(node))}($| [+|]|[,)])").search
+        within = re.compile(rf"(^|[+|,] |\(){re.escape(layer_name(node))}($| [+|]|[,)])").search
         writer.add(
             node,
             product=node.output[0] in candidates and any(map(within, int8_layers)),
@@ -41,7 +39,3 @@ def simulate_implicit(
             outputs=stored,
         )
     return writer.finish()
-
-
-def _layer_name(node: NodeProto) -> str:
-    return str(node.name or f"node_of_{node.output[0]}")

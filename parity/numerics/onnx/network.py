@@ -52,6 +52,11 @@ def node_name(node: NodeProto) -> str:
     return str(node.name or node.output[0])
 
 
+def layer_name(node: NodeProto) -> str:
+    """What TensorRT's parser calls it."""
+    return str(node.name or f"node_of_{node.output[0]}")
+
+
 def attribute(node: NodeProto, name: str, default: int) -> int:
     """An integer attribute."""
     return next((entry.i for entry in node.attribute if entry.name == name), default)
@@ -252,6 +257,17 @@ class Network:
         return [name for name in PRECISIONS if element_type(name) in read]
 
     @property
+    def has_empty_windows(self) -> bool:
+        """Whether it may take the maximum of no values, as a pool does that overhangs its input."""
+        pools = (node for node in self.nodes if node.op_type == "MaxPool")
+        return any(
+            entry.i or any(entry.ints)
+            for n in pools
+            for entry in n.attribute
+            if entry.name in ("ceil_mode", "pads")
+        )
+
+    @property
     def foreign_ops(self) -> list[str]:
         """The kinds of op that neither ONNX, ONNX Runtime nor the model's functions define."""
         own = {(function.domain, function.name) for function in self.model.functions}
@@ -266,10 +282,9 @@ class Network:
             }
         )
 
-    def tensors_of(self, names: Collection[str]) -> list[str]:
-        """What the nodes of these names compute."""
-        nodes = {node_name(node): node for node in self.nodes}
-        return [tensor for name in names if name in nodes for tensor in nodes[name].output]
+    def layers_of(self, names: Collection[str]) -> dict[str, list[str]]:
+        """What the nodes of these names compute, under the names that TensorRT gives them."""
+        return {layer_name(node): writes(node) for node in self.nodes if node_name(node) in names}
 
     @property
     def opset(self) -> int:

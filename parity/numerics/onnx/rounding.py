@@ -82,6 +82,13 @@ class RoundedRun:
             results[0] = self.approximated(results[0])
         if node.op_type == "Resize" and _interpolates(node) and is_float(results[0]):
             results[0] = results[0] + self._sampling_error(operands[0], results[0])
+        if (
+            node.op_type == "ReduceMean"
+            and is_float(results[0])
+            and results[0].size == operands[0].size
+        ):
+            # The mean of one value is that value, but a kernel may hold only one of them unrounded.
+            return [self._jittered(results[0], 1)]
         if node.op_type in _ON_THE_GRID:
             return results
         return [self.stored(value) for value in results]

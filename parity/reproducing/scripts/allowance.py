@@ -61,7 +61,7 @@ def _judging(scene: Scene, name: str, want: Array, rule: OutputRule, stored: Ten
         graph = run.model.interpreter if scene.upstream else run.build.expected
         noise = run.comparator.for_export(run.model.export).emulation(graph, precision)
         limits, ties = derive_limits(name, want, row, noise, rule)
-        if precision == "fp16" and want.dtype.kind == "f":
+        if precision == "fp16" and want.dtype.kind == "f" and graph.network.has_empty_windows:
             lines.append("got = unsaturated(got, want)")
     if ties:
         scores, axis, slack, free = ties

@@ -135,9 +135,9 @@ def _convert_json(
         )
         for name, (low, usual, high) in profile.items()
     ]
-    config = export.TensorRTConfig(inputs=inputs)
+    # Only the constructor passes this on to the partitioner.
+    config = export.TensorRTConfig(inputs=inputs, min_subgraph_size=settings["min_nodes"])
     config.precision_mode = getattr(export.PrecisionMode, precision.upper())
-    config.min_subgraph_size = settings["min_nodes"]
     config.workspace_size = settings["workspace"] << 20
     config.disable_ops = settings["exclude"] or None
     config.save_model_dir = f"{folder}/converted/model"

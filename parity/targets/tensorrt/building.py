@@ -25,7 +25,7 @@ def build(
     flag: str | None,
     dtype: str | None,
     products_only: bool,
-    kept: list[str],
+    kept: dict[str, list[str]],
     folder: str,
     calibration: list[Tensors],
     entropy: bool,
@@ -123,7 +123,7 @@ def _set_flags(network: Any, config: Any, flag: str | None) -> None:
     ends = [network.get_input(index) for index in range(network.num_inputs)]
     ends += [network.get_output(index) for index in range(network.num_outputs)]
     for tensor in ends:
-        if tensor.dtype == trt.DataType.INT8 and trt.__version__.startswith("8."):
+        if tensor.dtype == trt.DataType.INT8:
             tensor.dynamic_range = (-127.0, 127.0)  # a scale of 1: plain integers
             config.set_flag(trt.BuilderFlag.INT8)
 
@@ -140,22 +140,29 @@ def _constrain(network: Any, dtype: str, products_only: bool) -> bool:
     return constrained
 
 
-def _keep_fp32(network: Any, tensors: list[str]) -> bool:
-    """Hold the layers of the ONNX nodes that compute these tensors to float32.
+def _keep_fp32(network: Any, nodes: dict[str, list[str]]) -> bool:
+    """Hold the layers of these ONNX nodes to float32. False if none of them computes in floats."""
+    found = False
+    for layer in layers_of(network, nodes):
+        output = layer.get_output(0)
+        if output.dtype == trt.DataType.FLOAT and not output.is_shape_tensor:
+            layer.precision = trt.DataType.FLOAT
+            layer.set_output_type(0, trt.DataType.FLOAT)
+            found = True
+    return found
 
-    The parser adds a node's layers one after another, and only the last has the tensor's name.
-    """
-    pending, found = [], False
-    for layer in map(network.get_layer, range(network.num_layers)):
-        result = layer.get_output(0)
+
+def layers_of(network: Any, nodes: dict[str, list[str]]) -> list[Any]:
+    """The layers that the parser made of some nodes, which are given by name with their outputs."""
+    layers = [network.get_layer(index) for index in range(network.num_layers)]
+    if any(getattr(layer, "metadata", "") for layer in layers):
+        marks = {f"[ONNX Layer: {name}]" for name in nodes}
+        return [layer for layer in layers if layer.metadata in marks]
+    # An older parser adds a node's layers one after another, and names only the last one's output.
+    tensors, pending = {name for own in nodes.values() for name in own}, []
+    found: list[Any] = []
+    for layer in layers:
         pending.append(layer)
-        if result.name.startswith("(Unnamed"):
-            continue
-        for own in pending if result.name in tensors else ():
-            output = own.get_output(0)
-            if output.dtype == trt.DataType.FLOAT and not output.is_shape_tensor:
-                own.precision = trt.DataType.FLOAT
-                own.set_output_type(0, trt.DataType.FLOAT)
-                found = True
-        pending = []
+        if not (name := layer.get_output(0).name).startswith("(Unnamed"):
+            found, pending = found + pending * (name in tensors), []
     return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 import struct
 import uuid
@@ -21,6 +22,11 @@ _IDLE = re.compile(
 _COPY = re.compile(r"Reformat|NoOp")
 _PRODUCT = re.compile(r"conv|gemm|matrix|fullyconnected|correlation", re.I)
 
+# A tactic such as sm80_xmma_gemm_f16f16_f16f32_f32 first names the types of its two operands.
+_TACTIC_TYPES: dict[str, Precision] = {"f16": "fp16", "bf16": "bf16", "i8": "int8", "e4m3": "fp8"}
+_OPERANDS = re.compile(rf"(?:gemm|fprop|dgrad)(?:_[a-z]+)*_({'|'.join(_TACTIC_TYPES)})\1_")
+_OPEN_SIZE = 64
+
 # A generated kernel is named after the steps that it fuses, such as __myl_CorrMulAddRelu_myl0_1.
 _STEPS = re.compile(r"__myl_([A-Za-z]+)_")
 _MOVING_STEPS = {"Cast", "Conc", "Gath", "Move", "Repl", "Resh", "Slic", "Tran"}
@@ -38,7 +44,9 @@ def read_inspection(report: str, calibration_cache: str) -> Inspection:
     aliases = _Aliases(entries, scales)
     computing = [(entry, layer) for entry in entries if (layer := _layer(entry, aliases))]
     layers = [layer for _, layer in computing]
-    kernels = digest([_kernel(entry, layer) for entry, layer in computing])
+    # A layer that only moves values rounds them too, if the builder has picked fp16 for it.
+    stored = {str(_type(tensor)) for entry in entries for tensor in entry.get("Outputs", ())}
+    kernels = digest([_kernel(entry, layer) for entry, layer in computing], sorted(stored))
     int8 = {
         name
         for entry in entries
@@ -95,6 +103,10 @@ def _type(tensor: dict[str, Any]) -> Precision | None:
     return next((name for name, words in _TYPES.items() if re.search(words, text, re.I)), None)
 
 
+def _size(tensor: dict[str, Any]) -> int:
+    return math.prod(size if size >= 0 else _OPEN_SIZE for size in tensor.get("Dimensions", ()))
+
+
 def _layer(entry: dict[str, Any], aliases: _Aliases) -> Layer | None:
     """None for a layer that does no arithmetic."""
     name, kind = entry.get("Name", ""), entry.get("LayerType", "")
@@ -105,10 +117,14 @@ def _layer(entry: dict[str, Any], aliases: _Aliases) -> Layer | None:
     if kind in ("Myelin", ""):  # a whole subgraph, which may cast inside
         return Layer(name, frozenset(), None)
     product = bool(_PRODUCT.search(kind) or steps & _PRODUCT_STEPS)
-    inputs, outputs = ([*filter(None, map(_type, entry.get(k, ())))] for k in ("Inputs", "Outputs"))
+    # A fused layer also reads scales, biases and masks, in any order.
+    read = sorted(entry.get("Inputs", ()), key=_size, reverse=True)
+    inputs, outputs = ([*filter(None, map(_type, own))] for own in (read, entry.get("Outputs", ())))
     precisions: set[Precision] = set(inputs[:1])
     if product and not inputs:
         precisions = set(filter(None, [_type(entry.get("Weights", {}))]))
+    if product and (operands := _OPERANDS.search(entry.get("TacticName", ""))):
+        precisions = {_TACTIC_TYPES[operands[1]]}
     if "Cast" in steps and precisions == {"fp32"}:
         precisions = {held for held in outputs[:1] if PRECISIONS[held].narrow}
     elif product and precisions == {"fp32"}:

@@ -40,9 +40,13 @@ class Executor:
     So that a result depends on neither timing nor the cache, a context here uses one kind only.
     """
 
-    def __init__(self, plan: Any, kernels: bytes = b"", *, specialise: bool = True) -> None:
+    def __init__(
+        self, plan: Any, kernels: bytes = b"", *, specialise: bool = True, host_code: bool = False
+    ) -> None:
         device()
         self._runtime = trt.Runtime(LOGGER)
+        if host_code and hasattr(self._runtime, "engine_host_code_allowed"):
+            self._runtime.engine_host_code_allowed = True
         self._engine = require(
             self._runtime.deserialize_cuda_engine(plan), "TensorRT cannot load the engine"
         )

@@ -51,7 +51,7 @@ def build_arguments(request: Request, *, typed: bool) -> dict[str, Any]:
         "flag": flag,
         "dtype": precision.tensorrt_type if flag and request.constrain and not by_nodes else None,
         "products_only": request.precision in QUANTISED,
-        "kept": list(request.kept),
+        "kept": dict(request.kept),
     }
 
 
@@ -117,6 +117,7 @@ class TensorRT(Target):
             self._worker.call(f"{_MODULE}:load_plugins", paths=request.builder.plugins)
         except WorkerError as error:
             raise InputError(str(error)) from None
+        typed = self.needs_types(request.precision) or (request.typed and self._offers["typed"])
         arguments = {
             "path": str(path),
             "gpu": gpu,
@@ -127,7 +128,7 @@ class TensorRT(Target):
             "entropy": request.entropy,
             "shape_values": dict(request.shape_values),
             "timings": self._timings and str(self._timings),
-            **build_arguments(request, typed=self.needs_types(request.precision)),
+            **build_arguments(request, typed=typed),
         }
         reuse = None if request.anew else self._reuse
         key = reuse and reuse.key(arguments)
@@ -136,9 +137,8 @@ class TensorRT(Target):
             if reuse and key:
                 reuse.put(key, request.folder)
         compiles = reuse if key and not self.times_kernels else None
-        return TensorRTEngine(
-            self._worker, path, request.folder, request.builder, request.wide, compiles
-        )
+        own = request.builder.model_copy(update={"host_code": True})  # it is TensorRT's own code
+        return TensorRTEngine(self._worker, path, request.folder, own, request.wide, compiles)
 
     def _build(self, arguments: dict[str, Any], family: str | None) -> None:
         with contextlib.ExitStack() as stack:
@@ -201,6 +201,7 @@ class TensorRTEngine(Engine):
                 plugins=self._builder.plugins,
                 kernels=self._kernels and str(self._path.with_name(KERNELS)),
                 specialise=self._builder.specialization != "none",
+                host_code=self._builder.host_code,
             )
         return self._remote
 

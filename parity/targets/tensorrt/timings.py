@@ -12,10 +12,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+_MOST_BYTES = 256 << 20  # from release 10 on, it holds compiled code too
+
 
 def _read(config: Any, path: Path) -> Any:
-    """The file's timings. One that is missing or damaged counts as empty."""
-    stored = config.create_timing_cache(path.read_bytes()) if path.exists() else None
+    """The file's timings. One that is missing, damaged or too large counts as empty."""
+    usable = path.exists() and path.stat().st_size < _MOST_BYTES
+    stored = config.create_timing_cache(path.read_bytes()) if usable else None
     return config.create_timing_cache(b"") if stored is None else stored
 
 

@@ -28,6 +28,7 @@ def describe(gpu: bool) -> dict[str, Any]:
         "device": cuda.device() if gpu else None,
         "flags": list(trt.BuilderFlag.__members__),
         "types": list(trt.DataType.__members__),
+        "typed": hasattr(trt.NetworkDefinitionCreationFlag, "STRONGLY_TYPED"),
         "calibrator": hasattr(trt, "IInt8MinMaxCalibrator"),
     }
 
@@ -58,14 +59,14 @@ class Engine:
     """A loaded engine: fresh from the builder the first time, and from its file after that."""
 
     def __init__(
-        self, path: str, plugins: list[str], kernels: str | None, specialise: bool
+        self, path: str, plugins: list[str], kernels: str | None, specialise: bool, host_code: bool
     ) -> None:
         LOGGER.errors.clear()
         load_plugins(plugins)
         self._file = Path(kernels) if kernels else None
         self._kernels = self._file.read_bytes() if self._file and self._file.exists() else b""
         plan = _fresh.pop(path) if path in _fresh else Path(path).read_bytes()
-        self._executor = Executor(plan, self._kernels, specialise=specialise)
+        self._executor = Executor(plan, self._kernels, specialise=specialise, host_code=host_code)
         self._general: Executor | None = None
 
     def specialises(self) -> bool:

@@ -1,0 +1,57 @@
+"""Finding a TensorRT that is installed already, as in NVIDIA's containers and on a Jetson."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+
+_PROBE = """\
+import importlib.util, json, sys
+
+def has(name):
+    try:
+        return importlib.util.find_spec(name) is not None
+    except ImportError:
+        return False
+
+names = ("numpy", "tensorrt", "tensorrt_rtx", "cuda.bindings")
+print(json.dumps([sys.version_info[:2], [name for name in names if has(name)]]))
+"""
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What an interpreter can import, of the things that a TensorRT worker needs."""
+
+    python: tuple[int, ...] = ()
+    modules: frozenset[str] = frozenset()
+
+
+@cache
+def contents(interpreter: str) -> Contents:
+    """Nothing, if it does not run. No such module is imported."""
+    try:
+        command = [interpreter, "-E", "-c", _PROBE]
+        done = subprocess.run(command, cwd=os.sep, capture_output=True, text=True, timeout=60)
+        python, modules = json.loads(done.stdout.splitlines()[-1])
+    except (OSError, ValueError, IndexError, subprocess.TimeoutExpired):
+        return Contents()
+    return Contents(tuple(python), frozenset(modules))
+
+
+def installed_tensorrt(*, has_gpu: bool) -> str | None:
+    """Parity's own interpreter, the one on the path or the system's, if it has a TensorRT.
+
+    Without a GPU, only TensorRT-RTX can do anything.
+    """
+    wanted = {"tensorrt_rtx", "tensorrt"} if has_gpu else {"tensorrt_rtx"}
+    for interpreter in filter(None, (sys.executable, shutil.which("python3"), "/usr/bin/python3")):
+        found = contents(interpreter)
+        if found.python >= (3, 10) and "numpy" in found.modules and wanted & found.modules:
+            return interpreter
+    return None
