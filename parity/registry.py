@@ -22,6 +22,7 @@ _BUILT_IN = {
         "parity.frameworks.tensorflow:TENSORFLOW",
         "parity.frameworks.mxnet:MXNET",
         "parity.frameworks.paddle:PADDLE",
+        "parity.frameworks.pytorch:PYTORCH",
         "parity.frameworks:ONNX",
     ),
     "parity.targets": (
@@ -66,6 +67,8 @@ class ModelFormat:
     title: str
     """Such as ``a SavedModel``."""
     suffixes: tuple[str, ...] = ()
+    code: bool = False
+    """Whether the user's code makes the model, so that no file says what it computes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +81,10 @@ class FrameworkSpec(Spec):
     """The project that gets reports of a wrong export, if that is another one."""
     formats: Mapping[str, ModelFormat] = field(default_factory=dict)
     """What its ``load`` reads, by the ``kind`` that ``load`` is given."""
+    own_module: str | None = None
+    """If the user's Python has this module, their models run there, and not in the preset."""
+    exporters: tuple[str, ...] = ()
+    """The names of its exporters, the default first, if it has several."""
     layout: str = "NCHW"
     """The layout in which it both runs and exports convolutions."""
     has_same_padding: bool = True

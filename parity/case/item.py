@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from parity.case.schema import Case, Variant
 from parity.names import route_name
 from parity.precisions import Precision
-from parity.registry import INSIDE
+from parity.registry import INSIDE, ORIGINS
 from parity.targets.builder import Builder
 from parity.targets.coverage import Expectation
 
@@ -28,6 +28,12 @@ class Item:
 
     def __post_init__(self) -> None:
         vars(self)["case"] = self.case.within(self.framework)
+
+    @property
+    def exporter(self) -> str | None:
+        """The exporter that is asked for, if the framework has it."""
+        asked = self.options.exporter or self.case.exporter
+        return asked if asked in ORIGINS[self.framework].exporters else None
 
     @property
     def route(self) -> str:
@@ -63,7 +69,7 @@ class Item:
     def export_variant(self) -> str:
         """The variant's name if it changes what the framework exports, and otherwise empty."""
         own = self.options.opset is not None or self.role in self.options.environments
-        return self.variant if own else ""
+        return self.variant if own or self.options.exporter else ""
 
     @property
     def export_name(self) -> str:

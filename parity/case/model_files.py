@@ -17,15 +17,19 @@ from parity.registry import ORIGINS, ModelFormat
 _SNIFFED = ("onnx", "keras", "graphdef", "tflite", "paddle")
 """The kinds that are told by their content. Any other goes by its suffix alone."""
 _FORMATS = (
-    "parity reads ONNX, SavedModel, Keras, frozen .pb, .tflite, MXNet's -symbol.json with "
-    ".params, and Paddle's .json or .pdmodel with .pdiparams"
+    "parity reads ONNX, PyTorch's .pt2 and FILE.py:FUNCTION, SavedModel, Keras, frozen .pb, "
+    ".tflite, MXNet's -symbol.json with .params, and Paddle's .json or .pdmodel with .pdiparams"
 )
+_PICKLED = """it is pickled, and so can run any code. Where you have the module, save it again:
+    program = torch.export.export(module.eval(), example_inputs)
+    torch.export.save(program, "model.pt2")"""
 _ADVICE = {
     ".engine": "it is an engine: name the model, and give this file as --engine",
     ".plan": "it is an engine: name the model, and give this file as --engine",
     ".trt": "it is an engine: name the model, and give this file as --engine",
-    ".pt": "export a PyTorch model to ONNX first",
-    ".pth": "export a PyTorch model to ONNX first",
+    ".pt": _PICKLED,
+    ".pth": _PICKLED,
+    ".py": "name the function that returns a module and its example inputs, as in FILE.py:build",
     ".pdparams": "it holds weights only; write the model with paddle.jit.save",
 }
 _MAX_JSON_BYTES = 2**28
@@ -47,6 +51,13 @@ class ModelFiles:
 
     kind: str
     files: tuple[Path, ...]
+    function: str | None = None
+    """What makes the model, if the file is Python."""
+
+    @property
+    def is_code(self) -> bool:
+        """Whether the user's code makes the model."""
+        return _formats()[self.kind][1].code
 
     @property
     def framework(self) -> str:
@@ -66,6 +77,10 @@ def content_hash(*paths: Path) -> str:
 
 def recognise(path: Path) -> ModelFiles:
     """Raises InputError, with the cause, for anything that is not one whole model."""
+    if (called := re.fullmatch(r"(.+\.py):(\w+)", path.name)) and not path.exists():
+        if not (path := path.with_name(called[1])).is_file():
+            raise InputError(f"there is no file {path}")
+        return ModelFiles("function", (path.absolute(),), called[2])
     if path.is_dir():
         path = _in_folder(path)
     elif not path.exists():

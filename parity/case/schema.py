@@ -54,7 +54,7 @@ from parity.names import Check, Method, choose
 from parity.numerics.discrete import OutputRule
 from parity.numerics.tolerances import Overrides
 from parity.precisions import PRECISIONS
-from parity.registry import INSIDE, ROLES, TARGETS
+from parity.registry import FRAMEWORKS, INSIDE, ROLES, TARGETS
 from parity.targets.builder import Builder
 from parity.targets.coverage import Expectation
 
@@ -77,6 +77,12 @@ class Routes(Model):
     """Only these precisions."""
 
 
+_EXPORTERS = [name for framework in FRAMEWORKS.values() for name in framework.exporters]
+_Exporter = Annotated[
+    Annotated[str, one_of("exporter", _EXPORTERS)] | None, Field(exclude_if=lambda name: not name)
+]
+
+
 class Variant(Routes):
     """A named set of settings, which adds an item to each route that it applies to."""
 
@@ -90,6 +96,8 @@ class Variant(Routes):
     native: DeviceField | None = None
     coverage: Expectation | None = None
     environments: Environments = {}
+    exporter: _Exporter = None
+    """Which of PyTorch's exporters to use."""
 
 
 class Versioned(Routes):
@@ -142,6 +150,8 @@ class Case(GraphSpec, Versioned):
     """A saved model, in the place of ``graph``."""
     opset: Annotated[int | str | None, BeforeValidator(_opset)] = None
     """A number, or a variable."""
+    exporter: _Exporter = None
+    """Which of PyTorch's exporters to use."""
     sweep: Annotated[Sweep, one_of("sweep", get_args(Sweep))] | None = None
     """Which combinations of the variables' choices always run."""
     builder: Builder = Builder()

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, get_args
 
+import tomllib
 from pydantic import Field, PrivateAttr, TypeAdapter, ValidationError
 
 from parity.case.schema import Environments, Routes, Variant, Versioned
@@ -17,9 +18,11 @@ from parity.documents.model import (
     PathText,
     Positive,
     Real,
+    first_error,
     located,
     under,
 )
+from parity.documents.text import read_text
 from parity.documents.yaml import Document
 from parity.environments.specs import EnvironmentSpec
 from parity.errors import InputError
@@ -77,14 +80,15 @@ class Config(Versioned):
 
 
 def load_config(path: Path | None = None, *, start: Path | None = None) -> Config:
-    """Read ``path``, or else the nearest ``parity.yaml`` in or above ``start``."""
+    """Read ``path``, or else the nearest settings in or above ``start``.
+
+    They stand in a ``parity.yaml``, or under ``[tool.parity]`` in a ``pyproject.toml``.
+    """
     start = (start or Path.cwd()).absolute()
     path = path or _nearest(start)
     if path is None:
         return Config()
-    document = Document(path)
-    with document.located():
-        config = Config.model_validate({} if document.data is None else document.data)
+    config = _from_toml(path) if path.suffix.lower() == ".toml" else _from_yaml(path)
     config._file = str(path)
     variants = {name: anchored(v, path.parent) for name, v in config.variants.items()}
     environments = {role: e.anchored(path.parent) for role, e in config.environments.items()}
@@ -94,11 +98,45 @@ def load_config(path: Path | None = None, *, start: Path | None = None) -> Confi
     )
 
 
+def _from_yaml(path: Path) -> Config:
+    document = Document(path)
+    with document.located():
+        return Config.model_validate({} if document.data is None else document.data)
+
+
+def _table(path: Path) -> object:
+    """What stands under ``[tool.parity]``, if anything does."""
+    try:
+        tools = tomllib.loads(read_text(path, limit=2**24)).get("tool")
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not TOML: {error}") from None
+    return tools.get("parity") if isinstance(tools, dict) else None
+
+
+def _from_toml(path: Path) -> Config:
+    if (table := _table(path)) is None:
+        raise InputError(f"{path} has no [tool.parity]")
+    try:
+        return Config.model_validate(table)
+    except ValidationError as error:
+        cause = first_error(error)
+        raise InputError(
+            f"{path}: {'.'.join(map(str, ('tool.parity', *cause.at)))}: {cause}"
+        ) from None
+
+
 def _nearest(start: Path) -> Path | None:
     for folder in (start, *start.parents):
         found = [folder / name for name in CONFIG_NAMES if (folder / name).is_file()]
         if found[1:]:
             raise InputError(f"{folder} holds both {' and '.join(CONFIG_NAMES)}; keep one")
+        project = folder / "pyproject.toml"
+        if project.is_file() and b"parity" in project.read_bytes() and _table(project) is not None:
+            if found:
+                raise InputError(
+                    f"{found[0]} and [tool.parity] in {project} both hold settings; keep one"
+                )
+            return project
         if found:
             return found[0]
     return None

@@ -8,6 +8,7 @@ from parity.arrays import Tensors
 from parity.checking import onnx_reference
 from parity.checking.comparator import Compared
 from parity.checking.execution import Run, run_natively
+from parity.checking.export_locating import first_departure
 from parity.environments.worker import WorkerError
 from parity.errors import EmulationError, UnsupportedError
 from parity.names import Stage
@@ -115,6 +116,14 @@ def earlier_stage(run: Run, later: Outcome) -> Outcome | None:
         return error.outcome
     except UnsupportedError:  # the model refuses these inputs, so there is nothing to compare with
         return None
+    wrong = fault and fault.mismatch
+    if (
+        fault
+        and wrong
+        and wrong.kind != "missing"
+        and (where := first_departure(run, wrong.output))
+    ):
+        fault = fault.noting(where)
     return fault and replace(fault, compared=later.compared)
 
 

@@ -21,6 +21,7 @@ from parity.numerics.onnx.interpreter import Interpreter, is_float
 from parity.numerics.onnx.kinds import JUMPS, MOVEMENT, PRODUCTS, QUANTISERS
 from parity.numerics.onnx.network import node_name, writes
 from parity.numerics.onnx.noise import Emulation
+from parity.numerics.onnx.origins import origin
 from parity.numerics.tolerances import Bounds, Tolerance
 from parity.precisions import PRECISIONS, Precision
 from parity.results.blocks import Block
@@ -104,6 +105,7 @@ class BlockJudge:
             tensor=name,
             nodes=tuple(f"{node_name(n)!r} ({n.op_type})" for n in named[:_NODES_NAMED]),
             size=len(named),
+            origin=origin(named),
             error=metrics.relative_l2 if metrics else None,
             allowed=metrics.allowed if metrics else None,
             used=metrics.used if metrics else None,

@@ -88,7 +88,8 @@ def _outputs_apart(run: Run) -> set[str]:
 
 def _described(block: Block) -> str:
     nodes = ", ".join(block.nodes) + ", ..." * (block.size > len(block.nodes))
-    return f"ends in {block.tensor!r}, and has the nodes {nodes}"
+    where = block.origin and f"is in {block.origin}, "
+    return f"{where}ends in {block.tensor!r}, and has the nodes {nodes}"
 
 
 def _cause(block: Block, identical: bool) -> Cause:

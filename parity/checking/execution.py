@@ -53,7 +53,7 @@ class Run:
     """Is told what takes long."""
 
     reference: Tensors | None = None
-    """The float64 result, which only a graph of ops has."""
+    """The float64 result, which a graph of ops and a PyTorch module have."""
     native: Tensors = field(default_factory=dict)
     graph: Interpreter | None = None
     """The ONNX graph on which rounding is emulated, to derive the tolerance."""

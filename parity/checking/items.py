@@ -10,7 +10,7 @@ from parity.arrays import digest
 from parity.case.item import Item
 from parity.case.schema import Case, Variant
 from parity.case.settings import Settings, anchored
-from parity.registry import FRAMEWORKS, TARGETS, defaults
+from parity.registry import FRAMEWORKS, ORIGINS, TARGETS, defaults
 
 __all__ = ["Item", "items_of"]
 
@@ -54,6 +54,7 @@ def items_of(case: Case, case_id: str, settings: Settings) -> Iterator[Item]:
             and precision in (variant.precisions or precisions)
             and (not variant.calibrator or (target, precision) == ("tensorrt", "int8"))
             and not (variant.calibrator and case.model and case.model.engine)
+            and variant.exporter in (None, *ORIGINS[framework].exporters)
             and TARGETS[target].framework in (None, framework)
             and (precision in (TARGETS[target].precisions or precisions) or asked_for)
         ):

@@ -25,11 +25,11 @@ from parity.checking.execution import (
 )
 from parity.checking.external import ExternalBuild
 from parity.environments.pool import Pool
-from parity.errors import InputError, UnsupportedError, unknown
+from parity.errors import UnsupportedError
 from parity.models.base import SourceModel
 from parity.models.shipped import Renamed
 from parity.models.user_model import UserModel
-from parity.numerics.onnx.network import node_name
+from parity.numerics.onnx.origins import kept_nodes
 from parity.numerics.onnx.roles import shape_values
 from parity.precisions import PRECISIONS
 from parity.results.outcome import StageError
@@ -121,11 +121,7 @@ class Route:
 
     def _from_export(self, model: SourceModel, recipe: Recipe, folder: Path) -> Build:
         export, graph = model.export, model.interpreter
-        nodes = [node_name(node) for node in graph.network.nodes]
-        listed = recipe.builder.keep_fp32  # a node's own name may hold a comma
-        kept = tuple(n for text in listed for n in ([text] if text in nodes else text.split(",")))
-        for name in set(kept).difference(nodes):
-            raise InputError(f"keep_fp32: {unknown('ONNX node', name, nodes[:2000])}"[:400])
+        kept = kept_nodes(graph.network, recipe.builder.keep_fp32)
         renamed = replace(
             recipe,
             builder=recipe.builder.model_copy(update={"keep_fp32": kept}),

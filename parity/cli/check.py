@@ -36,7 +36,7 @@ def _pairs(texts: Iterable[str], option: str) -> dict[str, str]:
 
 
 def check(
-    model: Annotated[Path, typer.Argument(help="A model file, or the folder that holds it.")],
+    model: Annotated[Path, typer.Argument(help="A model file, its folder, or FILE.py:FUNCTION.")],
     shape: Annotated[
         Texts, option("NAME=SIZES", "An input's shape, such as x=1..8,3,224,224.")
     ] = None,
@@ -69,12 +69,14 @@ def check(
         Texts, option("OURS=THEIRS", "A tensor's name in that export or engine.")
     ] = None,
     signature: Annotated[str | None, option("NAME", "A SavedModel's signature.")] = None,
-    opset: Annotated[int | None, option("N", "The opset to export at. Default: 17.")] = None,
+    opset: Annotated[int | None, option("N", "The opset to export at. Default: 17, or 18.")] = None,
     workspace: Annotated[int | None, option("MIB", "The builder's workspace.")] = None,
     optimization_level: Annotated[int | None, option("0-5", "The builder's effort.")] = None,
     flag: Annotated[Texts, option("NAME", "A member of tensorrt.BuilderFlag.")] = None,
     plugin: Annotated[Texts, option("FILE", "A plugin library to load.")] = None,
-    keep_fp32: Annotated[Texts, option("NODE", "An ONNX node to keep in float32.")] = None,
+    keep_fp32: Annotated[
+        Texts, option("NODE", "A node, tensor, module or glob to keep in float32.")
+    ] = None,
     specialization: Annotated[
         str | None, option("lazy|eager|none", "Which of TensorRT-RTX's kernels you deploy.")
     ] = None,
@@ -106,6 +108,9 @@ def check(
     host_code: Annotated[
         bool, typer.Option("--host-code", help="Let --engine run the code that its file holds.")
     ] = False,
+    exporter: Annotated[
+        str | None, option("dynamo|torchscript", "Which of PyTorch's exporters to use.")
+    ] = None,
 ) -> None:
     """Check a saved model against TensorRT. Options that name things can be repeated."""
     from parity.case.settings import Settings, load_config
@@ -167,6 +172,7 @@ def check(
             max_batch=max_batch,
         ),
         opset=opset,
+        exporter=exporter,
         native=native,
         variants={"calibrator": {"calibrator": True}} if calibrator else None,
         tolerances=bounds and {p: bounds | {"reason": given} for p in precisions or PRECISIONS},

@@ -1,4 +1,4 @@
-"""Finding a TensorRT that is installed already, as in NVIDIA's containers and on a Jetson."""
+"""Finding a TensorRT or a PyTorch that is installed already, as in NVIDIA's containers."""
 
 from __future__ import annotations
 
@@ -19,14 +19,14 @@ def has(name):
     except ImportError:
         return False
 
-names = ("numpy", "tensorrt", "tensorrt_rtx", "cuda.bindings")
+names = ("numpy", "tensorrt", "tensorrt_rtx", "cuda.bindings", "torch")
 print(json.dumps([sys.version_info[:2], [name for name in names if has(name)]]))
 """
 
 
 @dataclass(frozen=True)
 class Contents:
-    """What an interpreter can import, of the things that a TensorRT worker needs."""
+    """What an interpreter can import, of the things that are looked for."""
 
     python: tuple[int, ...] = ()
     modules: frozenset[str] = frozenset()
@@ -45,13 +45,14 @@ def contents(interpreter: str) -> Contents:
 
 
 def installed_tensorrt(*, has_gpu: bool) -> str | None:
-    """Parity's own interpreter, the one on the path or the system's, if it has a TensorRT.
+    """Without a GPU, only TensorRT-RTX can do anything."""
+    return installed("tensorrt_rtx", *["tensorrt"] * has_gpu)
 
-    Without a GPU, only TensorRT-RTX can do anything.
-    """
-    wanted = {"tensorrt_rtx", "tensorrt"} if has_gpu else {"tensorrt_rtx"}
+
+def installed(*wanted: str) -> str | None:
+    """Parity's own interpreter, the one on the path or the system's, if it has such a module."""
     for interpreter in filter(None, (sys.executable, shutil.which("python3"), "/usr/bin/python3")):
         found = contents(interpreter)
-        if found.python >= (3, 10) and "numpy" in found.modules and wanted & found.modules:
+        if found.python >= (3, 10) and "numpy" in found.modules and found.modules & {*wanted}:
             return interpreter
     return None

@@ -14,6 +14,10 @@ paddle:  # paddle2onnx has no wheel for Python 3.13
   python: "3.11"
   packages: [paddlepaddle==3.3.1, paddle2onnx==2.1.0, onnx==1.17.0, numpy==2.4.6, setuptools]
 
+pytorch:  # the build for the CPU, where one can be had
+  python: "3.11"
+  packages: [torch==2.13.0, onnxscript==0.7.2, onnx-ir==1.2.0, onnx==1.24.0, numpy==2.4.6]
+
 onnxruntime:
   python: "3.11"
   packages: [onnxruntime==1.32.0, numpy==2.4.6]

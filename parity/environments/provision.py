@@ -90,7 +90,10 @@ def _make(spec: EnvironmentSpec, folder: Path, progress: Progress, wheels: str |
     # Without bytecode TensorFlow takes four times as long to import, on every start.
     install: list[str | Path] = ["pip", "install", "--compile-bytecode", f"--python={folder}"]
     install += _offline(wheels)
-    if failure := _uv([*install, "--", *spec.packages], report):
+    # PyPI's PyTorch brings gigabytes of CUDA. Its makers' index has a build without.
+    lean = spec.preset == "pytorch" and not wheels
+    done = lean and not _uv([*install, "--torch-backend=cpu", "--", *spec.packages], report)
+    if failure := None if done else _uv([*install, "--", *spec.packages], report):
         cause = f"{' '.join(spec.packages)} does not install"
         if "matching platform tag" in " ".join(failure.split()):
             raise UnavailableError(

@@ -25,7 +25,9 @@ Names = dict[str, dict[str, str]]
 Signature = dict[str, Any]
 """The ``inputs``, each with ``dtype`` and ``shape``, and the names of the ``outputs``.
 
-An open size is None or a name, and a shape of unknown rank is None.
+An open size is None or a name, and a shape of unknown rank is None. An input may have ``ranges``:
+the least, usual and largest value of such names. A model that code has made also has ``examples``,
+a list of batches, and ``weights``, a hash.
 """
 
 
@@ -53,7 +55,11 @@ class NativeModel(Protocol):
 
 
 class SavedModel(NativeModel, Protocol):
-    """What a framework's ``load`` returns."""
+    """What a framework's ``load`` returns.
+
+    If code has made it, it also has ``reference(feeds)``, its result in float64 or None, and
+    ``inner(feeds)``, a list of its inner tensors with the module that made each.
+    """
 
     def signature(self) -> Signature:
         """What the files say about inputs and outputs."""

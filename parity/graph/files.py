@@ -50,6 +50,14 @@ def read_tensors(path: Path) -> Tensors:
     return {name: _native(value) for name, value in tensors.items()}
 
 
+def save_tensors(path: Path, tensors: Tensors) -> None:
+    """Write an npz file. ``np.savez`` takes names as keywords, and one may well be "file"."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, value in tensors.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, value, allow_pickle=False)
+
+
 def _extra_dtype(name: str) -> Any:
     """The dtype of that name, or None if NumPy has it itself."""
     if hasattr(np, name):

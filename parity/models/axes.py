@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from parity.graph.sizes import Size, terms
 
@@ -23,6 +23,8 @@ class Declared:
     dtype: str
     appended: int | None = None
     """The axis along which the model appends to this input and gives it back, as to a KV cache."""
+    ranges: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """The least, usual and largest size of named axes, where the model states them."""
 
     @property
     def axes(self) -> dict[int, str]:
@@ -38,6 +40,18 @@ class Declared:
             if axis == self.appended or (named and "float" in self.dtype):
                 return name
         return None
+
+
+def opened(examples: Mapping[str, Declared], given: Collection[str]) -> dict[str, Declared]:
+    """A module says nothing of its sizes. Those of the ``given`` inputs are taken to be open.
+
+    So is another input's axis, if it has the same place and size in the example as one of those.
+    """
+    sizes = {pair for name in given for pair in enumerate(examples[name].shape or ())}
+    return {
+        name: replace(e, shape=[None if p in sizes else p[1] for p in enumerate(e.shape or ())])
+        for name, e in examples.items()
+    }
 
 
 def _name(size: str | None, axis: int) -> str:

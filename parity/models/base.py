@@ -8,11 +8,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import onnx
 from filelock import FileLock
 
-from parity.arrays import Tensors, digest
+from parity.arrays import Array, Tensors, digest
 from parity.case.calibration import SEEDED_BATCHES
 from parity.case.schema import Case
 from parity.documents.text import write_text
@@ -27,6 +28,16 @@ from parity.results.cause import Cause
 from parity.results.outcome import StageError, stage
 from parity.sampling.draws import Draw
 from parity.sampling.planner import Planner
+
+
+class Inner(NamedTuple):
+    """A tensor within the native model."""
+
+    maker: str
+    """The path of a module, or the name of a case's node."""
+    value: Array
+    reads: Sequence[str] = ()
+    """What that node reads."""
 
 
 class SourceModel(ABC):
@@ -59,8 +70,12 @@ class SourceModel(ABC):
         """The framework's own result."""
 
     def reference(self, draw: Draw, feeds: Tensors) -> Tensors | None:
-        """The float64 result, rounded once to the outputs' dtype. A user's model has none."""
+        """The float64 result, rounded once to the outputs' dtype. Most saved models have none."""
         return None
+
+    def inner(self, draw: Draw, feeds: Tensors) -> Sequence[Inner]:
+        """The tensors on the way to the native result, in turn."""
+        return ()
 
     def samples(self, seeded: int = SEEDED_BATCHES) -> Sequence[Tensors]:
         """The batches to calibrate on. If the case gives no data, that many are drawn."""

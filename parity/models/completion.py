@@ -6,14 +6,16 @@ import difflib
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import ValidationError
 
+from parity.arrays import Tensors
 from parity.case.schema import Case
 from parity.documents.model import first_error, located
 from parity.errors import InputError, unknown
-from parity.graph.files import stored_shapes
+from parity.graph.files import save_tensors, stored_shapes
 from parity.graph.inputs import DType, Input
 from parity.graph.vary import Vary
 from parity.models.axes import Declared, possible_ties
@@ -60,6 +62,14 @@ def with_profiles(case: Case, profiles: Mapping[str, Sequence[Sequence[int]]]) -
         stated = inputs.get(name, Input()).model_dump(exclude_unset=True)
         inputs[name] = _input(name, stated | {"shape": shapes.inputs[name]})
     return case.changed(inputs=inputs, vary=shapes.vary)
+
+
+def with_examples(case: Case, examples: Sequence[Tensors], folder: Path) -> Case:
+    """The case with these batches as its inputs, which are written into the folder."""
+    files = [str(folder / f"example{index}.npz") for index in range(len(examples))]
+    for file, batch in zip(files, examples, strict=True):
+        save_tensors(Path(file), batch)
+    return case.changed(inputs={name: {"file": files} for name in examples[0]})
 
 
 def spare_inputs(case: Case, declared: Mapping[str, Declared]) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from parity.environments.pool import Environment, Pool
 from parity.frameworks.native import Export, Native
 from parity.graph.reference import reference
 from parity.graph.weights import load_weights
-from parity.models.base import Source, SourceModel, export_once, stored
+from parity.models.base import Inner, Source, SourceModel, export_once, stored
 from parity.results.outcome import stage
 from parity.sampling.draws import Draw
 from parity.sampling.planner import Planner
@@ -86,6 +86,14 @@ class GraphModel(SourceModel):
         exact = reference(graph, self._weights, feeds)
         with np.errstate(over="ignore"):
             return {name: value.astype(graph.tensors[name].dtype) for name, value in exact.items()}
+
+    def inner(self, draw: Draw, feeds: Tensors) -> Sequence[Inner]:
+        graph = self._case.resolve(draw.binding)
+        nodes = [step.node for step in graph.steps]
+        values = reference(
+            replace(graph, outputs=(*(n.name for n in nodes),)), self._weights, feeds
+        )
+        return [Inner(node.name, values[node.name], node.inputs) for node in nodes]
 
     def samples(self, seeded: int = SEEDED_BATCHES) -> Sequence[Tensors]:
         return self._case.calibration.samples(self._usual, seeded)

@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from onnx import ValueInfoProto
 
-from parity.arrays import Tensors
+from parity.arrays import Tensors, digest
 from parity.case.model_files import ModelFiles, content_hash
 from parity.case.schema import Case
 from parity.environments.pool import Environment
@@ -22,7 +22,7 @@ from parity.environments.store import has_external_data
 from parity.environments.worker import WorkerError
 from parity.errors import EmulationError, InputError, unknown
 from parity.frameworks.native import Saved
-from parity.models.axes import Declared
+from parity.models.axes import Declared, opened
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.network import Network
 from parity.numerics.onnx.roles import appended_axes
@@ -51,6 +51,8 @@ class Loaded:
     outputs: Sequence[str]
     int64_outputs: Sequence[str] = ()
     """As seen in the latest run."""
+    examples: Sequence[Tensors] = ()
+    """The inputs that came with a module."""
 
     def __init__(
         self,
@@ -59,11 +61,12 @@ class Loaded:
         environment: Environment | None,
         threads: int,
         step: Callable[[str], None],
+        exporter: str | None = None,
     ) -> None:
         assert case.model is not None
         self.files, self.threads, self.step = files, threads, step
         self.environment = environment
-        path, others = files.files[0], []
+        path, others, state = files.files[0], [], [files.function, exporter]
         step(f"loading {case.model.path} as {files.title}")
         try:
             if environment is None:
@@ -79,20 +82,30 @@ class Loaded:
                     files.framework,
                     kind=files.kind,
                     files=[str(file) for file in files.files],
-                    signature=case.model.signature,
+                    signature=case.model.signature or files.function,
                     outputs=case.outputs,
+                    **({"exporter": exporter} if exporter else {}),
                 )
                 signature = self.native.signature()
                 self.inputs = {n: Declared(**entry) for n, entry in signature["inputs"].items()}
                 offered = signature["outputs"]
+                if files.is_code:
+                    self.examples = signature["examples"]
+                    state.append(signature["weights"])
+                    given = [n for n in self.inputs if {n, ""} & {*case.inputs} or not case.inputs]
+                    self.inputs = opened(self.inputs, given)
         except (WorkerError, EmulationError) as error:
-            raise InputError(f"cannot load {path} as {files.title}: {brief(error)}") from None
+            advice = "\n    import torch" in str(error)  # whose lines are to be copied
+            cause = str(error) if advice else brief(error)
+            raise InputError(f"cannot load {path} as {files.title}: {cause}") from None
         for name in case.outputs or ():
             if name not in offered:
                 raise InputError(unknown("output", name, offered))
         self.outputs = case.outputs or offered
         self.size = sum(file.stat().st_size for file in (*files.files, *others))
         self.content_hash = content_hash(*files.files, *others)
+        if any(state):
+            self.content_hash = digest(self.content_hash, state)
 
     def scratch(self) -> Path:
         """A new folder, which lasts as long as this object."""

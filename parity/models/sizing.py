@@ -172,6 +172,10 @@ class Sizer:
             known = [size for size in (self._axes.get(total), *rest) if isinstance(size, int)]
             if axis in parts and len(known) == len(parts):
                 return max(known[0] - sum(known[1:]), 0)
+        for entry in self._declared.values():
+            if axis in entry.ranges:
+                least, usual, most = entry.ranges[axis]
+                return self._variable(axis, Vary(min=least, max=most, example=usual))
         if axis in self._caches:
             cached = Vary(min=self._guesses.least_cached, max=_MOST_CACHED, example=_CACHED)
             return self._variable("past", cached)

@@ -11,7 +11,9 @@ from parity.case.item import Item
 from parity.case.model_spec import ModelSpec
 from parity.case.settings import Settings
 from parity.documents.model import located
+from parity.environments.found import installed
 from parity.environments.kernels import require_gpu_build
+from parity.environments.local import this_process
 from parity.environments.pool import Environment, Pool
 from parity.environments.provision import Progress
 from parity.environments.specs import EnvironmentSpec
@@ -23,7 +25,7 @@ from parity.models.graph_model import GraphSource
 from parity.models.loaded import Loaded, external_files
 from parity.models.shipped import ShippedEngine
 from parity.models.user_model import UserSource
-from parity.registry import INSIDE
+from parity.registry import FRAMEWORKS, INSIDE
 from parity.targets.tensorrt.target import TensorRT
 
 # tf2onnx's usual path holds some 20 copies of the weights. Our lean one holds 4, as long as
@@ -71,6 +73,9 @@ class Sources:
         """The framework in its environment, which is the target's if that is inside it."""
         role = item.role if item else name
         spec, label = environment_of(self.settings, role, item)
+        module = item and item.case.model and FRAMEWORKS[name].own_module
+        if spec is None and module and (own := installed(module)):
+            spec = EnvironmentSpec(interpreter=own)  # which has what the user's code imports
         if lean:
             spec = spec or EnvironmentSpec()
             spec = spec.model_copy(update={"env": {**_LEAN, **spec.env}})
@@ -91,6 +96,7 @@ class Sources:
             item.case.folder,
             item.export_name,
             item.opset,
+            item.exporter,
             item.role,
             self._native_on_gpu(item),
             bundle or (item.case.model and _stamps(item.case.model, item.case.folder)),
@@ -128,13 +134,16 @@ class Sources:
             versions = self.versions["onnx"] = {
                 n: metadata.version(n) for n in ("onnx", "onnxruntime")
             }
+        elif files.kind == "module":
+            environment = this_process(files.framework, str(FRAMEWORKS[files.framework].worker))
+            versions = self.versions[files.framework] = dict(environment.versions)
         else:
             self.step(f"starting {files.framework}")
             large = sum(file.stat().st_size for file in files.files) > _LEAN_FROM_BYTES
             lean = large and item.role == "tensorflow"
             environment = self.framework(files.framework, item, lean=lean)
             versions = dict(environment.versions)
-        loaded = Loaded(case, files, environment, self.pool.threads, self.step)
+        loaded = Loaded(case, files, environment, self.pool.threads, self.step, item.exporter)
         if self._native_on_gpu(item):
             if loaded.native is None:
                 raise UnsupportedError("an ONNX file's native result is computed on the CPU only")

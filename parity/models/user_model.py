@@ -22,8 +22,8 @@ from parity.frameworks.native import Export, Native
 from parity.frameworks.plan import described_inputs
 from parity.graph import vary
 from parity.graph.resolve import TO_NCHW
-from parity.models.base import Source, SourceModel, export_once, stored
-from parity.models.completion import candidates, spare_inputs
+from parity.models.base import Inner, Source, SourceModel, export_once, stored
+from parity.models.completion import candidates, spare_inputs, with_examples
 from parity.models.drawing import with_values
 from parity.models.loaded import Loaded, brief, declared, read_onnx
 from parity.models.shipped import ShippedEngine, pair
@@ -48,7 +48,7 @@ _REPEATABLE = 1e-4
 
 @dataclass(eq=False)
 class UserModel(SourceModel):
-    """One model serves every draw. There is no float64 reference, so its own result counts."""
+    """One model serves every draw. Only a PyTorch module has a float64 reference."""
 
     loaded: Loaded
     case: Case
@@ -83,6 +83,18 @@ class UserModel(SourceModel):
             raise UnsupportedError(f"the model itself refuses {draw}: {cause}") from None
         return {name: widen(value) for name, value in results.items()}
 
+    def reference(self, draw: Draw, feeds: Tensors) -> Tensors | None:
+        exact = self.loaded.files.is_code and self.in_framework.call("reference", feeds=feeds)
+        if not exact:
+            return None
+        with np.errstate(over="ignore"):
+            found = {name: exact[name] for name in self.loaded.outputs}
+            return {n: y.astype("float32") if y.dtype.kind == "f" else y for n, y in found.items()}
+
+    def inner(self, draw: Draw, feeds: Tensors) -> Sequence[Inner]:
+        found = self.in_framework.call("inner", feeds=feeds) if self.loaded.files.is_code else ()
+        return [Inner(*pair) for pair in found]
+
     def samples(self, seeded: int = SEEDED_BATCHES) -> Sequence[Tensors]:
         return self.case.calibration.samples(self.case.resolve(), seeded)
 
@@ -97,7 +109,7 @@ class UserModel(SourceModel):
             loaded.step(f"exporting {loaded.files.title} to ONNX")
             return self.in_framework
 
-        kept = stored(self.store, loaded.environment, self.folder)
+        kept = stored(None if loaded.files.is_code else self.store, loaded.environment, self.folder)
         export = export_once(self.folder, announced, self.opset, kept)
         return replace(export, outputs={name: export.outputs[name] for name in loaded.outputs})
 
@@ -177,6 +189,10 @@ class UserSource(Source):
         if engine is not None:
             case = engine.with_profile(case, loaded.inputs)
         self._loaded = loaded
+        self.has_own_inputs = bool(loaded.examples) and not case.inputs
+        """Whether the inputs are the examples that came with the model."""
+        if self.has_own_inputs:
+            case = with_examples(case, loaded.examples, loaded.scratch())
         for name in case.compare:
             if name not in loaded.outputs:
                 raise InputError(unknown("output", name, loaded.outputs))
@@ -287,7 +303,8 @@ class UserSource(Source):
         groups = defaultdict(list)
         for name, entry in self.case.inputs.items():
             sizes = ", ".join(spelled(size, self.case.vary) for size in entry.shape)
-            groups[f"{entry.dtype} [{sizes}] {entry.origin}"].append(name)
+            origin = "from the example" if self.has_own_inputs else entry.origin
+            groups[f"{entry.dtype} [{sizes}] {origin}"].append(name)
         return "; ".join(
             f"{names[0]} and {len(names) - 1} more, each {text}"
             if names[_INPUTS_SHOWN:]

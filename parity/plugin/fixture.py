@@ -10,7 +10,7 @@ from parity.errors import InputError
 from parity.plugin.recorder import PAYLOAD, current_run
 from parity.reports.terminal import check_text
 from parity.reports.text import inert
-from parity.workflows.check import Checked, PathLike
+from parity.workflows.check import Checked
 from parity.workflows.function import check
 
 
@@ -24,7 +24,7 @@ class ModelCheck:
         self._item = item
         self._calls = 0
 
-    def __call__(self, model: PathLike, **options: Any) -> Checked:
+    def __call__(self, model: Any, **options: Any) -> Checked:
         __tracebackhide__ = True
         try:
             checked = check(model, checker=current_run(self._item.config).checker, **options)

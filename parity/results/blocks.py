@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from parity.documents.model import Model
 
@@ -27,6 +27,8 @@ class Block(Model):
     """The largest such distance that passes."""
     used: _Short | None
     """The largest share of any of its limits. Above 1 is a mismatch."""
+    origin: Annotated[str, Field(exclude_if=lambda text: not text)] = ""
+    """The user's module and source line, where the exporter has noted them."""
 
 
 class Blocks(Model):

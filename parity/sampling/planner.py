@@ -44,7 +44,8 @@ class Planner:
 
     def plan(self, binding: Binding) -> Plan:
         """What the framework builds for this binding."""
-        return make_plan(self._case.resolve(binding), self._item.framework, self.opened)
+        plan = make_plan(self._case.resolve(binding), self._item.framework, self.opened)
+        return {**plan, "exporter": self._item.exporter} if self._item.exporter else plan
 
     def opset(self, binding: Binding) -> int | None:
         """The opset to export at, if one is asked for."""

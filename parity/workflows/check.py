@@ -85,7 +85,7 @@ def check_case(
     checker.forget()  # the files may have been written again since an earlier check read them
     source = checker.model_source(Item(name, case, origin, targets[0], "fp32"))
     tell(f"inputs: {source.summary}")
-    notes = data_notes(source.case, source.spare, passed_over)
+    notes = [] if source.has_own_inputs else data_notes(source.case, source.spare, passed_over)
     precisions: Sequence[Precision] | None = case.precisions or settings.selection.precisions
     if precisions is None and source.precision != "fp32":
         precisions = (source.precision,)
@@ -126,7 +126,8 @@ def check_case(
         problems=unchecked,
     )
     kept = {"precisions": precisions} if precisions else {}
-    return Checked(source.case.changed(**kept), record, unchecked, (*notes,))
+    completed = case if source.has_own_inputs else source.case
+    return Checked(completed.changed(**kept), record, unchecked, (*notes,))
 
 
 def _usual(checker: Checker, case: Case) -> Sequence[str]:

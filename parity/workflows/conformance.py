@@ -12,7 +12,6 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
-import numpy as np
 import onnx
 
 from parity.case.settings import Settings
@@ -21,6 +20,7 @@ from parity.checking.conformance import conform
 from parity.environments.machine import affordable, cores
 from parity.environments.process import die_with_parent
 from parity.errors import InputError, MachineError, unknown
+from parity.graph.files import save_tensors
 from parity.models.node_tests import NodeTest, node_tests
 from parity.names import choose
 from parity.registry import ONNX_TARGETS
@@ -91,5 +91,5 @@ def _check(test: NodeTest, target: str) -> Result:
             (place := keep / test.name).mkdir(parents=True, exist_ok=True)
             shutil.copy(Path(folder, "model.onnx"), place)
             for name, tensors in (("inputs", test.inputs), ("expected", test.outputs)):
-                np.savez(place / name, allow_pickle=False, **tensors)
+                save_tensors(place / f"{name}.npz", tensors)
     return result

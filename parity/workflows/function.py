@@ -21,10 +21,11 @@ from parity.workflows.check import (
     shape_fields,
 )
 from parity.workflows.data import read_data
+from parity.workflows.live import as_file
 
 
 def check(
-    model: PathLike,
+    model: Any,
     *,
     shape: ShapeLike | Mapping[str, ShapeLike] | None = None,
     inputs: Any = None,
@@ -37,8 +38,10 @@ def check(
     checker: Checker | None = None,
     **fields: Any,
 ) -> Checked:
-    """Check a saved model, as ``parity check`` does. The result's ``status`` is its exit status.
+    """Check a model, as ``parity check`` does. The result's ``status`` is its exit status.
 
+    ``model`` is a path, or a PyTorch module. A module is called with ``inputs``: one tensor, a
+    tuple of arguments, a mapping of keywords, or a list of such mappings.
     ``shape`` and ``inputs`` are by input name, or for a model with one input the value alone.
     An input is an array or the path of data or images, and a list of mappings is several batches.
     ``fields`` are any others of a case, such as ``calibration`` or ``builder``.
@@ -49,11 +52,11 @@ def check(
     def by_name(value: Any) -> Mapping[str, Any]:
         return {} if value is None else value if isinstance(value, Mapping) else {ONLY_INPUT: value}
 
-    files = {"path": model, "onnx": onnx, "engine": engine}
-    stated = {key: os.fspath(path) for key, path in files.items() if path is not None}
     chosen = {key: v for key, v in {"signature": signature, "rename": rename}.items() if v}
     own = nullcontext(checker) if checker else Checker(Settings(load_config(), locate=True))
-    with own as running:
+    with as_file(model, inputs, shaped=shape is not None) as (path, name, inputs), own as running:
+        files = {"path": path, "onnx": onnx, "engine": engine}
+        stated = {key: os.fspath(file) for key, file in files.items() if file is not None}
         several = (
             isinstance(inputs, list | tuple)
             and inputs
@@ -69,4 +72,4 @@ def check(
             targets=target,
             **{"folder": Path.cwd(), **fields},  # a worker may have been started in another
         )
-        return check_case(running, case, os.fspath(model), data.passed_over)
+        return check_case(running, case, name, data.passed_over)

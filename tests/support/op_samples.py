@@ -125,6 +125,7 @@ UNSUPPORTED = {
     "mxnet": {"floor_divide-2", "floor_divide-3", "matmul-4", "tile-1", "where-1"}
     | {f"logsumexp-{index}" for index in range(len(_REDUCTIONS))},
     "paddle": {"depth_to_space-1", "logsumexp-3", "reverse-1", "space_to_depth-1", "where-2"},
+    "pytorch": {"slice-2", "slice-3"},
 }
 
 

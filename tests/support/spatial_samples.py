@@ -142,6 +142,13 @@ _REFUSED = {
         "pad": {3},
         "resize": {0, 1, 2, 5, 6, 7, 8, 9, 10, 11, 13, 16},
     },
+    "pytorch": {
+        "avg_pool": {1, 3, 4, 6},
+        "conv2d_transpose": {1, 2, 6, 9},
+        "max_pool": {1, 2, 5},
+        "pad": {3},
+        "resize": {1, 5, 8, 10},
+    },
     "paddle": {
         "conv2d_transpose": {9},
         "layer_norm": {2},

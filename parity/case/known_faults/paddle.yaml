@@ -39,6 +39,7 @@
       - {op: resize, lacks: {scale: null}}
   bound:
     wrong: [values, nonfinite]
+    limit: 1.0e+39  # stray memory may hold any float32
     message: 'MUST be ir::FloatAttribute|Only support softplus with beta == 1'
   workaround: Export with PaddlePaddle 3.2.
 

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from zipfile import ZipFile
-
-import numpy as np
 
 from parity.checking.locating.bisection import bisect, gallop
 from parity.checking.locating.chart import exposable, measured
 from parity.checking.locating.probes import Probe, Prober
+from parity.graph.files import save_tensors
 from parity.results.location import Location, Subgraph
 
 _FEW_LAYERS = 8
@@ -108,8 +106,4 @@ def _save(prober: Prober, probe: Probe) -> None:
     folder = prober.build.folder / "fault"
     folder.mkdir(parents=True, exist_ok=True)
     part.graph.network.save(folder / "subgraph.onnx")
-    # np.savez takes names as keywords, and a tensor may well be called "file".
-    with ZipFile(folder / "inputs.npz", "w") as archive:
-        for name, value in part.feeds.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, value)
+    save_tensors(folder / "inputs.npz", part.feeds)

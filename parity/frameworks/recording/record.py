@@ -124,7 +124,7 @@ class _Session:
             for alias in node.names:
                 variable = alias.asname or alias.name
                 top, *rest = (f"{origin}.{alias.name}" if origin else alias.name).split(".")
-                if top == self._framework:
+                if top in (self._framework, self._module.ALIAS):
                     text = expression(".".join([self._module.ALIAS, *rest]))
                     scope[variable] = StandIn(self.recorder, scope[variable], text)
                 elif origin and origin.startswith(f"{self._module.__package__}."):

@@ -144,7 +144,7 @@ class GroupNorm(_Standardising):
 
 class L2Normalize(Along, Dialectal):
     """Divides by the Euclidean length along an axis. ``epsilon`` is the least squared length in
-    TensorFlow, the least length in Paddle, and is added to the squared length in MXNet.
+    TensorFlow, the least length in Paddle and PyTorch, and is added to the squared length in MXNet.
     """
 
     epsilon: PositiveReal = 1e-12
@@ -153,7 +153,7 @@ class L2Normalize(Along, Dialectal):
         squared = np.square(inputs[0]).sum(self.axis, keepdims=True)
         if self._dialect == "mxnet":
             return np.asarray(inputs[0] / np.sqrt(squared + self.epsilon))
-        least = self.epsilon if self._dialect == "paddle" else np.sqrt(self.epsilon)
+        least = self.epsilon if self._dialect in ("paddle", "pytorch") else np.sqrt(self.epsilon)
         return np.asarray(inputs[0] / np.maximum(np.sqrt(squared), least))
 
 

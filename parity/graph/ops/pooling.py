@@ -12,6 +12,7 @@ from parity.errors import InputError
 from parity.graph.ops.base import Op, Spec, need_rank
 from parity.graph.ops.windows import Pads, Pair, Windowed, crossed, pair
 
+_COUNTING = ("mxnet", "pytorch")
 _LOWEST = float(np.finfo(np.float32).min)
 
 
@@ -28,6 +29,9 @@ class _Pool(Windowed):
             (kh, kw), (sh, sw) = pair(self.kernel), pair(self.stride)
             bottom += -max(size[0] + top + bottom - kh, 0) % sh
             right += -max(size[1] + left + right - kw, 0) % sw
+            if self._dialect == "pytorch":
+                bottom, right = bottom - sh * (bottom >= kh), right - sw * (right >= kw)
+                bottom, right = max(bottom, 0), max(right, 0)
         return top, bottom, left, right
 
     def infer(self, inputs: Sequence[Spec]) -> Spec:
@@ -41,6 +45,7 @@ class _Pool(Windowed):
 class MaxPool(_Pool):
     """The largest value in each window. The stride defaults to the kernel. ``ceil_mode`` adds a
     last window that overhangs, even one that misses the input and so gives the lowest float32.
+    PyTorch leaves that one out.
     """
 
     def compute(self, inputs: Sequence[Array], weights: Tensors) -> Array:
@@ -50,9 +55,10 @@ class MaxPool(_Pool):
 
 class AvgPool(_Pool):
     """The mean of each window. The stride defaults to the kernel. ``count_padding: null`` is the
-    framework's default: true in MXNet, and false elsewhere. Paddle counts no more padding after
-    the input than there is before it. ``ceil_mode`` adds a last window whose overhang never counts;
-    if it misses the input it gives 0, or NaN where Paddle counts no cells.
+    framework's default: true in MXNet and PyTorch, and false elsewhere. Paddle counts no more
+    padding after the input than there is before it. ``ceil_mode`` adds a last window whose overhang
+    never counts. If it misses the input it gives 0, or NaN where Paddle counts no cells, and
+    PyTorch leaves it out.
     """
 
     count_padding: bool | None = False
@@ -62,7 +68,7 @@ class AvgPool(_Pool):
         before, after = self.pads(size)[2 * axis : 2 * axis + 2]
         starts = np.arange(self.positions(size)[axis]) * pair(self.stride)[axis] - before
         ends = starts + pair(self.kernel)[axis]
-        if self.count_padding or (self.count_padding is None and self._dialect == "mxnet"):
+        if self.count_padding or (self.count_padding is None and self._dialect in _COUNTING):
             last = size[axis] + (before if self._dialect == "paddle" else after)
             return np.asarray(np.minimum(ends, last) - starts)
         return np.asarray(np.minimum(ends, size[axis]) - np.maximum(starts, 0))

@@ -19,6 +19,7 @@ _Mode = Literal["nearest", "linear", "cubic", "area"]
 _Coordinates = Literal["half_pixel", "align_corners", "asymmetric"]
 
 _TENSORFLOW_CUBIC_STEPS = 1024
+_LIKE_PADDLE = ("paddle", "pytorch")
 _MAX_SCALE = 2**28
 
 
@@ -41,9 +42,10 @@ class Resize(Dialectal):
     """Interpolates to a ``size``, or by a ``scale`` with the size rounded down. ``nearest`` rounds
     positions down if they are ``asymmetric``, and else half up. ``cubic`` has the coefficient
     -0.75 and repeats the border, but TensorFlow's with ``half_pixel`` has -0.5 and leaves out
-    what is beyond. ``area`` weights cells by coverage, but Paddle's is ``adaptive_avg_pool``.
-    Paddle steps by 1 / ``scale``, and the others by the ratio of the sizes. Paddle and MXNet take
-    a single row or column from the start of the input, and not from its middle.
+    what is beyond. ``area`` weights cells by coverage, but in Paddle and PyTorch it is
+    ``adaptive_avg_pool``. Those two step by 1 / ``scale``, and the others by the ratio of the
+    sizes. Paddle and MXNet take a single row or column from the start of the input, and not from
+    its middle.
 
     Positions are computed in float32 as in the frameworks, since rounding decides between cells.
     """
@@ -82,7 +84,7 @@ class Resize(Dialectal):
             return np.float32(0)
         if self.coordinates == "align_corners" and min(old, new) > 1:
             return np.float32((old - 1) / (new - 1))
-        if self._dialect == "paddle" and self.scale is not None:
+        if self._dialect in _LIKE_PADDLE and self.scale is not None:
             return np.float32(1 / pair(self.scale)[axis])
         return np.float32(old / new)
 
@@ -109,7 +111,7 @@ class Resize(Dialectal):
         size = self._size(x.shape[2:])
         if size == x.shape[2:]:
             return x
-        if self.mode == "area" and self._dialect == "paddle":
+        if self.mode == "area" and self._dialect in _LIKE_PADDLE:
             return adapt(x, size, np.mean)
         for axis, new in enumerate(size):
             x = self._taps(axis, x.shape[2 + axis], new).apply(x, 2 + axis)

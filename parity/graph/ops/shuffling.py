@@ -22,12 +22,12 @@ class _Shuffle(Dialectal):
     @property
     def _channel_first(self) -> bool:
         """Whether the depth counts channel, row, column, and not row, column, channel."""
-        return self._dialect == "paddle"
+        return self._dialect in ("paddle", "pytorch")
 
 
 class DepthToSpace(_Shuffle):
     """Spreads channels over blocks of pixels. The depth counts a block's row, its column and
-    then the new channel; in Paddle the new channel comes first.
+    then the new channel; in Paddle and PyTorch the new channel comes first.
     """
 
     def infer(self, inputs: Sequence[Spec]) -> Spec:

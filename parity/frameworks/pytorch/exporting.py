@@ -1,0 +1,70 @@
+"""Runs in a worker: exporting a module whose inputs and outputs are flat lists of tensors."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from parity.errors import RefusalError, UnsupportedError
+
+_OPSETS = {"dynamo": 18, "torchscript": 17}  # the oldest that dynamo writes without converting
+
+
+def export(
+    module: Any,
+    inputs: Mapping[str, Any],
+    outputs: Sequence[str],
+    path: str,
+    opset: int | None,
+    exporter: str = "dynamo",
+) -> None:
+    """``inputs`` gives each one's dtype, its shape with None for open sizes, and an example."""
+    examples, axes = [], []
+    for entry in inputs.values():
+        examples.append(torch.ones(entry["example"], dtype=getattr(torch, entry["dtype"])))
+        axes.append([axis for axis, size in enumerate(entry["shape"]) if size is None])
+    device = next(iter(module.state_dict().values()), examples[0]).device
+    options: dict[str, Any] = {"dynamo": exporter == "dynamo"}
+    if exporter == "dynamo":
+        # With Dim.AUTO, a size that the model fixes would silently stop being open.
+        shapes = tuple(dict.fromkeys(own, torch.export.Dim.DYNAMIC) for own in axes)
+        options["dynamic_shapes"] = (shapes,) if any(axes) else None
+    else:
+        options["dynamic_axes"] = dict(zip(inputs, axes, strict=True))
+    given = (tuple(example.to(device) for example in examples),)
+    write(module, given, [*inputs], outputs, path, opset or _OPSETS[exporter], **options)
+
+
+def write(
+    model: Any,
+    given: tuple[Any, ...],
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    path: str,
+    opset: int | None,
+    **options: Any,
+) -> None:
+    """Call the exporter on a module, or on a program that has been exported already."""
+    opset = opset or _OPSETS["dynamo"]
+    names = {"input_names": [*inputs], "output_names": [*outputs]}
+    if not options.get("dynamo", True):
+        torch.onnx.export(model, given, path, opset_version=opset, **names, **options)
+        return
+    program = torch.onnx.export(
+        model, given, opset_version=opset, verbose=False, **names, **options
+    )
+    if (written := program.model.opset_imports[""]) != opset:
+        raise UnsupportedError(f"PyTorch's exporter cannot convert opset {written} to {opset} here")
+    program.save(path)
+
+
+def require_exporter() -> None:
+    """A user's own PyTorch may have come without it."""
+    if importlib.util.find_spec("onnxscript") is None:
+        raise RefusalError(
+            f"PyTorch's exporter is missing: {sys.executable} -m pip install onnxscript"
+        )
