@@ -14,6 +14,7 @@ from parity.graph.inputs import Input, Picture
 from parity.graph.schema import Block, Node, Weight, WeightFile
 from parity.graph.vary import Vary
 from parity.numerics.discrete import OutputRule
+from parity.numerics.tasks import TaskMetric
 from parity.numerics.tolerances import Bounds, Override
 from parity.reports.diff import Change, Diff, diff
 from parity.reports.merge import merge
@@ -21,6 +22,7 @@ from parity.reports.record import Record, load_record
 from parity.results.result import Result
 from parity.targets.builder import Builder
 from parity.workflows.check import Checked
+from parity.workflows.fix import Fixed, fix
 from parity.workflows.function import check
 
 __all__ = [
@@ -36,6 +38,7 @@ __all__ = [
     "Checker",
     "Config",
     "Diff",
+    "Fixed",
     "Input",
     "InputError",
     "KnownFault",
@@ -49,6 +52,7 @@ __all__ = [
     "Result",
     "Routes",
     "Settings",
+    "TaskMetric",
     "Variant",
     "Vary",
     "Weight",
@@ -56,6 +60,7 @@ __all__ = [
     "assert_explained",
     "check",
     "diff",
+    "fix",
     "fuzz",
     "judge",
     "load_case",

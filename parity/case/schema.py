@@ -52,6 +52,7 @@ from parity.graph.vary import Binding
 from parity.graph.weights import check_weights
 from parity.names import Check, Method, choose
 from parity.numerics.discrete import OutputRule
+from parity.numerics.tasks import TaskMetric
 from parity.numerics.tolerances import Overrides
 from parity.precisions import PRECISIONS
 from parity.registry import FRAMEWORKS, INSIDE, ROLES, TARGETS
@@ -166,6 +167,8 @@ class Case(GraphSpec, Versioned):
     """What each framework's engines have to hold."""
     compare: Mapping[str, OutputRule] = {}
     """Rules for single outputs."""
+    metrics: Annotated[Many[TaskMetric], Field(exclude_if=lambda given: not given)] = ()
+    """Task metrics over all inputs, which may fail the item."""
     calibration: Calibration = Calibration()
     """The data and the method for int8 and fp8."""
     allow_fallback: Annotated[Mapping[_Route, Text], DISTINCT] = {}

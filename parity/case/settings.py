@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated, Any, get_args
 
 import tomllib
 from pydantic import Field, PrivateAttr, TypeAdapter, ValidationError
@@ -197,3 +197,5 @@ class Settings:
     """Whether to leave out the items that ``retry`` does not name."""
     shard: tuple[int, int] | None = None
     """The part of the items to check, such as the 2nd of 4."""
+    watch: Callable[[str, Any, bool], None] | None = None
+    """Is given each item's route and, for each of its inputs, the run and whether that failed."""

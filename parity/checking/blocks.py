@@ -36,7 +36,7 @@ def compare_outputs(run: Run, want: Tensors, precision: Precision) -> Comparison
     ceiling = run.comparator.tolerance(precision).ceiling
     if ceiling != tolerance(precision).ceiling:  # the user's own
         return run.build.compare(run.comparator, run.got, want, precision)
-    found = run.build.compare(_by_noise(run.comparator, precision), run.got, want, precision)
+    found = run.build.compare(by_noise(run.comparator, precision), run.got, want, precision)
     for name, metrics in found.metrics.items() if found.agrees else ():
         if (
             metrics.allowed
@@ -48,7 +48,7 @@ def compare_outputs(run: Run, want: Tensors, precision: Precision) -> Comparison
     return found
 
 
-def _by_noise(comparator: Comparator, precision: Precision, times: float = 1.0) -> Comparator:
+def by_noise(comparator: Comparator, precision: Precision, times: float = 1.0) -> Comparator:
     """The same without a ceiling, and with so many times the noise. It shares the emulations."""
     row, other = comparator.tolerance(precision), copy.copy(comparator)
     noise, noise_rms = (value and value * times for value in (row.noise, row.noise_rms))
@@ -73,7 +73,7 @@ def by_block(run: Run, outcome: Outcome, precision: Precision) -> Outcome:
     elif wrong:
         outcome = replace(wrong, metrics={**outcome.metrics, **wrong.metrics})
     elif not identical and not outcome.failed:
-        held = _by_noise(comparator, precision, _TWO_ENGINES).within(
+        held = by_noise(comparator, precision, _TWO_ENGINES).within(
             run.got, exposed, build.expected, precision
         )
         if not held.agrees:

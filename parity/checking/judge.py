@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from parity.checking.drowning import never_clear
 from parity.checking.execution import GIVEN_OUTPUTS, Pipeline, Run
 from parity.checking.external import ExternalBuild
 from parity.checking.verdict import verdict
+from parity.documents.model import under
 from parity.environments.machine import cores
 from parity.errors import EmulationError, InputError, ParityError, unknown
 from parity.graph.files import decoded
@@ -25,8 +26,10 @@ from parity.numerics.discrete import OutputRule
 from parity.numerics.onnx.interpreter import Interpreter, is_float
 from parity.numerics.onnx.kinds import DEQUANTISING
 from parity.numerics.onnx.network import Network, element_types
+from parity.numerics.tasks import Tally, TaskMetric, missed
 from parity.numerics.tolerances import Override
 from parity.precisions import PRECISIONS, QUANTISED, Precision
+from parity.results.cause import Cause
 from parity.results.result import Failure, Result
 from parity.sampling.draws import Draw
 from parity.targets.base import Engine
@@ -54,6 +57,7 @@ def judge(
     precision: str,
     tolerance: Override | None = None,
     compare: Mapping[str, OutputRule] | None = None,
+    metrics: Sequence[TaskMetric | str] = (),
 ) -> Result:
     """Say whether ``precision`` explains how ``outputs`` differ from what the model computes.
 
@@ -63,20 +67,64 @@ def judge(
     Raises InputError if the tensors do not belong to the model, and CannotJudgeError if the model
     cannot be run here, or is said to be quantised but holds no scales.
     """
+    return judge_runs(model, [(inputs, outputs)], precision, tolerance, compare or {}, metrics)
+
+
+def judge_runs(
+    model: onnx.ModelProto | Path | str,
+    runs: Sequence[tuple[Mapping[str, ArrayLike], Mapping[str, ArrayLike]]],
+    precision: str,
+    tolerance: Override | None,
+    compare: Mapping[str, OutputRule],
+    metrics: Sequence[TaskMetric | str],
+) -> Result:
+    """The same for the inputs and outputs of several runs, up to the first that fails."""
     asked = choose("precision", precision, PRECISIONS)
     network = Network(model) if isinstance(model, onnx.ModelProto) else Network.load(Path(model))
     _check_quantisers(network, asked)
+    with under():
+        tally = Tally([*map(TaskMetric.model_validate, metrics)], Path())
+    name = network.model.graph.name if isinstance(model, onnx.ModelProto) else str(model)
+    results: list[Result] = []
+    for inputs, outputs in runs:
+        results.append(_judged(name, network, inputs, outputs, asked, tolerance, compare, tally))
+        if results[-1].failed:
+            break
+    worst = results[-1] if results[-1].failed else max(results, key=_used)
+    fields: dict[str, object] = {"examples": len(results), "scores": tally.scores}
+    if worst.failed and runs[1:]:
+        fields["message"] = f"{worst.message}\nthat is in iteration {len(results)} of {len(runs)}"
+    if not worst.failed and (words := missed(tally.scores)):
+        cause = Cause(kind="metric", detail=words)
+        fields |= {"verdict": "mismatch", "stage": "convert", "cause": cause, "message": words}
+    return worst.model_copy(update=fields)
+
+
+def _used(result: Result) -> float:
+    return max((metrics.used for metrics in result.metrics.values()), default=0.0)
+
+
+def _judged(
+    case: str,
+    network: Network,
+    inputs: Mapping[str, ArrayLike],
+    outputs: Mapping[str, ArrayLike],
+    asked: Precision,
+    tolerance: Override | None,
+    compare: Mapping[str, OutputRule],
+    tally: Tally,
+) -> Result:
     feeds = _feeds(network, inputs)
     inner = [name for name in outputs if name in network.producers or name in network.inputs]
     _same_names("output", outputs, [*dict.fromkeys([*network.outputs, *inner])])
-    for name in compare or {}:
+    for name in compare:
         if name not in network.outputs:
             raise InputError(unknown("output", name, network.outputs))
     overrides = ({asked: tolerance},) if tolerance else ()
-    comparator = Comparator(
-        feeds, {name: name for name in network.outputs}, overrides, compare or {}
-    )
-    outcome = verdict(_run(network, comparator, outputs, asked).execute())
+    comparator = Comparator(feeds, {name: name for name in network.outputs}, overrides, compare)
+    run = _run(network, comparator, outputs, asked).execute()
+    outcome = verdict(run)
+    tally.add(run.got, run.native)
     outcome = (not outcome.failed and never_clear([outcome])) or outcome
     if outcome.verdict == "error":
         raise CannotJudgeError(f"cannot tell: {outcome.cause and outcome.cause.detail}")
@@ -85,7 +133,7 @@ def judge(
     model_hash = network.content_hash
     return Result.model_validate(
         {
-            "case": network.model.graph.name if isinstance(model, onnx.ModelProto) else str(model),
+            "case": case,
             "framework": "onnx",
             "target": "external",
             "precision": asked,

@@ -30,6 +30,7 @@ def prediction(item: Item, emulated: Fields) -> Prediction:
         precision=item.precision,
         examples=emulated.get("examples", 0),
         metrics=emulated.get("metrics", {}),
+        scores=emulated.get("scores", ()),
         problem=problem.partition("\n")[0],
     )
 

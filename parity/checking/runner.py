@@ -32,6 +32,7 @@ from parity.models.base import Source, SourceModel
 from parity.models.graph_model import GraphModel
 from parity.names import Check
 from parity.numerics.metrics import Metrics
+from parity.numerics.tasks import Tally, missed
 from parity.numerics.tolerances import tolerance
 from parity.results.blocks import worst_blocks
 from parity.results.cause import Cause
@@ -109,6 +110,7 @@ class Runner:
         self._native_device: str | None = None
         self._models: dict[str, SourceModel] = {}
         self._builds = self._route.builds
+        self._tally = Tally(item.case.metrics, item.case.folder)
 
     def run(self) -> dict[str, Any]:
         """Check draws until one fails. Returns the fields of the result."""
@@ -138,13 +140,16 @@ class Runner:
             "overridden_in": self._route.overridden_in,
             "checks": seen[0].outcome.checks,
             "blocks": worst_blocks(entry.outcome.blocks for entry in seen),
+            "scores": self._tally.scores,
             "builds": len(self._builds),
             "engines": least.engines if least else engines,
             "coverage": least,
             "native_device": self._native_device,
         }
         evidence = None
-        if not seen[-1].failed and (unmet := self._drowned(seen) or self._unmet(seen)):
+        if not seen[-1].failed and (
+            unmet := self._drowned(seen) or self._unmet(seen) or self._missed(seen)
+        ):
             seen.append(unmet)
         elif not seen[-1].failed:
             evidence, fallback = self._evidence(seen)
@@ -192,6 +197,10 @@ class Runner:
         except HangError as error:
             return _Checked(draw, key, error.outcome)
         _LOG.info("%s: %s, with %.0f%% of the tolerance", draw, outcome.verdict, 100 * outcome.used)
+        if outcome.compared and not shrinking:
+            self._tally.add(run.got, run.native)
+        if self._settings.watch and not shrinking and not self._target.predicts:
+            self._settings.watch(self._item.route, run, outcome.failed)
         if first and run.native:
             self._native_device = model.device()
         if self._case.model and _is_empty(run, outcome):  # other inputs may give detections
@@ -256,6 +265,13 @@ class Runner:
         passed = [entry for entry in seen if entry.outcome.verdict == "pass"]
         outcome = never_clear([entry.outcome for entry in passed])
         return _Checked(passed[0].draw, passed[0].key, outcome) if outcome else None
+
+    def _missed(self, seen: list[_Checked]) -> _Checked | None:
+        """Every input has passed, so it is the precision that costs too much."""
+        if not (words := missed(self._tally.scores)):
+            return None
+        outcome = Outcome("mismatch", "convert", Cause(kind="metric", detail=words))
+        return _Checked(seen[0].draw, seen[0].key, outcome)
 
     def _unmet(self, seen: list[_Checked]) -> _Checked | None:
         """The failure of a build that a framework did not give to TensorRT as the case expects."""

@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 import sys
+from typing import Any
 
 import typer
 
-from parity.cli import check, conformance, environments, fuzz, judge, reports, reproduce, workflows
+from parity.cli import (
+    check,
+    conformance,
+    environments,
+    fix,
+    fuzz,
+    judge,
+    reports,
+    reproduce,
+    workflows,
+)
+from parity.cli.help import Commands, Sectioned
 from parity.errors import ParityError
 
 app = typer.Typer(
+    cls=Commands,
     help="Does the model still compute the same numbers on TensorRT, and if not, who broke them?",
     epilog="Exit status: 0 all agree; 1 a mismatch, failure or regression; 2 could not check.",
     no_args_is_help=True,
@@ -18,27 +31,32 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-app.command(context_settings=workflows.PYTEST_ARGUMENTS)(workflows.run)
-app.command()(check.check)
-app.command()(judge.judge)
-app.command()(reproduce.reproduce)
-app.command()(fuzz.fuzz)
-app.command()(conformance.conformance)
-app.command()(reports.report)
-app.command()(reports.diff)
-app.command(context_settings=workflows.PYTEST_ARGUMENTS)(workflows.upgrade)
-app.command(context_settings=workflows.PYTEST_ARGUMENTS)(workflows.bisect)
-app.command(context_settings=workflows.PYTEST_ARGUMENTS)(workflows.nightly)
-app.command()(workflows.accept)
-app.command(context_settings=workflows.PYTEST_ARGUMENTS)(workflows.bundle)
-app.command()(reports.merge)
-app.command()(reports.adopt)
-app.command()(reports.schema)
-app.command()(reports.ops)
-app.command()(reports.faults)
-app.command()(environments.env)
-app.command()(environments.cache)
-app.command()(environments.doctor)
+_SECTIONS: dict[str, list[Any]] = {
+    "Start here": [check.check, fix.fix, judge.judge],
+    "Suites and CI": [
+        workflows.run,
+        workflows.nightly,
+        workflows.accept,
+        workflows.bundle,
+        reports.merge,
+        reports.adopt,
+    ],
+    "Reports and upgrades": [reports.report, reports.diff, workflows.upgrade, workflows.bisect],
+    "Finding faults": [reproduce.reproduce, fuzz.fuzz, conformance.conformance],
+    "This machine": [environments.doctor, environments.env, environments.cache],
+    "Reference": [reports.ops, reports.faults, reports.schema],
+}
+_WITH_PYTEST = ("run", "upgrade", "bisect", "nightly", "bundle")
+
+for _title, _commands in _SECTIONS.items():
+    for _command in _commands:
+        app.command(
+            cls=Sectioned if _command in (check.check, fix.fix) else None,
+            context_settings=workflows.PYTEST_ARGUMENTS
+            if _command.__name__ in _WITH_PYTEST
+            else None,
+            rich_help_panel=_title,
+        )(_command)
 
 
 def main() -> None:

@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
-from parity.cli.options import JsonOption, Texts, VerboseOption, discard
+from parity.cli.options import JsonOption, MetricOption, Texts, VerboseOption, discard
 
 
 def judge(
     model: Annotated[Path, typer.Argument(help="The ONNX model that the engine was built from.")],
-    inputs: Annotated[Path, typer.Option(help="An npz file with the inputs, by tensor name.")],
+    inputs: Annotated[Path, typer.Option(help="The inputs: npz, or Polygraphy's JSON.")],
     outputs: Annotated[
-        Path, typer.Option(help="An npz file with the outputs, and any inner tensors.")
+        Path, typer.Option(help="The outputs, and any inner tensors, in the same form.")
     ],
     precision: Annotated[str, typer.Option(help="fp32, tf32, fp16, bf16, int8 or fp8.")],
     rtol: Annotated[float | None, typer.Option(help="Use a plain relative bound.")] = None,
@@ -29,22 +29,24 @@ def judge(
         float | None, typer.Option(help="How far quantisation may move an output, as relative L2.")
     ] = None,
     verbose: VerboseOption = 0,
+    metric: MetricOption = None,
 ) -> None:
     """Say whether outputs produced elsewhere are as close as their precision explains."""
     from pydantic import ValidationError
 
-    from parity.checking.judge import judge
+    from parity.checking.judge import judge_runs
     from parity.documents.model import first_error
-    from parity.graph.files import read_tensors
     from parity.numerics.discrete import OutputRule
     from parity.numerics.tolerances import Override
     from parity.reports.blocks import block_lines
     from parity.reports.record import Machine, Record
     from parity.reports.terminal import metrics_lines
     from parity.reports.text import inert
+    from parity.workflows.given import given_runs
 
     discard(json, model, inputs, outputs)
-    got = read_tensors(outputs)
+    runs, notes = given_runs(model, inputs, outputs)
+    got = runs[0][1]
     rules = {name: OutputRule(ties=True) for name in ties or ()}
     chosen = {"rtol": rtol, "atol": atol, "peer": peer, "loss": loss}
     try:
@@ -58,12 +60,12 @@ def judge(
             tolerance = Override.model_validate({**chosen, "reason": "given on the command line"})
     except ValidationError as error:
         raise first_error(error) from None
-    result = judge(
-        model, read_tensors(inputs), got, precision=precision, tolerance=tolerance, compare=rules
-    )
+    result = judge_runs(model, runs, precision, tolerance, rules, metric or ())
     print(
         inert(f"{result.verdict}: {result.message}"),
         *metrics_lines(result),
+        *result.scores,
+        *map(inert, notes),
         *block_lines(result),
         *["The tolerance is overridden on the command line."] * (tolerance is not None),
         sep="\n",

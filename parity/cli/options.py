@@ -14,9 +14,12 @@ if TYPE_CHECKING:
 
 Texts = list[str] | None
 ConfigOption = Annotated[
-    Path | None, typer.Option(help="Settings file. The default is the nearest parity.yaml.")
+    Path | None,
+    typer.Option(help="Settings file. Default: the nearest parity.yaml or [tool.parity]."),
 ]
-JsonOption = Annotated[Path | None, typer.Option("--json", help="Write a run record here.")]
+JsonOption = Annotated[
+    Path | None, typer.Option("--json", help="Write a run record here.", rich_help_panel="Output")
+]
 
 
 def option(metavar: str, text: str, *names: str, **more: Any) -> Any:
@@ -25,6 +28,14 @@ def option(metavar: str, text: str, *names: str, **more: Any) -> Any:
 
 
 EnvOption = Annotated[Texts, option("ROLE=ENV", "A preset, interpreter path or pins.")]
+MetricOption = Annotated[
+    Texts,
+    option(
+        "[OUTPUT=]NAME[:LIMIT]",
+        "top1, top5, cosine, iou, l2 or FILE.py:FUNCTION.",
+        rich_help_panel="Comparing",
+    ),
+]
 
 
 def _log(verbosity: int) -> None:

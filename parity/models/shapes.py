@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from parity.errors import InputError
 from parity.graph.vary import Vary
 
 _SIZE = re.compile(r"(\d+)(?:(?:\.\.|[:-])(\d+)(?:(?:\.\.|[:-])(\d+))?(?:/(\d+))?)?")
+_THEIRS = re.compile(r"([^\s,\[\]]+?):(\[[\d\s,]*\]|\d+(?:[xX]\d+)*)(?:[\s,]+|$)")
 _SUM = re.compile(r"[\w.]+(\+[\w.]+)+")
 
 _Range = tuple[list[int], int]
@@ -20,6 +21,30 @@ def named(text: str) -> tuple[str, str]:
     """Split ``NAME=VALUE``, where the name may be left out."""
     name, _, value = text.rpartition("=")
     return name.strip(), value.strip()
+
+
+def named_shapes(texts: Iterable[str]) -> list[tuple[str, str]]:
+    """Split ``NAME=SIZES``, Polygraphy's ``NAME:[1,3]`` and trtexec's ``NAME:1x3,NAME:1x4``."""
+    found = []
+    for text in map(str.strip, texts):
+        theirs = [*_THEIRS.finditer(text)]
+        whole = theirs and "".join(match[0] for match in theirs) == text
+        # Without brackets, 1:8x3 is a range of ours.
+        if whole and "=" not in text and ("[" in text or not re.match(r"[\d(]", text)):
+            found += [(match[1].strip("'\""), match[2]) for match in theirs]
+        else:
+            found.append(named(text))
+    return found
+
+
+def profiles_of(*ends: Mapping[str, str]) -> dict[str, str]:
+    """Join the least, usual and largest shapes, by name. One that is missing is like the usual."""
+    least, usual, most = ends
+    found = {}
+    for name in {**least, **usual, **most}:
+        middle = usual.get(name) or most.get(name) or least[name]
+        found[name] = ":".join((least.get(name, middle), middle, most.get(name, middle)))
+    return found
 
 
 @dataclass

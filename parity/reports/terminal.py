@@ -128,6 +128,13 @@ def metrics_lines(result: Result) -> list[str]:
     return table(_filled(rows)) if result.metrics else []
 
 
+def score_lines(results: Sequence[Result]) -> list[str]:
+    """The task metrics of each route, and those that were predicted."""
+    lines = [f"{result.route}: {score}" for result in results for score in result.scores]
+    predictions = (own for result in results for own in result.predictions)
+    return lines + [f"{p.precision}, predicted: {score}" for p in predictions for score in p.scores]
+
+
 def _notes(record: Record) -> list[str]:
     return [*matrix.warnings(record), *(f"FAILED: {problem}" for problem in record.problems)]
 
@@ -166,6 +173,7 @@ def check_text(record: Record, status: int, notes: Sequence[str] = ()) -> str:
     lines += [*table(_filled(rows)), "", *predicted, *[""] * bool(predicted), *notes]
     told = (r for r in record.results if r.verdict in ("pass", "unsupported") or r.allowed)
     lines += [f"{r.route}: {line}" for r in told for line in r.message.splitlines()]
+    lines += score_lines(record.results)
     lines += [f"{r.route}: {line}" for r in record.results for line in block_lines(r)]
     lines += matrix.coverage_lines(record.results)
     lines += [*matrix.runtime_lines(record), *matrix.warnings(record), *record.problems]

@@ -41,6 +41,7 @@ Kind = Literal[
     "count changes",
     "disputed",
     "self-check",
+    "metric",
     "other precision",
     "coverage",
 ]
@@ -86,6 +87,7 @@ WORDS: Mapping[Kind, str] = {
     "destroyed": "{precision} destroys the result, which is no fault of a kernel: {detail}",
     "count changes": "the shape depends on the data, and rounding to {precision} changes it",
     "self-check": "{detail}",
+    "metric": "{detail}",
     # The numbers are right, but did not come from what was asked for.
     "other precision": "{detail}",
     "coverage": "{detail}",

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from parity.documents.model import Model
 from parity.numerics.metrics import Metrics
+from parity.numerics.tasks import Score
 from parity.precisions import Precision
 
 
@@ -19,3 +20,4 @@ class Prediction(Model):
     """For each output, the worst over those inputs."""
     problem: str = ""
     """Why it would fail, or could not be predicted."""
+    scores: tuple[Score, ...] = ()

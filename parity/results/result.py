@@ -11,6 +11,7 @@ from parity.names import FAILURES, Check, Stage, Verdict, route_name
 from parity.numerics.compare import Mismatch
 from parity.numerics.metrics import Metrics
 from parity.numerics.picture import Picture
+from parity.numerics.tasks import Score
 from parity.numerics.tolerances import Tolerance
 from parity.precisions import Precision
 from parity.results.baseline import Baseline
@@ -76,6 +77,8 @@ class Result(Model):
     """The settings file and the case, where they override that tolerance."""
     metrics: Mapping[str, Metrics] = {}
     """For each output, the worst over all inputs."""
+    scores: tuple[Score, ...] = ()
+    """The task metrics that were asked for."""
     checks: tuple[Check, ...] = ()
     """The checks of the engine against itself that applied and passed."""
     blocks: Blocks | None = None

@@ -4,22 +4,34 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from parity.arrays import widen
+from parity.arrays import Tensors, widen
 from parity.case.schema import Case
 from parity.errors import InputError
-from parity.graph.files import TENSOR_SUFFIXES, stored_shapes
+from parity.graph.files import TENSOR_SUFFIXES, save_tensors, stored_shapes
 from parity.graph.images import IMAGE_SUFFIXES, image_paths
+from parity.graph.polygraphy import loaded_batches, read_inputs
 from parity.graph.stored import Stored
 from parity.reports.text import count
 
 _NAMES_SHOWN = 5
+_LISTS = ("", ".txt", ".lst", ".list")
+_KINDS = {
+    **dict.fromkeys((".pt", ".pth", ".pkl", ".pickle"), "a pickle, which can run any code"),
+    **dict.fromkeys((".onnx", ".pt2", ".engine", ".plan"), "a model"),
+    **dict.fromkeys((".bin", ".dat", ".raw"), "raw bytes, without a shape or a dtype"),
+}
+_TAKEN = (
+    "Inputs are npy, npz or safetensors files, Polygraphy's JSON, a script with load_data(), "
+    "images, or a list of images"
+)
 
 
 @dataclass
@@ -37,6 +49,16 @@ class Data:
             raise InputError(f"{path} holds no tensors")
         for key in stored if len(stored) > 1 else [name]:
             self._own(key, "file", []).append(str(path))
+
+    def add_batches(self, name: str, batches: Iterable[Tensors], stem: Path) -> None:
+        """Batches that no file of tensors holds. Each is written to one, whose name starts so."""
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        number = 0
+        for number, batch in enumerate(batches, 1):
+            save_tensors(path := stem.with_name(f"{stem.name}-{number}.npz"), batch)
+            self.add_tensors(name, path)
+        if not number:
+            raise InputError("the data loader gave no inputs")
 
     def add_images(self, name: str, paths: Sequence[Path], preprocess: Mapping[str, Any]) -> None:
         """Further images for one input."""
@@ -60,8 +82,16 @@ def read_data(
             path = Path(source).expanduser()
         else:
             path = _saved(name, source, scratch / f"{index}.npy")
+        script = re.fullmatch(r"(.+\.py)(?::(\w+))?", path.name, re.I)
+        path = path.with_name(script[1]) if script else path
         if not path.exists():
             raise InputError(f"there is no file {path}")
+        if path.is_file() and (script or path.suffix.lower() == ".json"):
+            batches = (
+                loaded_batches(path, script[2] or "load_data") if script else read_inputs(path)
+            )
+            data.add_batches(name, batches, scratch / f"{index}-{path.stem}")
+            continue
         files = _files_in(path) if path.is_dir() else [path]
         tensors = [file for file in files if file.suffix.lower() in TENSOR_SUFFIXES]
         if tensors and not any(file.suffix.lower() in IMAGE_SUFFIXES for file in files):
@@ -69,10 +99,20 @@ def read_data(
             for file in tensors:
                 data.add_tensors(name, file)
         else:
-            data.add_images(name, used := image_paths(path), preprocess)
+            data.add_images(name, used := _images(path), preprocess)
         if path.is_dir():
             data.passed_over += map(str, sorted({*files}.difference(used)))
     return data
+
+
+def _images(path: Path) -> list[Path]:
+    try:
+        return image_paths(path)
+    except InputError:
+        if path.is_dir() or path.suffix.lower() in (*IMAGE_SUFFIXES, *_LISTS):
+            raise
+        kind = _KINDS.get(path.suffix.lower(), f"a {path.suffix} file")
+        raise InputError(f"{path} is {kind}. {_TAKEN}") from None
 
 
 def _files_in(folder: Path) -> list[Path]:

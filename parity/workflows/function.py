@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+from parity.case.schema import Case
 from parity.case.settings import Settings, load_config
 from parity.checking.checker import Checker
 from parity.environments.scratch import lasting_folder
@@ -48,11 +49,25 @@ def check(
     Raises InputError if the model does not load or run.
     Arrays are saved in files, to which the result's ``case`` points until this process ends.
     """
+    files = {"onnx": onnx, "engine": engine, "signature": signature, "rename": rename}
+    options = {"shape": shape, "inputs": inputs, "precision": precision, "target": target}
+    with stated_case(model, checker=checker, **files, **options, **fields) as stated:
+        return check_case(*stated)
+
+
+@contextmanager
+def stated_case(
+    model: Any, *, checker: Checker | None = None, **fields: Any
+) -> Iterator[tuple[Checker, Case, str, Sequence[str]]]:
+    """From the arguments of ``check``: a checker, the case, its name, and the files passed over."""
+    shape, inputs = fields.pop("shape", None), fields.pop("inputs", None)
+    precision, target = fields.pop("precision", None), fields.pop("target", None)
+    onnx, engine = fields.pop("onnx", None), fields.pop("engine", None)
+    chosen = {key: value for key in ("signature", "rename") if (value := fields.pop(key, None))}
 
     def by_name(value: Any) -> Mapping[str, Any]:
         return {} if value is None else value if isinstance(value, Mapping) else {ONLY_INPUT: value}
 
-    chosen = {key: v for key, v in {"signature": signature, "rename": rename}.items() if v}
     own = nullcontext(checker) if checker else Checker(Settings(load_config(), locate=True))
     with as_file(model, inputs, shaped=shape is not None) as (path, name, inputs), own as running:
         files = {"path": path, "onnx": onnx, "engine": engine}
@@ -72,4 +87,4 @@ def check(
             targets=target,
             **{"folder": Path.cwd(), **fields},  # a worker may have been started in another
         )
-        return check_case(running, case, name, data.passed_over)
+        yield running, case, name, data.passed_over

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 Test = Callable[[int], bool | None]
 """None where it cannot be told."""
 
 _MOST_UNTOLD = 3
+_Part = TypeVar("_Part")
 
 
 def bisect(low: int, high: int, holds: Test) -> tuple[int, int]:
@@ -39,3 +41,23 @@ def gallop(limit: int, holds: Test) -> int | None:
             break
         low, place = (low if found is None else place), min(2 * place, limit)
     return None
+
+
+def fewest(
+    ranked: Sequence[_Part], enough: Callable[[list[_Part]], bool], go_on: Callable[[], bool]
+) -> list[_Part] | None:
+    """The fewest first parts that are enough, without those among them that are not needed.
+
+    Parts are dropped for as long as ``go_on`` holds.
+    """
+    size = gallop(len(ranked), lambda size: enough([*ranked[:size]]))
+    if size is None:
+        return None
+    needed, rest = [ranked[size - 1]], [*ranked[: size - 1]]
+    while rest and go_on():
+        dropped = gallop(len(rest), lambda n: not enough([*needed, *rest[: len(rest) - n]]))
+        if dropped is None:
+            return needed
+        needed.append(rest[-dropped])
+        del rest[-dropped:]
+    return [*needed, *rest]

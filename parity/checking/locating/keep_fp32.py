@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from parity.arrays import Tensors
 from parity.checking.comparator import Comparator
-from parity.checking.locating.bisection import gallop
+from parity.checking.locating.bisection import fewest
 from parity.checking.locating.chart import emulated, point
 from parity.checking.locating.probes import Prober
 from parity.errors import EmulationError
@@ -142,26 +142,16 @@ class Fp32Search:
 
     def _few(self, ranked: list[str], goal: float) -> set[str] | None:
         """The fewest first layers that reach the goal, without those that are not needed."""
-        size = gallop(len(ranked), lambda size: self.used(ranked[:size]) <= goal)
-        if size is None:
-            return None
-        needed, rest = [ranked[size - 1]], ranked[: size - 1]
 
-        def too_many(dropped: int) -> bool:
-            return self.used([*needed, *rest[: len(rest) - dropped]]) > goal
-
-        while rest:
+        def go_on() -> bool:
             if len(self._shares) >= _MOST_EMULATIONS:
                 self._prober.incomplete.append(
                     f"the cap of {_MOST_EMULATIONS} emulations was reached, so fewer layers may do"
                 )
-                break
-            dropped = gallop(len(rest), too_many)
-            if dropped is None:
-                return {*needed}
-            needed.append(rest[-dropped])
-            del rest[-dropped:]
-        return {*needed, *rest}
+            return len(self._shares) < _MOST_EMULATIONS
+
+        found = fewest(ranked, lambda layers: self.used(layers) <= goal, go_on)
+        return None if found is None else {*found}
 
     def _confirm(self, keep: tuple[str, ...]) -> Comparison | None:
         prober, build, found = self._prober, self._build, None

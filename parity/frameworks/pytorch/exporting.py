@@ -54,9 +54,15 @@ def write(
     if not options.get("dynamo", True):
         torch.onnx.export(model, given, path, opset_version=opset, **names, **options)
         return
-    program = torch.onnx.export(
-        model, given, opset_version=opset, verbose=False, **names, **options
-    )
+    try:
+        program = torch.onnx.export(
+            model, given, opset_version=opset, verbose=False, **names, **options
+        )
+    except torch.onnx.OnnxExporterError as error:  # whose own text is advice on filing a report
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        raise cause from None
     if (written := program.model.opset_imports[""]) != opset:
         raise UnsupportedError(f"PyTorch's exporter cannot convert opset {written} to {opset} here")
     program.save(path)

@@ -71,5 +71,12 @@ class Model:
         }
         inputs = {names["inputs"][name]: entry for name, entry in plan["inputs"].items()}
         outputs = [*names["outputs"].values()]
-        export(self._module, inputs, outputs, path, opset, plan.get("exporter", "dynamo"))
+        try:
+            export(self._module, inputs, outputs, path, opset, plan.get("exporter", "dynamo"))
+        except ValueError as error:
+            if "tracing inferred a static shape" not in str(error):
+                raise
+            raise UnsupportedError(
+                "PyTorch's tracing fixes a size that the case leaves open"
+            ) from None
         return names

@@ -145,12 +145,12 @@ class UserModule:
 
         def enter(path: str, _: Any, positional: Any, keywords: Any) -> None:
             note([positional, keywords])
+            del found[: len(found) * (not path)]  # the model's inputs are no result
             running.append(path)
 
-        def leave(_: Any, given: Any, result: Any) -> None:
-            for tensor in flattened(result).values():
-                if getattr(_, "inplace", False):
-                    seen.pop(id(tensor), None)
+        def leave(part: Any, given: Any, result: Any) -> None:
+            if getattr(part, "inplace", False):
+                seen.pop(id(result), None)
             note(result)
             running.pop()
 

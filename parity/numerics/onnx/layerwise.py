@@ -13,7 +13,7 @@ import numpy as np
 from onnx import NodeProto
 
 from parity.arrays import Array, Tensors
-from parity.formats import FP32
+from parity.formats import FP32, saturated
 from parity.numerics.metrics import ratio, rms
 from parity.numerics.onnx import quantise
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, float_peaks, is_float
@@ -129,5 +129,8 @@ class Narrowing:
         cast = self._storage.cast
         for index, name in enumerate(node.input):
             if is_data(node, index) and is_float(named.get(name)):
-                named[name] = cast(named[name])
+                constant = name in self._source.constants  # which the conversion saturates
+                named[name] = cast(
+                    saturated(named[name], self._largest) if constant else named[name]
+                )
         return [cast(value) if is_float(value) else value for value in compute([*named.values()])]

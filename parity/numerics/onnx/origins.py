@@ -63,9 +63,7 @@ def kept_nodes(network: Network, listed: Collection[str]) -> tuple[str, ...]:
     found: list[str] = []
     known = {node_name(node) for node in network.nodes}
     # A node's own name may hold a comma.
-    for text in (
-        part for text in listed for part in ([text] if text in known else text.split(","))
-    ):
+    for text in (part for own in listed for part in ([own] if own in known else own.split(","))):
         matched = [text] if text in known else [node_name(n) for n in network.nodes if _is(n, text)]
         if not matched:
             names = dict.fromkeys([*filter(None, map(module_of, network.nodes)), *sorted(known)])
