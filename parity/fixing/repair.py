@@ -44,11 +44,11 @@ class Attempt:
 
     @property
     def passed(self) -> bool:
-        """Whether an engine passed, or else was built while the emulation passed."""
+        """Whether an engine passed. Without a GPU, neither builder nor emulation may object."""
         result = self.result
-        predicted = result.predictions and not result.predictions[0].problem
-        built = result.verdict == "built" and (predicted or not result.predictions)
-        return result.verdict == "pass" or bool(built)
+        if result.predictions:
+            return result.verdict in ("built", "skipped") and not result.predictions[0].problem
+        return result.verdict in ("pass", "built")
 
     @property
     def depth(self) -> int:

@@ -58,7 +58,7 @@ class Search:
             keep = frozenset((*kept, *(name for change in changes for name in change.nodes)))
             if keep not in known:
                 self.emulations += 1
-                self.step(f"trying {len(keep):,} nodes in fp32 (emulation {self.emulations})")
+                self.step(f"emulation {self.emulations}, with {len(keep):,} of the nodes kept")
                 known[keep] = self._passes(conversion, samples, keep, margin)
             return known[keep]
 

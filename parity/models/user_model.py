@@ -106,7 +106,7 @@ class UserModel(SourceModel):
             return Export(loaded.graph_path, inputs, outputs)
 
         def announced() -> Native:
-            loaded.step(f"exporting {loaded.files.title} to ONNX")
+            loaded.step("exporting the model to ONNX")
             return self.in_framework
 
         kept = stored(None if loaded.files.is_code else self.store, loaded.environment, self.folder)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import numpy as np
 
 from parity.numerics.sketch import decode
 from parity.numerics.tolerances import Tolerance
+from parity.registry import ROLES
 from parity.reports.matrix import label
 from parity.reports.record import Machine, Record
 from parity.results.baseline import Baseline
@@ -102,8 +104,14 @@ def diff(old: Record, new: Record) -> Diff:
         if found := _change(before.get(name), after.get(name)):
             changes.append(Change(name, *found, before.get(name), after.get(name)))
     unchanged = len({*before, *after}) - len(changes)
-    environment = tuple(_differences(old.environment, new.environment))
+    environment = tuple(sorted(_differences(old.environment, new.environment), key=_is_minor))
     return Diff(old, new, environment, tuple(changes), unchanged)
+
+
+def _is_minor(row: tuple[str, str, str]) -> bool:
+    """Whether it is no framework, exporter or runtime, but a package that came with one."""
+    main = {package for role in ROLES.values() for package in role.packages}
+    return re.sub(r"-(cpu|gpu|cu\d+)$", "", row[0].partition(" ")[0]) not in main
 
 
 def _reach(result: Result | None) -> int:

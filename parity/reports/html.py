@@ -17,6 +17,7 @@ from parity.reports.blocks import block_lines
 from parity.reports.diff import KINDS, Diff
 from parity.reports.predictions import prediction_lines
 from parity.reports.record import Record
+from parity.reports.terminal import score_lines
 from parity.reports.text import inert
 from parity.results.result import Result
 
@@ -45,6 +46,7 @@ def _shown(result: Result) -> dict[str, Any]:
     if result.coverage:
         fields["coverage"] = str(result.coverage)
     fields["predicted"] = prediction_lines([result])
+    fields["scores"] = score_lines([result])
     fields["worth"] = block_lines(result)
     return fields | {"name": result.name, "label": matrix.label(result), "failed": result.failed}
 

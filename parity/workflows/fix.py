@@ -76,6 +76,11 @@ def fix_case(checker: Checker, case: Case, name: str, path: Path) -> Fixed:
     if attempt is None:
         cause = f"No choice of nodes makes the model pass with any left in {item.precision}."
         return Fixed(None, (), None, f"{cause} Nothing was written.")
+    if not attempt.passed and not attempt.result.failed:
+        own = attempt.result.predictions
+        raise InputError(
+            f"no repair can be checked: {own[0].problem if own else attempt.result.message}"
+        )
     if not attempt.passed:
         lines = [explain(attempt.result), "No change that was tried helps. Nothing was written."]
         return Fixed(None, attempt.changes, attempt.result, "\n".join(lines))
@@ -115,7 +120,5 @@ def _evidence(attempt: Attempt, repair: Repair) -> list[str]:
     lines += score_lines([result])
     if result.runtime and result.runtime.device:
         return [*lines, f"Confirmed by {result.runtime.title} on {result.runtime.device}."]
-    return [
-        *lines,
-        "No engine confirmed this: TensorRT builds the model, but there is no GPU to run it.",
-    ]
+    built = " TensorRT builds the model." * (result.verdict == "built")
+    return [*lines, f"No engine confirmed this, since there is no GPU.{built}"]

@@ -80,8 +80,8 @@ def test_the_most_harmful_product_is_left_unquantised(fix):
 
 
 def test_a_refusal_of_the_real_builder_is_worked_round(fix):
-    text = "(float[9] x) => (int64[1] y) { t = Exp(x) y = ArgMax(t) }"
-    fixed = fix(parsed(text, 17), precision="fp32")
+    text = "(float[9] x) => (float[9] y) { t = Exp(x) y = Softmax(t) }"
+    fixed = fix(parsed(text, 17), precision="fp16")
     assert (fixed.status, changed(fixed)) == (0, {"y"})
 
 

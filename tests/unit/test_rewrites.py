@@ -20,6 +20,8 @@ FORMS = [
     (19, POOL.format("count_include_pad=1")),
     (17, "Selu<alpha=2.0>(x)"),
     (17, "Pow(x, two)"),
+    (17, "Softmax(x)"),
+    (12, "Softmax(x)"),
     (17, "ArgMax<axis=2, keepdims=0>(x)"),
     (17, "ArgMin<axis=-1>(x)"),
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -118,15 +119,12 @@ class UserModule:
 
     def reference(self, feeds: Tensors) -> Tensors | None:
         """The result in float64, if it is a float32 module that runs so."""
-        held = {**dict(self._flat.named_parameters()), **dict(self._flat.named_buffers())}
-        floats = {name: tensor for name, tensor in held.items() if tensor.is_floating_point()}
-        if any(tensor.dtype != torch.float32 for tensor in floats.values()):
+        held = (*self._flat.parameters(), *self._flat.buffers())
+        if any(t.is_floating_point() and t.dtype != torch.float32 for t in held):
             return None
         try:
-            with inference(self._module):
-                wide = {name: tensor.double() for name, tensor in floats.items()}
-                given = (self._tensors(feeds, torch.float64),)
-                results = torch.func.functional_call(self._flat, wide, given)
+            with inference(wide := copy.deepcopy(self._flat).double()):
+                results = wide(self._tensors(feeds, torch.float64))
         except Exception:  # such as from a constant that it makes in float32
             return None
         return dict(zip(self._outputs, map(to_array, results), strict=False))

@@ -91,8 +91,9 @@ def _power(f: _Form) -> str | None:
     return f("Pow", f.x, f("Cast", f.node.input[1], to=base))
 
 
-def _position(f: _Form) -> str | None:
-    axis = f.stated.get("axis", 0)
+def _raised(f: _Form) -> str | None:
+    softmax = f.node.op_type == "Softmax"
+    axis = f.stated.get("axis", (-1 if f.source.network.opset >= 13 else 1) if softmax else 0)
     found = f(
         f.node.op_type, f("Unsqueeze", f.x, axes=[0]), **f.stated | {"axis": axis + (axis >= 0)}
     )
@@ -108,13 +109,14 @@ class Rewrite:
     """Returns the new result, or None where the form does not apply."""
 
 
-_RAISED = Rewrite("given a further axis of size 1", _position)
+_RAISED = Rewrite("given a further axis of size 1", _raised)
 REWRITES: Mapping[str, Rewrite] = {
     "ReduceLogSumExp": Rewrite("written with its maximum subtracted first", _log_sum_exp),
     "LogSoftmax": Rewrite("written as x - max - log(sum(exp(x - max)))", _log_softmax),
     "AveragePool": Rewrite("written with padding in the place of ceil mode", _ceil_pool),
     "Selu": Rewrite("written with its constants stated", _selu),
     "Pow": Rewrite("given a float for its exponent", _power),
+    "Softmax": _RAISED,
     "ArgMax": _RAISED,
     "ArgMin": _RAISED,
 }

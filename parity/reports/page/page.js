@@ -80,7 +80,7 @@ function showFilters() {
   const labels = new Set(data.results.map((r) => r.label));
   const entry = (style, mark, text) =>
     el("span", { class: "entry" }, el("span", { class: `mark ${style}` }, mark), text);
-  put("legend", `Each cell holds ${data.frameworks.join(", ")}. `,
+  put("legend", data.frameworks.length > 1 && `A cell has one mark for each of ${data.frameworks.join(", ")}. `,
     Object.entries(MARKS).filter(([l]) => labels.has(l)).map(([l, [mark, tone]]) => [entry(tone, mark, l), " "]),
     changes.size > 0 && entry("idle changed", "\u00a0", "differs from the old run"));
 }
@@ -238,8 +238,8 @@ function blockChart({ judged }) {
   const bar = Math.max(1.5, Math.min(24, step - 1));
   const x = (index) => left + (index + 0.5) * step;
   const y = (value) => top + height * Math.min(1, Math.max(0, (high - Math.log10(value)) / (high - low)));
-  const bars = judged.map(({ tensor, nodes, error = Infinity, allowed, used = Infinity }, index) => svg("g", {},
-    svg("title", {}, `${index + 1}. ${tensor}: error ${number(error)}`
+  const bars = judged.map(({ tensor, origin, nodes, error = Infinity, allowed, used = Infinity }, index) => svg("g", {},
+    svg("title", {}, `${index + 1}. ${tensor}${origin ? ` in ${origin}` : ""}: error ${number(error)}`
       + `${allowed ? `, allowed ${number(allowed)}` : ""}\n${nodes.join(", ")}`),
     svg("rect", { class: used > 1 ? "over" : "plot", x: x(index) - bar / 2, y: y(error), width: bar, height: top + height - y(error) })));
   const line = judged.map(({ allowed }, index) => (allowed ? `M${x(index) - step / 2} ${y(allowed)}h${step}` : "")).join("");
@@ -302,6 +302,8 @@ function select(result, reveal) {
       !result.message && `: ${change.detail}`),
     result.stage && chain(result),
     result.message && el("pre", {}, result.message),
+    metrics.length > 0 && table(["output", "max abs", "relative L2", "cosine", "tolerance used"], metrics),
+    result.scores.map((line) => el("p", {}, line)),
     failure?.picture && el("div", { class: "figures" },
       histogram(failure.picture, failure.departure?.allowed), heatMap(failure.picture)),
     result.blocks && el("div", {}, el("h3", {}, "Block by block"),
@@ -309,8 +311,7 @@ function select(result, reveal) {
       result.blocks.judged.length > 0 && blockChart(result.blocks)),
     result.predicted.length > 0 && [el("h3", {}, "Prediction"), el("pre", {}, result.predicted.join("\n"))],
     failure?.location && whereabouts(failure.location),
-    failure?.replay && [el("h3", {}, "Replay"), el("pre", { id: "replay" }, failure.replay)],
-    metrics.length > 0 && table(["output", "max abs", "relative L2", "cosine", "tolerance used"], metrics));
+    failure?.replay && [el("h3", {}, "Replay"), el("pre", { id: "replay" }, failure.replay)]);
   if (reveal) byId("detail").focus();
 }
 
@@ -357,7 +358,10 @@ showFilters();
 showMatrix(ROWS);
 if (data.trend) showTrend();
 showEnvironment();
+const oneModel = new Set(data.results.map((r) => r.case)).size === 1;
 const first = data.results.find((r) => changes.get(r.name)?.kind === "newly failing")
   ?? data.results.find((r) => r.failed)
-  ?? data.results.findLast((r) => r.blocks?.judged.length || r.predicted.length);
+  ?? data.results.findLast((r) => r.blocks?.judged.length)
+  ?? data.results.findLast((r) => r.predicted.length || (oneModel && r.examples));
 if (first) select(first, false);
+if (oneModel && !data.diff) byId("changes").after(byId("detail"));

@@ -39,6 +39,7 @@ class Nested(nn.Module):
     def __init__(self):
         super().__init__()
         self.table, self.head = nn.Embedding(30, 8), nn.Linear(8, 3)
+        self.tied = nn.Sequential(self.table)  # as Hugging Face ties embeddings
 
     def forward(self, ids, *, extra, doubled=False):
         hidden = self.table(ids) * extra["mask"][..., None] * (1 + doubled)
