@@ -112,6 +112,8 @@ class Fault(Model):
     link: str | None = None
     example: Text | None = None
     """The name of a minimal case in ``cases/faults``."""
+    script: Annotated[Text | None, _IF_GIVEN] = None
+    """For a fault that no case can show: a script under ``docs/faults``, which takes its id."""
     versions: Some[Annotated[str, AfterValidator(_version_range)]]
     """It stands in any of these releases."""
     stage: Some[StageField]

@@ -124,7 +124,7 @@ def _judged(
     comparator = Comparator(feeds, {name: name for name in network.outputs}, overrides, compare)
     run = _run(network, comparator, outputs, asked).execute()
     outcome = verdict(run)
-    tally.add(run.got, run.native)
+    tally.add(feeds, run.got, run.native)
     outcome = (not outcome.failed and never_clear([outcome])) or outcome
     if outcome.verdict == "error":
         raise CannotJudgeError(f"cannot tell: {outcome.cause and outcome.cause.detail}")

@@ -198,7 +198,7 @@ class Runner:
             return _Checked(draw, key, error.outcome)
         _LOG.info("%s: %s, with %.0f%% of the tolerance", draw, outcome.verdict, 100 * outcome.used)
         if outcome.compared and not shrinking:
-            self._tally.add(run.got, run.native)
+            self._tally.add(inputs, run.got, run.native)
         if self._settings.watch and not shrinking and not self._target.predicts:
             self._settings.watch(self._item.route, run, outcome.failed)
         if first and run.native:

@@ -85,7 +85,7 @@ class Search:
                 return False
             if self._used(sample, got) > margin:
                 return False
-            tally.add(got, sample.want)
+            tally.add(sample.comparator.inputs, got, sample.want)
         return not missed(tally.scores)
 
     def _used(self, sample: Sample, got: Tensors) -> float:

@@ -15,7 +15,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator
 
-from parity.arrays import Array, Tensors
+from parity.arrays import Array, Tensors, digest
 from parity.documents.model import Model, NonNegative, Text, located
 from parity.errors import InputError, unknown
 
@@ -133,10 +133,10 @@ class Score(Model):
         return self.value <= self.limit if self.metric == "l2" else self.value >= self.limit
 
     def __str__(self) -> str:
-        interval = " (95%: {:.4g} to {:.4g})".format(*self.interval) if self.interval else ""
+        interval = " (95%: {:.6g} to {:.6g})".format(*self.interval) if self.interval else ""
         limit = "" if self.limit is None else f"; the limit is {self.limit:g}"
         over = f"over {self.samples:,} sample{'s' * (self.samples != 1)}"
-        return f"{self.metric} of {self.output!r} is {self.value:.4g}{interval} {over}{limit}"
+        return f"{self.metric} of {self.output!r} is {self.value:.6g}{interval} {over}{limit}"
 
 
 @dataclass
@@ -160,14 +160,28 @@ class _Sums:
 
 
 class Tally:
-    """Adds up metrics batch by batch. It holds no tensor."""
+    """Adds up metrics batch by batch. It holds a hash of each sample, and no tensor."""
 
     def __init__(self, metrics: Sequence[TaskMetric], folder: Path) -> None:
         self._scorers = {metric: metric.scorer(folder) for metric in metrics}
         self._sums: dict[tuple[TaskMetric, str], _Sums] = {}
+        self._seen: set[str] = set()
 
-    def add(self, got: Tensors, want: Tensors) -> None:
+    def _fresh(self, inputs: Tensors) -> list[bool]:
+        """For each sample, whether it is new. Batches overlap, and a repeat is no evidence."""
+        rows = max((len(value) for value in inputs.values() if value.ndim), default=1)
+        fresh = []
+        for row in range(rows):
+            key = digest(
+                [x[row : row + 1] if x.shape[:1] == (rows,) else x for x in inputs.values()]
+            )
+            fresh.append(key not in self._seen)
+            self._seen.add(key)
+        return fresh
+
+    def add(self, inputs: Tensors, got: Tensors, want: Tensors) -> None:
         """Raises InputError if a metric fits no output."""
+        fresh = self._fresh(inputs) if self._scorers else []
         floats = [name for name, value in want.items() if value.dtype.kind == "f"]
         for metric, scorer in self._scorers.items():
             if metric.output not in (None, *want):
@@ -176,7 +190,9 @@ class Tally:
                 raise InputError(f"no output holds floats, so write OUTPUT={metric.name}")
             for name in [metric.output] if metric.output else floats:
                 if name in got and got[name].shape == want[name].shape and want[name].size:
-                    self._add(metric, name, partial(scorer, got[name], want[name]))
+                    rows = np.array(fresh) if want[name].shape[:1] == (len(fresh),) else ...
+                    if any(fresh):
+                        self._add(metric, name, partial(scorer, got[name][rows], want[name][rows]))
 
     def _add(self, metric: TaskMetric, output: str, scores: Callable[[], Any]) -> None:
         try:

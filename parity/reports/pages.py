@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any, Literal, get_args, get_origin
@@ -130,7 +131,12 @@ def faults_page(faults: Iterable[Fault]) -> str:
     header = ("Fault", "Kind", "Versions", "What happens", "See")
     projects = groupby(ordered, _project)
     sections = (_section(name, header, map(_fault_row, own)) for name, own in projects)
-    return "\n".join([_FAULTS, *sections])
+    shown = Counter(fault.kind for fault in ordered if fault.example or fault.script)
+    total = (
+        f"Counted by cause, a script shows {shown['wrong']} faults that give a wrong result, "
+        f"and {shown['error']} that give a crash or an error.\n"
+    )
+    return "\n".join([_FAULTS, total, *sections])
 
 
 def _project(fault: Fault) -> str:
@@ -139,6 +145,7 @@ def _project(fault: Fault) -> str:
 
 def _fault_row(fault: Fault) -> Sequence[str]:
     links = [f"[report]({fault.link})"] if fault.link else []
+    links += [f"[script](faults/{fault.script})"] * bool(fault.script)
     if fault.example:
         links += [
             f"[script](faults/{fault.id}.py)",

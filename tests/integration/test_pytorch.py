@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import subprocess
 import sys
 import zipfile
@@ -13,10 +14,12 @@ import pytest
 from onnx import numpy_helper
 
 import parity
+from parity.case.known import listed_faults
 from parity.environments.provision import location, provide
 from parity.environments.specs import EnvironmentSpec, complete
 from parity.numerics.onnx.origins import module_of
 
+PYTHON = "{}.{}".format(*sys.version_info)
 MODELS = Path(__file__).parents[1] / "support/saving/torch_models.py"
 
 
@@ -202,10 +205,9 @@ def test_no_inputs(parity_check):
 
 
 def test_a_live_module_in_the_users_own_interpreter(tmp_path):
-    python = "{}.{}".format(*sys.version_info)
-    provide(spec := complete("pytorch", EnvironmentSpec(python=python), None), print)
+    provide(spec := complete("pytorch", EnvironmentSpec(python=PYTHON), None), print)
     # After the harness's own packages, as if they had been installed together.
-    extra = [str(location(spec) / f"lib/python{python}/site-packages"), str(MODELS.parent)]
+    extra = [str(location(spec) / f"lib/python{PYTHON}/site-packages"), str(MODELS.parent)]
     (tmp_path / "conftest.py").write_text(f"import sys\nsys.path += {extra}")
     (tmp_path / "test_live.py").write_text(LIVE)
     command = [sys.executable, "-m", "pytest", "-q"]
@@ -222,3 +224,14 @@ def test_a_case_that_names_no_frameworks_keeps_its_items(command, small_case):
     listed = command("run", "--collect-only", "-q").stdout
     assert "::pytorch-onnxruntime-fp32-old" in listed
     assert "mxnet" not in listed
+
+
+def test_the_script_shows_each_fault_of_the_exporter():
+    faults = {fault.id: fault.kind for fault in listed_faults() if fault.script}
+    python = provide(complete("pytorch", EnvironmentSpec(python=PYTHON), None), print)
+    script = MODELS.parents[3] / "docs/faults/pytorch/export.py"
+    runtime = str(Path(onnx.__file__).parents[1])  # for ONNX Runtime, after its own packages
+    start = f"import runpy, sys; sys.path += [{runtime!r}]\n"
+    start += f"runpy.run_path({str(script)!r}, run_name='__main__')"
+    done = subprocess.run([python, "-c", start], capture_output=True, text=True)
+    assert dict(re.findall(r"(?m)^(torch-\S+): (\w+)", done.stdout)) == faults, done.stderr[-2000:]

@@ -15,8 +15,8 @@ GOT = np.float32([[3, 2, 1], [1, 3, 2], [np.nan, np.nan, np.nan], [1, 1, 0]])
 
 def score(text, got, want, folder=Path()):
     tally = Tally([TaskMetric.model_validate(text)], folder)
-    for part in (slice(0, 1), slice(1, None)):
-        tally.add({"y": got[part]}, {"y": want[part]})
+    for part in (slice(0, 2), slice(1, None), slice(0, 1)):  # which overlap
+        tally.add({"x": np.arange(len(want))[part]}, {"y": got[part]}, {"y": want[part]})
     return tally.scores[0]
 
 
