@@ -79,10 +79,12 @@ def test_the_most_harmful_product_is_left_unquantised(fix):
     assert "l2 of 'y' is 0.0" in fixed.text
 
 
-def test_a_refusal_of_the_real_builder_is_worked_round(fix):
+def test_a_refusal_of_the_real_builder_is_worked_round(fix, check_model, tmp_path):
     text = "(float[9] x) => (float[9] y) { t = Exp(x) y = Softmax(t) }"
     fixed = fix(parsed(text, 17), precision="fp16")
     assert (fixed.status, changed(fixed)) == (0, {"y"})
+    (refused,) = check_model(tmp_path / "m.onnx", target="tensorrt", precision="fp16").results
+    assert (refused.verdict, refused.stage) == ("error", "build")
 
 
 def test_a_miscompiled_op_is_written_another_way(fix, monkeypatch):

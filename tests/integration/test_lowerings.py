@@ -126,6 +126,7 @@ def test_bools_and_integers_get_through_the_whole_chain(checker):
             {"op": "multiply", "inputs": ["a", "b"], "name": "product"},
         ],
         outputs=["above", "product"],
+        frameworks=[*FRAMEWORKS],
         targets=["onnxruntime"],
         precisions=["fp32"],
         examples=2,

@@ -149,7 +149,7 @@ def test_a_bad_case_is_refused_at_collection_and_the_others_run(project, process
     ("option", "cause"),
     [
         ("--parity-precision=fp61", "unknown precision 'fp61'"),
-        ("--parity-env=tensorrt=tensorrt-8.6", "did you mean 'tensorrt-8.5'"),
+        ("--parity-env=tensorrt=tensorrt-rtz", "did you mean 'tensorrt-rtx'"),
         ("--parity-shard=3/2", "should be K/N"),
         ("--parity-config=none.yaml", "cannot read it"),
     ],

@@ -22,7 +22,7 @@ def deal(names, workers, slow=None):
 
 
 def test_each_worker_keeps_to_one_framework_and_finishes_a_model():
-    dealt = deal(ids("abcd"), 3)
+    dealt = deal(ids("abcd"), len(FRAMEWORKS))
     assert [*map(sorted, dealt)] == [sorted(ids("abcd", [name])) for name in FRAMEWORKS]
     assert all(own[n][0] == own[n + 1][0] for own in dealt for n in range(0, 8, 2))
 

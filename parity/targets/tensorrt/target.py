@@ -152,7 +152,9 @@ class TensorRT(Target):
             try:
                 self._worker.call(f"{_MODULE}:build", **arguments)
             except WorkerError as error:
-                if not arguments["gpu"] and _WANTS_GPU in str(error):
+                # Without a GPU, that complaint also follows errors which have other causes.
+                first = error.reason.partition("Error Code")[2].partition("\n")[0]
+                if not arguments["gpu"] and _WANTS_GPU in first:
                     raise UnavailableError(
                         f"{self._title} needs a GPU to build this graph"
                     ) from None
