@@ -10,6 +10,7 @@ from onnx_graphs import interpreter, normal, parsed
 
 import parity
 from parity.numerics.onnx.network import Network
+from parity.numerics.onnx.noise import Emulation
 from parity.numerics.onnx.typed import retype
 
 NORM = """h = MatMul(x, u) square = Mul(h, h) mean = ReduceMean<axes=[1]>(square)
@@ -45,6 +46,8 @@ def test_an_overflow_is_kept_in_fp32_and_nothing_else(fix, check_model, tmp_path
     assert ("No engine confirmed" in fixed.text) != fixed.confirmed
     onnx.checker.check_model(fixed.path, full_check=True)
     assert Network.load(fixed.path).precision == "fp16"
+    x = {"x": normal(2, 16)}
+    assert Emulation(interpreter(onnx.load(fixed.path)), x, "fp16", {"y": "y"}).overflow() is None
     again = functools.partial(check_model, target="tensorrt", precision="fp16")
     assert not again(fixed.path).results[0].failed
     assert again(tmp_path / "m.onnx").results[0].failed

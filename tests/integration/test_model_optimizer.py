@@ -34,7 +34,10 @@ def result(name, x):
 @pytest.mark.parametrize(("name", "precision"), PRECISIONS.items())
 def test_each_gets_an_answer_without_options(check_model, name, precision):
     checked = check_model(FOLDER / f"{name}.onnx", target=None)
-    assert checked.status == 0, [r.message for r in checked.results]
+    # For a model in fp16, Model Optimizer 0.49 leaves NVFP4's weights in float32, which is invalid.
+    refusals = [r.stage for r in checked.results if "must have same input types" in r.message]
+    assert refusals == ["build"] * (name == "nvfp4")
+    assert checked.status == len(refusals), [r.message for r in checked.results]
     assert ("tensorrt", precision) in [(r.target, r.precision) for r in checked.results]
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from onnx import NodeProto
+from onnx import NodeProto, TensorProto
 
 from parity.arrays import Array, Tensors
 from parity.errors import InputError
@@ -16,7 +16,7 @@ from parity.formats import FP32, saturated
 from parity.numerics.compare import Spread
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, float_peaks, is_float
 from parity.numerics.onnx.kinds import RESHAPES
-from parity.numerics.onnx.network import attribute, reads
+from parity.numerics.onnx.network import attribute, reads, writes
 from parity.numerics.onnx.rounding import RoundedRun
 from parity.precisions import PRECISIONS, Precision
 
@@ -99,7 +99,7 @@ class Emulation:
 
         def look(node: NodeProto, operands: Operands, compute: Compute) -> Operands:
             results = compute(operands)
-            if self._network.is_live(node):
+            if self._may_overflow(node):
                 for name, size in float_peaks(node, operands, results).items():
                     if size > largest:
                         found.append(Overflow(name, node.op_type, size, largest))
@@ -108,6 +108,14 @@ class Emulation:
         self._interpreter.run(self._feeds, look)
         # A constant such as a mask's -1e9 overflows on purpose, so computed tensors come first.
         return min(found, key=lambda entry: entry.tensor not in self._network.live, default=None)
+
+    def _may_overflow(self, node: NodeProto) -> bool:
+        """A graph that is typed already says which nodes stay in float32."""
+        network = self._network
+        if network.float_precision == "fp32":
+            return network.is_live(node)
+        kinds = {network.types.get(name) for name in writes(node)}
+        return network.is_live(node) and TensorProto.FLOAT not in kinds
 
     def overflow_matters(self) -> bool:
         """Whether a tensor is too large for the format, and that changes the outputs."""
@@ -126,7 +134,7 @@ class Emulation:
             return np.where(np.abs(value) > largest, np.copysign(np.inf, value), value)
 
         def limit(node: NodeProto, operands: Operands, compute: Compute) -> Operands:
-            if not self._network.is_live(node):
+            if not self._may_overflow(node):
                 return compute(operands)
             held = [
                 limited(value) if name in self._network.live else saturated(value, largest)

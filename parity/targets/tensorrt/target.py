@@ -31,7 +31,6 @@ from parity.targets.tensorrt.inspection import read_inspection
 from parity.targets.tensorrt.reuse import CALIBRATION, ENGINE, KERNELS, Reuse
 
 _MODULE = "parity.targets.tensorrt.worker"
-_WANTS_GPU = "CUDA driver version is insufficient"
 
 VALIDATED = {"tensorrt": ("8.5.3.",), "tensorrt-rtx": ("1.6.",)}
 """The releases on which the shipped suite has run engines."""
@@ -149,16 +148,7 @@ class TensorRT(Target):
                 self._timings.parent.mkdir(parents=True, exist_ok=True)
             if self._timings and family:
                 stack.enter_context(FileLock(self._timings.with_name(f"{family}.lock")))
-            try:
-                self._worker.call(f"{_MODULE}:build", **arguments)
-            except WorkerError as error:
-                # Without a GPU, that complaint also follows errors which have other causes.
-                first = error.reason.partition("Error Code")[2].partition("\n")[0]
-                if not arguments["gpu"] and _WANTS_GPU in first:
-                    raise UnavailableError(
-                        f"{self._title} needs a GPU to build this graph"
-                    ) from None
-                raise
+            self._worker.call(f"{_MODULE}:build", **arguments)
 
     def load(
         self, path: Path, folder: Path, builder: Builder, wide: Sequence[str]
