@@ -235,3 +235,24 @@ def test_the_script_shows_each_fault_of_the_exporter():
     start += f"runpy.run_path({str(script)!r}, run_name='__main__')"
     done = subprocess.run([python, "-c", start], capture_output=True, text=True)
     assert dict(re.findall(r"(?m)^(torch-\S+): (\w+)", done.stdout)) == faults, done.stderr[-2000:]
+
+
+@pytest.mark.parametrize("exporter", ["dynamo", "torchscript"])
+def test_a_real_fault_of_the_exporter_gets_a_script(command, tmp_path, exporter):
+    (tmp_path / "c.parity.yaml").write_text(f"""
+vary: {{N: {{min: 1, max: 3}}}}
+inputs: {{x: {{shape: [N, 5]}}}}
+graph:
+  - {{op: dense, units: 4}}
+  - {{op: reshape, shape: [0, 2, 2], name: d}}
+  - {{op: affine, factor: 0, offset: 1, name: a}}
+  - {{op: affine, factor: 0, offset: 0.1, name: b}}
+  - {{op: floor_divide, inputs: [a, b]}}
+frameworks: pytorch
+targets: ort
+exporter: {exporter}
+""")
+    done = command("reproduce", "c.parity.yaml", "found")
+    assert "for PyTorch, confirmed" in done.stdout, done.stdout
+    (script,) = tmp_path.rglob("reproduce.py")
+    assert "parity" not in script.read_text().lower()

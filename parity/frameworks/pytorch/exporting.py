@@ -14,6 +14,19 @@ from parity.errors import RefusalError, UnsupportedError
 _OPSETS = {"dynamo": 18, "torchscript": 17}  # the oldest that dynamo writes without converting
 
 
+def tracing_inputs(module: Any, inputs: Mapping[str, Any]) -> tuple[tuple[Any, ...], Any]:
+    """The arguments and the dynamic shapes for ``torch.export``."""
+    device = getattr(next(iter(module.state_dict().values()), None), "device", "cpu")
+    examples, shapes = [], []
+    for entry in inputs.values():
+        dtype = getattr(torch, entry["dtype"])
+        examples.append(torch.ones(entry["example"], dtype=dtype, device=device))
+        axes = [axis for axis, size in enumerate(entry["shape"]) if size is None]
+        # With Dim.AUTO, a size that the model fixes would silently stop being open.
+        shapes.append(dict.fromkeys(axes, torch.export.Dim.DYNAMIC))
+    return (tuple(examples),), (tuple(shapes),) if any(shapes) else None
+
+
 def export(
     module: Any,
     inputs: Mapping[str, Any],
@@ -23,19 +36,11 @@ def export(
     exporter: str = "dynamo",
 ) -> None:
     """``inputs`` gives each one's dtype, its shape with None for open sizes, and an example."""
-    examples, axes = [], []
-    for entry in inputs.values():
-        examples.append(torch.ones(entry["example"], dtype=getattr(torch, entry["dtype"])))
-        axes.append([axis for axis, size in enumerate(entry["shape"]) if size is None])
-    device = next(iter(module.state_dict().values()), examples[0]).device
-    options: dict[str, Any] = {"dynamo": exporter == "dynamo"}
-    if exporter == "dynamo":
-        # With Dim.AUTO, a size that the model fixes would silently stop being open.
-        shapes = tuple(dict.fromkeys(own, torch.export.Dim.DYNAMIC) for own in axes)
-        options["dynamic_shapes"] = (shapes,) if any(axes) else None
-    else:
-        options["dynamic_axes"] = dict(zip(inputs, axes, strict=True))
-    given = (tuple(example.to(device) for example in examples),)
+    given, shapes = tracing_inputs(module, inputs)
+    options: dict[str, Any] = {"dynamic_shapes": shapes}
+    if exporter != "dynamo":
+        axes = {name: [*own] for name, own in zip(inputs, shapes[0], strict=True)} if shapes else {}
+        options = {"dynamo": False, "dynamic_axes": axes}
     write(module, given, [*inputs], outputs, path, opset or _OPSETS[exporter], **options)
 
 
