@@ -120,7 +120,7 @@ def _outcome(run: Run) -> Outcome:
         cause = run.error.cause.model_copy(update={} if crashed else {"log": ""})
         return Outcome("error" if crashed else "unsupported", run.error.stage, cause)
     outcome = verdict(run)
-    if outcome.cause and outcome.cause.kind == "nothing to compare":
+    if outcome.cause and outcome.cause.kind == "nothing to compare" and not run.error:
         return Outcome(
             "pass", compared=True
         )  # the shape or the infinity is what such a test is for
