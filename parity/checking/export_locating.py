@@ -42,9 +42,11 @@ def first_departure(run: Run, output: str) -> str | None:
         maker = _by_dataflow(inner, found.matched, output)
         return maker and f"the export first goes wrong at the node {maker!r}"
     for index, tensor in enumerate(inner):
+        if index in found.matched:
+            continue
         own = [node for node in suspects if within(module_of(node), tensor.maker)]
         alike = [n for n in own if tensor.value.size in map(found.sizes.get, writes(n))]
-        if alike and index not in found.matched:
+        if alike:
             line = source_of(alike[0]) and f" ({source_of(alike[0])})"
             return f"the export first goes wrong in {tensor.maker or 'the outermost module'}{line}"
     return None

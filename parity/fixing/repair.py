@@ -13,6 +13,7 @@ from parity.arrays import digest
 from parity.case.item import Item
 from parity.checking.checker import Checker
 from parity.checking.comparator import Comparator
+from parity.checking.locating.keep_fp32 import MARGINS
 from parity.errors import InputError
 from parity.fixing.conversions import Change, Conversion, Quantising, Typing
 from parity.fixing.search import Sample, Search
@@ -28,8 +29,6 @@ from parity.results.result import Result
 from parity.sampling.draws import Draw
 from parity.sampling.planner import Planner
 
-_MARGINS = (0.9, 0.6, 0.3)
-"""The share of each limit that the emulation may use, for each round of the search."""
 _FIRST_SAMPLES = 2
 _MOST_CHECKS = 12
 
@@ -98,7 +97,7 @@ class Repair:
         for draw in draws[::2][: min(spread, max(len(draws) // 2, 1))]:
             self._learn(draw)
         attempt = None
-        for margin in _MARGINS:
+        for margin in MARGINS:
             changes: list[Change] | None = []
             if self._conversion:
                 changes = self._search.changes(self._conversion, self._samples, self._kept, margin)

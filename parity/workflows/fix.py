@@ -99,7 +99,7 @@ def _change_line(change: Change, network: Network) -> str:
     if len(nodes) > _NAMED:
         ops = Counter(node.op_type for node in nodes).most_common()
         what = f"{len(nodes):,} nodes ({', '.join(f'{n} {op}' for op, n in ops)})"
-    where = origin(nodes) and f" in {origin(nodes)}"
+    where = f" in {module}" if (module := origin(nodes)) else ""
     return f"{change.action.capitalize()}: {what}{where}\n  since {change.reason}"
 
 

@@ -18,7 +18,7 @@ from parity.numerics.onnx.network import node_name
 from parity.results.location import Location, Mend, Overflow
 from parity.results.outcome import stage
 
-_MARGINS = (0.9, 0.6, 0.3)
+MARGINS = (0.9, 0.6, 0.3)
 """The share of the tolerance that the emulation may use, for each engine that is tried."""
 _FAR_OFF = 3
 """An engine that uses this many times the tolerance is not helped by a wider margin."""
@@ -119,7 +119,7 @@ class Fp32Search:
             ["No small set of layers was found that makes it pass when kept in fp32."],
         )
         tried = []
-        for margin in _MARGINS:
+        for margin in MARGINS:
             chosen = self._few(ranked, margin * scale)
             if not chosen or len(chosen) > min(max(len(ranked) // 2, 4), len(ranked) - 1):
                 break
