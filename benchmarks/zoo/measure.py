@@ -90,23 +90,32 @@ class Bench:
         names = {name: name for name in self.model.interpreter.network.outputs}
         return Comparator(self.model.inputs[index], names, (_ANY_LOSS,))
 
-    def honest(self, index: int) -> Row:
+    def honest(self, indices: Sequence[int]) -> list[Row]:
         """Parity's whole verdict on the engine without a fault, and that of each peer."""
         steps = (run_natively, emulate, run_engine, run_blocks)
         pipeline = Pipeline(self.model, steps, lambda: self.build)
-        run = Run(pipeline, Draw({}, index), self.comparator(index)).execute()
-        outcome = verdict(run)
-        outcome = (not outcome.failed and never_clear([outcome])) or outcome
-        if run.error or not (outcome.failed or run.inner):
-            return {"left_out": "does not build or run", "cause": outcome.message or run.no_inner}
-        return {
-            "input": index,
-            "alarms": {"parity": outcome.failed, **self._peers(run.got, run.native)},
-            "stage": outcome.stage,
-            "cause": outcome.message,
-            "metrics": {name: dict(metrics) for name, metrics in outcome.metrics.items()},
-            "blocks": outcome.blocks and outcome.blocks.model_dump(mode="json"),
-        }
+        outcomes, peers = {}, {}
+        for index in indices:
+            run = Run(pipeline, Draw({}, index), self.comparator(index)).execute()
+            outcome = outcomes[index] = verdict(run)
+            if run.error or not (outcome.failed or run.inner):
+                cause = outcome.message or run.no_inner
+                return [{"left_out": "does not build or run", "cause": cause}]
+            peers[index] = self._peers(run.got, run.native)
+        # As in a check, an output that drowns in noise fails only if it does so on every input.
+        drowned = never_clear([outcome for outcome in outcomes.values() if not outcome.failed])
+        final = {index: own if own.failed else drowned or own for index, own in outcomes.items()}
+        return [
+            {
+                "input": index,
+                "alarms": {"parity": outcome.failed, **peers[index]},
+                "stage": outcome.stage,
+                "cause": outcome.message,
+                "metrics": {name: dict(metrics) for name, metrics in outcome.metrics.items()},
+                "blocks": outcome.blocks and outcome.blocks.model_dump(mode="json"),
+            }
+            for index, outcome in final.items()
+        ]
 
     def faulty(self, planted: Planted, comparator: Comparator, honest: Tensors) -> Row:
         """Whether a fault is caught, and in which block. ``honest`` has the right engine's tensors.
@@ -154,10 +163,7 @@ class Bench:
 
     def rows(self) -> Iterator[Row]:
         """One for each input and for each fault that the model has a layer for."""
-        for index in self._task.inputs:
-            yield (row := self.honest(index))
-            if "left_out" in row:
-                return
+        yield from self.honest(self._task.inputs)
         if not self._task.faults:
             return
         comparator = self.comparator(0)

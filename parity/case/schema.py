@@ -169,6 +169,8 @@ class Case(GraphSpec, Versioned):
     """Rules for single outputs."""
     metrics: Annotated[Many[TaskMetric], Field(exclude_if=lambda given: not given)] = ()
     """Task metrics over all inputs, which may fail the item."""
+    latency: Annotated[bool, Field(exclude_if=lambda asked: not asked)] = False
+    """Whether to time each engine on its first inputs, on the target ``tensorrt``."""
     calibration: Calibration = Calibration()
     """The data and the method for int8 and fp8."""
     allow_fallback: Annotated[Mapping[_Route, Text], DISTINCT] = {}

@@ -28,6 +28,7 @@ from parity.results.outcome import StageError, stage
 from parity.targets.base import Engine, Inspection, Request, Target
 from parity.targets.builder import Builder
 from parity.targets.coverage import Coverage
+from parity.targets.latency import Latency
 
 
 @dataclass(frozen=True)
@@ -183,6 +184,11 @@ class Build(ABC):
         Raises UnsupportedError if a model that has cuts cannot show them.
         """
 
+    def latency(self, comparator: Comparator) -> Latency | None:
+        """How long the engine takes for the comparator's inputs, if it can be timed."""
+        with stage("engine"):
+            return self.engine.latency(comparator.inputs)
+
     def alternatives(self) -> list[Alternative]:
         """The engine's other forms."""
         with stage("engine"):
@@ -298,6 +304,10 @@ class OnnxBuild(Build):
 
     def run(self, engine: Engine, comparator: Comparator) -> Tensors:
         return comparator.renamed(engine.run(comparator.feeds))
+
+    def latency(self, comparator: Comparator) -> Latency | None:
+        with stage("engine"):
+            return self.engine.latency(comparator.feeds)
 
     def inner_tensors(self, comparator: Comparator, *, general: bool) -> Tensors:
         if not self.cuts:

@@ -42,6 +42,7 @@ from parity.results.outcome import HangError, Outcome, StageError
 from parity.results.result import Failure
 from parity.sampling.draws import Draw, shrink, steer
 from parity.targets.base import Target
+from parity.targets.latency import Latency
 
 _LOG = logging.getLogger(__name__)
 
@@ -110,6 +111,7 @@ class Runner:
         self._native_device: str | None = None
         self._models: dict[str, SourceModel] = {}
         self._builds = self._route.builds
+        self._latency: Latency | None = None
         self._tally = Tally(item.case.metrics, item.case.folder)
 
     def run(self) -> dict[str, Any]:
@@ -141,6 +143,7 @@ class Runner:
             "checks": seen[0].outcome.checks,
             "blocks": worst_blocks(entry.outcome.blocks for entry in seen),
             "scores": self._tally.scores,
+            "latency": self._latency,
             "builds": len(self._builds),
             "engines": least.engines if least else engines,
             "coverage": least,
@@ -201,6 +204,10 @@ class Runner:
             self._tally.add(inputs, run.got, run.native)
         if self._settings.watch and not shrinking and not self._target.predicts:
             self._settings.watch(self._item.route, run, outcome.failed)
+        if first and run.got and self._case.latency:
+            self._announce("timing the engine")
+            with suppress(StageError):  # the verdict stands, and the table shows no time
+                self._latency = run.build.latency(run.comparator)
         if first and run.native:
             self._native_device = model.device()
         if self._case.model and _is_empty(run, outcome):  # other inputs may give detections

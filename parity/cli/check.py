@@ -138,6 +138,7 @@ def check(
     exporter: Annotated[
         str | None, _model("dynamo|torchscript", "Which of PyTorch's exporters to use.")
     ] = None,
+    latency: Annotated[bool, _comparing("", "Time each engine too.", "--latency")] = False,
 ) -> None:
     """Check a model against TensorRT.
 

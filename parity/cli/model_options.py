@@ -95,6 +95,7 @@ def stated_case(o: SimpleNamespace, folder: Path | None = None) -> tuple[Case, S
         exporter=o.exporter,
         native=o.native,
         metrics=o.metric,
+        latency=o.latency or None,
         variants={"calibrator": {"calibrator": True}} if o.calibrator else None,
         tolerances=bounds and {p: bounds | {"reason": _REASON} for p in precisions or PRECISIONS},
         allow_fallback=dict.fromkeys(precisions or PRECISIONS, _REASON)

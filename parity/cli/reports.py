@@ -48,12 +48,21 @@ def show_diff(found: Diff, html: Path | None, markdown: Path | None) -> None:
         write_text(markdown, diff_markdown(found))
 
 
-def diff(old: Path, new: Path, html: HtmlOption = None, markdown: MarkdownOption = None) -> None:
+def diff(
+    old: Path,
+    new: Path,
+    html: HtmlOption = None,
+    markdown: MarkdownOption = None,
+    max_slowdown: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="PERCENT", help="Fail if a timed engine got this much slower."),
+    ] = None,
+) -> None:
     """Say what broke, drifted or got fixed between two runs."""
     from parity.reports.diff import diff
     from parity.reports.record import load_record
 
-    found = diff(load_record(old), load_record(new))
+    found = diff(load_record(old), load_record(new), max_slowdown)
     show_diff(found, html, markdown)
     raise typer.Exit(found.status)
 

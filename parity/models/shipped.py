@@ -18,6 +18,7 @@ from parity.models.completion import with_profiles
 from parity.models.loaded import Loaded, brief
 from parity.targets.base import Engine, Inspection
 from parity.targets.builder import Builder
+from parity.targets.latency import Latency
 from parity.targets.tensorrt.target import TensorRT
 
 
@@ -29,6 +30,9 @@ class Renamed(Engine):
 
     def run(self, feeds: Tensors) -> Tensors:
         return self._names.results(self._engine.run(self._names.feeds(feeds)))
+
+    def latency(self, feeds: Tensors) -> Latency | None:
+        return self._engine.latency(self._names.feeds(feeds))
 
     def general(self) -> Engine | None:
         other = self._engine.general()

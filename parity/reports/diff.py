@@ -35,6 +35,7 @@ REGRESSIONS: tuple[Kind, ...] = ("newly failing", "lost coverage")
 _APART = 2.0
 # Sketches are stored as float32.
 _STORAGE = 2.0**-22
+_NOTED_SLOWDOWN = 0.1
 
 
 @dataclass(frozen=True)
@@ -96,13 +97,14 @@ class Diff:
         return f"{lead}: {', '.join([*counts, f'{self.unchanged:,} unchanged'])}"
 
 
-def diff(old: Record, new: Record) -> Diff:
-    """Compare two runs."""
+def diff(old: Record, new: Record, max_slowdown: float | None = None) -> Diff:
+    """Compare two runs. An engine that is slower by more than ``max_slowdown`` percent fails."""
     before, after = ({result.name: result for result in run.results} for run in (old, new))
     changes = []
     for name in sorted({*before, *after}):
-        if found := _change(before.get(name), after.get(name)):
-            changes.append(Change(name, *found, before.get(name), after.get(name)))
+        pair = before.get(name), after.get(name)
+        if found := _with_latency(_change(*pair), *pair, max_slowdown):
+            changes.append(Change(name, *found, *pair))
     unchanged = len({*before, *after}) - len(changes)
     environment = tuple(sorted(_differences(old.environment, new.environment), key=_is_minor))
     return Diff(old, new, environment, tuple(changes), unchanged)
@@ -155,6 +157,28 @@ def _change(old: Result | None, new: Result | None) -> tuple[Kind, str] | None:
         note = f"the tolerance changed from {_numbers(old.tolerance)} to {_numbers(new.tolerance)}"
         return (found[0], f"{found[1]}; {note}") if found else ("changed", note)
     return found
+
+
+def _with_latency(
+    found: tuple[Kind, str] | None, old: Result | None, new: Result | None, limit: float | None
+) -> tuple[Kind, str] | None:
+    """The same with a change of latency, which is a regression only beyond a ``limit``."""
+    if not (old and new and old.latency and old.anchor_hash == new.anchor_hash):
+        return found
+    before, after, gated = old.latency, new.latency, limit is not None
+    kind: Kind = "changed"
+    note = f"the latency went from {before} to {after}"
+    if after is None or (old.runtime and new.runtime and old.runtime.device != new.runtime.device):
+        if not gated:
+            return found
+        kind, note = "lost coverage", "it was not timed on the same kind of GPU as before"
+    elif limit is not None and after.slower_than(before, limit / 100):
+        kind, note = "newly failing", f"{note}, which is more than {limit:g}% slower"
+    elif gated and (before.shared or after.shared):
+        note += ", which cannot be judged"
+    elif not any(a.slower_than(b, _NOTED_SLOWDOWN) for a, b in ((after, before), (before, after))):
+        return found
+    return (min(kind, found[0], key=KINDS.index), f"{found[1]}; {note}") if found else (kind, note)
 
 
 def _numbers(row: Tolerance) -> str:

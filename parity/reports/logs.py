@@ -18,7 +18,7 @@ def log_to_terminal(level: int) -> None:
     """Write parity's log to standard error, from this level on."""
     if logging.NOTSET < level < logging.WARNING:
         handler = logging.StreamHandler()
-        handler.setFormatter(_Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+        handler.setFormatter(_Formatter("%(asctime)s.%(msecs)03d %(message)s", "%H:%M:%S"))
         LOGGER.handlers[:] = [handler]
         LOGGER.setLevel(level)
 

@@ -129,8 +129,9 @@ def metrics_lines(result: Result) -> list[str]:
 
 
 def score_lines(results: Sequence[Result]) -> list[str]:
-    """The task metrics of each route, and those that were predicted."""
+    """The task metrics and the latency of each route, and the metrics that were predicted."""
     lines = [f"{result.route}: {score}" for result in results for score in result.scores]
+    lines += [f"{result.route}: latency {result.latency}" for result in results if result.latency]
     predictions = (own for result in results for own in result.predictions)
     return lines + [f"{p.precision}, predicted: {score}" for p in predictions for score in p.scores]
 

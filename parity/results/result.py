@@ -23,6 +23,7 @@ from parity.results.migration import cause_from
 from parity.results.prediction import Prediction
 from parity.targets.base import Runtime
 from parity.targets.coverage import Coverage
+from parity.targets.latency import Latency
 
 
 class Failure(Model):
@@ -79,6 +80,8 @@ class Result(Model):
     """For each output, the worst over all inputs."""
     scores: tuple[Score, ...] = ()
     """The task metrics that were asked for."""
+    latency: Latency | None = None
+    """On the first inputs, if it was asked for."""
     checks: tuple[Check, ...] = ()
     """The checks of the engine against itself that applied and passed."""
     blocks: Blocks | None = None

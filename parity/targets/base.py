@@ -18,6 +18,7 @@ from parity.precisions import PRECISIONS, Precision
 from parity.registry import TARGETS, TargetSpec
 from parity.targets.builder import Builder
 from parity.targets.coverage import Coverage
+from parity.targets.latency import Latency
 
 
 class Runtime(Model):
@@ -118,6 +119,10 @@ class Engine(ABC):
     def inspect(self) -> Inspection:
         """Describe the layers. By default nothing is known, so the error's size has to tell."""
         return Inspection([Layer("graph", frozenset(), product=None)])
+
+    def latency(self, feeds: Tensors) -> Latency | None:
+        """How long these inputs take, if the runtime can be timed with CUDA events."""
+        return None
 
     def reloaded(self) -> Engine | None:
         """The engine as it is read back from its file or cache, if it has one."""

@@ -116,6 +116,8 @@ def check_case(
         results = [
             _with_bf16(checker, item, result) for item, result in zip(items, results, strict=True)
         ]
+    if case.latency and not any(result.latency for result in results):
+        notes.append("Nothing was timed: that takes a GPU, and an engine of the target tensorrt.")
     unchecked = tuple(_unchecked(case, results))
     record = Record.of(
         results,

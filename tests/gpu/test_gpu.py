@@ -57,6 +57,19 @@ def conv_model(tmp_path):
     return tmp_path / "model.onnx"
 
 
+def test_more_work_takes_longer(check_model, tmp_path):
+    def latency(size):
+        weights = {"w": normal(size, size, scale=size**-0.5)}
+        proto = model([node("MatMul", "x w", "y")], {"x": [size, size]}, weights=weights)
+        onnx.save(proto, tmp_path / "m.onnx")
+        options = {"target": "tensorrt", "precision": "tf32", "examples": 0, "latency": True}
+        return check_model(tmp_path / "m.onnx", **options).results[0].latency
+
+    small, large = latency(64), latency(2048)
+    assert 0 < small.low <= small.median <= small.high
+    assert large.low > small.low or small.shared
+
+
 def test_a_shipped_engine_is_checked_over_its_own_profile(command, conv_model, tmp_path):
     options = ["--precision=fp16", "--json=run.json"]
     assert (

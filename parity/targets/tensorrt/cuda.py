@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -53,6 +54,26 @@ def healthy() -> bool:
     return bool(driver.cuCtxSynchronize()[0] == driver.CUresult.CUDA_SUCCESS)
 
 
+class Stopwatch:
+    """Two events on the stream."""
+
+    def __init__(self) -> None:
+        self._events = [_checked(driver.cuEventCreate(0)) for _ in range(2)]
+
+    def __del__(self) -> None:
+        for event in getattr(self, "_events", ()):
+            driver.cuEventDestroy(event)
+
+    def time(self, enqueue: Callable[[], object]) -> float:
+        """The milliseconds that the GPU takes for what ``enqueue`` puts on the stream."""
+        start, end = self._events
+        _checked(driver.cuEventRecord(start, stream()))
+        enqueue()
+        _checked(driver.cuEventRecord(end, stream()))
+        _checked(driver.cuEventSynchronize(end))
+        return float(_checked(driver.cuEventElapsedTime(start, end)))
+
+
 class Buffer:
     """Device memory that grows on demand, and is freed with the object."""
 
@@ -76,6 +97,11 @@ class Buffer:
         """Set the first ``size`` bytes."""
         self.reserve(size)
         _checked(driver.cuMemsetD8(self.address, byte, size))
+
+    def enqueue_fill(self, size: int) -> None:
+        """Have the stream set the first ``size`` bytes to zero."""
+        self.reserve(size)
+        _checked(driver.cuMemsetD8Async(self.address, 0, size, stream()))
 
     def upload(self, array: Array) -> None:
         """Copy an array in."""

@@ -149,11 +149,15 @@ class Executor:
             bound = self._context.set_tensor_address(name, self._buffers[name].address)
             require(bound, f"cannot bind {name!r}")
         synchronise()
-        require(self._context.execute_async_v3(stream()), "the engine does not run")
+        self.enqueue()
         synchronise()
         for name, allocator in self._allocators.items():
             shapes[name] = require(allocator.shape, f"the engine gives {name!r} no shape")
         return {name: self._download(name, shape) for name, shape in shapes.items()}
+
+    def enqueue(self) -> None:
+        """Start the engine on the inputs of the last run."""
+        require(self._context.execute_async_v3(stream()), "the engine does not run")
 
     def _download(self, name: str, shape: tuple[int, ...]) -> Array:
         dtype = self._dtype(name)

@@ -27,6 +27,7 @@ from parity.precisions import PRECISIONS, QUANTISED, Precision
 from parity.registry import TargetSpec
 from parity.targets.base import Engine, Inspection, Request, Runtime, Target
 from parity.targets.builder import Builder
+from parity.targets.latency import Latency
 from parity.targets.tensorrt.inspection import read_inspection
 from parity.targets.tensorrt.reuse import CALIBRATION, ENGINE, KERNELS, Reuse
 
@@ -209,6 +210,11 @@ class TensorRTEngine(Engine):
                 "run", feeds=feeds, wide=self._wide, general=self._general
             )
         return outputs
+
+    def latency(self, feeds: Tensors) -> Latency:
+        """Time the engine on the GPU."""
+        with _recovering(self._worker):
+            return Latency.of(**self._loaded().call("timed", feeds=feeds))
 
     def general(self) -> TensorRTEngine | None:
         """The same engine with the kernels that TensorRT-RTX has for all shapes."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from parity.arrays import Tensors
-from parity.targets.tensorrt import building, cuda
+from parity.targets.tensorrt import building, cuda, latency
 from parity.targets.tensorrt.installed import LOGGER, RTX, builder, load_plugins, trt
 from parity.targets.tensorrt.running import Executor, widened
 
@@ -88,6 +88,12 @@ class Engine:
         if general:
             executor = self._general = self._general or executor.general()
         return widened(executor.run(feeds), wide)
+
+    def timed(self, feeds: Tensors) -> dict[str, Any]:
+        """Time the engine on inputs that are on the GPU already."""
+        LOGGER.errors.clear()
+        self._executor.run(feeds)
+        return latency.timed(self._executor.enqueue)
 
     def tensors(self) -> dict[str, Any]:
         """What the engine takes and gives."""

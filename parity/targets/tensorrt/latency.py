@@ -1,0 +1,54 @@
+"""Runs in a worker: timing work on the GPU with CUDA events, and noticing other work on it."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from parity.targets.tensorrt.cuda import Buffer, Stopwatch
+
+_WARM_UP_SECONDS = 0.1
+_ROUNDS, _ROUND_SECONDS = 8, 0.03
+_PROBE_BYTES = 256 << 20
+_PROBE_MS = 6.0  # several of the time slices in which the driver shares a GPU
+_DISTURBED = 1.25
+
+
+def timed(enqueue: Callable[[], object]) -> dict[str, Any]:
+    """The milliseconds of each run of some work, and whether the GPU was ``shared`` throughout.
+
+    The work is timed in rounds. A round counts if the GPU was free just before and just after it.
+    If that is so for fewer than half, it was shared, and all count.
+    """
+    watch, probe = Stopwatch(), Buffer()
+    _repeated(watch, enqueue, _WARM_UP_SECONDS)
+    free, rounds = [_is_free(watch, probe)], []
+    for _ in range(_ROUNDS):
+        rounds.append(_repeated(watch, enqueue, _ROUND_SECONDS))
+        free.append(_is_free(watch, probe))
+    quiet = [own for index, own in enumerate(rounds) if free[index] and free[index + 1]]
+    shared = len(quiet) < _ROUNDS / 2
+    return {"times": [ms for own in (rounds if shared else quiet) for ms in own], "shared": shared}
+
+
+def _repeated(watch: Stopwatch, enqueue: Callable[[], object], seconds: float) -> list[float]:
+    times: list[float] = []
+    end = time.monotonic() + seconds
+    while len(times) < 2 or time.monotonic() < end:
+        times.append(watch.time(enqueue))
+    return times
+
+
+def _is_free(watch: Stopwatch, probe: Buffer) -> bool:
+    """One fill fits into a time slice. Many in a row take longer each if others get slices too."""
+
+    def fill(times: int) -> None:
+        for _ in range(times):
+            probe.enqueue_fill(_PROBE_BYTES)
+
+    one = min(watch.time(lambda: fill(1)) for _ in range(5))
+    count = max(math.ceil(_PROBE_MS / one), 2)
+    many = watch.time(lambda: fill(count))
+    return many < _DISTURBED * count * one
