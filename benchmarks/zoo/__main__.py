@@ -26,7 +26,7 @@ from benchmarks.zoo.scores import score
 from parity.names import choose
 from parity.precisions import PRECISIONS
 
-_INPUTS_EACH = 10
+_INPUTS_EACH = 20
 
 
 def _turn(whole: Task, turn: int, inputs: int, faults: bool) -> Iterator[Task]:
