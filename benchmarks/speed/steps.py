@@ -19,7 +19,7 @@ _STEPS = {
     "checking.checker:Checker.check": "the rest",
     "environments.pool:Pool.get": "imports",
     "targets.tensorrt.target:TensorRT.__init__": "imports",
-    "checking.checker:self_test_once": "self-test",
+    "checking.targets:self_test_once": "self-test",
     "sampling.draws:explore": "Hypothesis",
     "graph.resolve:Graph.feeds": "inputs",
     "models.graph_model:reference": "reference",

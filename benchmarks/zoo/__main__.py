@@ -7,7 +7,6 @@ python -m benchmarks.zoo score OUT.jsonl [MORE.jsonl ...]
 
 from __future__ import annotations
 
-import math
 import os
 import time
 from collections.abc import Iterator
@@ -20,28 +19,28 @@ from typing import Annotated
 import typer
 
 from benchmarks.zoo.faults import DEPTHS, FAULTS
-from benchmarks.zoo.measure import Task, measure
+from benchmarks.zoo.measure import Row, Task, measure
 from benchmarks.zoo.models import MODELS
-from benchmarks.zoo.scores import score
+from benchmarks.zoo.scores import read_rows, score
 from parity.names import choose
 from parity.precisions import PRECISIONS
 
-_INPUTS_EACH = 20
 
-
-def _turn(whole: Task, turn: int, inputs: int, faults: bool) -> Iterator[Task]:
-    """A share of the inputs, and each kind of fault of the model's half at one of its depths.
-
-    All models take a turn before the next begins, so a run that is cut short is a fair sample.
-    """
-    half = MODELS[whole.folder.name].half
-    kinds = [kind for kind, fault in FAULTS.items() if fault.half == half]
-    first = [*MODELS].index(whole.folder.name) + turn
-    depths = [[*DEPTHS][(first + index) % len(DEPTHS)] for index in range(len(kinds))]
-    if faults and turn < len(DEPTHS):
-        yield replace(whole, faults=[*zip(kinds, depths, strict=True)])
-    if share := range(inputs)[turn * _INPUTS_EACH :][:_INPUTS_EACH]:
-        yield replace(whole, inputs=share)
+def _tasks(whole: Task, inputs: int, faults: bool, rows: list[Row]) -> Iterator[Task]:
+    """What the ``rows`` lack of one model's honest inputs, and of its half's kinds of fault."""
+    name = whole.folder.name
+    own = [row for row in rows if (row["case"], row["precision"]) == (name, whole.precision)]
+    if any("left_out" in row and not row["fault"] for row in own):
+        return
+    if missing := sorted({*range(inputs)} - {row.get("input") for row in own}):
+        yield replace(whole, inputs=missing)
+    kinds = [kind for kind, fault in FAULTS.items() if fault.half == MODELS[name].half]
+    # Every kind has one depth before any has two, so a run that is cut short is a fair sample.
+    depths = [*DEPTHS] * (len(kinds) + 1)
+    turns = (zip(kinds, depths[turn:], strict=False) for turn in range(len(DEPTHS)))
+    done = [(row["fault"], row["tensor"]) for row in own if row["fault"]]
+    if faults:
+        yield replace(whole, faults=[pair for turn in turns for pair in turn], done=done)
 
 
 def measure_all(
@@ -56,13 +55,16 @@ def measure_all(
     seconds: float = float("inf"),
     processes: int = os.cpu_count() or 1,
 ) -> None:
-    """Add a line to OUT for each run of an honest engine, and for each planted fault."""
+    """Add a line to OUT for each run of an honest engine, and for each planted fault.
+
+    OUT is for one runtime. What it has already is not measured again.
+    """
     chosen = [m.name for m in MODELS.values() if not model or {m.name, m.half} & {*model}]
     chosen.sort(key=lambda name: -(models / name / "model.onnx").stat().st_size)
     precisions = [choose("precision", name, PRECISIONS) for name in precision]
     wholes = [Task(models / n, target, (*(env or ()),), p) for n in chosen for p in precisions]
-    turns = range(max(len(DEPTHS), math.ceil(inputs / _INPUTS_EACH)))
-    tasks = [task for turn in turns for one in wholes for task in _turn(one, turn, inputs, faults)]
+    rows = read_rows([out] * out.exists())
+    tasks = [task for whole in wholes for task in _tasks(whole, inputs, faults, rows)]
     with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
         running = [pool.submit(measure, task, out, time.time() + seconds) for task in tasks]
     score([out])

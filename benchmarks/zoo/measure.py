@@ -51,6 +51,8 @@ class Task:
     precision: Precision
     inputs: Sequence[int] = ()
     faults: Sequence[tuple[str, Depth]] = ()
+    done: Sequence[tuple[str, str]] = ()
+    """The kind and the tensor of each fault that has a row already."""
 
 
 class _ZooModel(SourceModel):
@@ -79,8 +81,12 @@ class Bench:
         self.target = shared_checker(task.environments).target(task.target)
         self.model = _ZooModel(task.folder)
         profile = {name: (value.shape,) * 3 for name, value in self.model.inputs[0].items()}
+        family = None if self.target.times_kernels else f"{task.folder.name}-{task.precision}"
         self._recipe = Recipe(
-            task.precision, profile, lambda: _samples(task.folder / "calibration.npz")
+            task.precision,
+            profile,
+            lambda: _samples(task.folder / "calibration.npz"),
+            family=family,
         )
         path = task.folder / "model.onnx"
         self.build = OnnxBuild(self.model.interpreter, path, self.target, self._recipe, scratch)
@@ -164,14 +170,13 @@ class Bench:
     def rows(self) -> Iterator[Row]:
         """One for each input and for each fault that the model has a layer for."""
         yield from self.honest(self._task.inputs)
-        if not self._task.faults:
-            return
-        comparator = self.comparator(0)
-        honest = self.build.inner_tensors(comparator, general=False)
+        comparator, done, honest = self.comparator(0), {*self._task.done}, None
         for kind, depth in self._task.faults:
             planted = plant(self.model.interpreter.network.model, kind, depth)
-            if planted is None:
-                continue
+            if planted is None or (kind, planted.tensor) in done:
+                continue  # a kind that fits few layers meets one of them at several depths
+            done.add((kind, planted.tensor))
+            honest = honest or self.build.inner_tensors(comparator, general=False)
             try:
                 row = self.faulty(planted, comparator, honest)
             except StageError as error:
@@ -188,7 +193,8 @@ def _rows(task: Task, deadline: float) -> Iterator[Row]:
         runtime = bench.target.runtime
         shared = {
             "case": task.folder.name,
-            "runtime": f"{runtime.title} on {runtime.device}",
+            "runtime": runtime.title,
+            "device": runtime.device,
             "precision": task.precision,
             "fault": None,
         }

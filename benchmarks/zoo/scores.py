@@ -15,19 +15,17 @@ def _share(hits: Sequence[bool]) -> str:
     return f"{sum(hits)} of {len(hits)} ({sum(hits) / len(hits):.1%})" if hits else "none run"
 
 
+def read_rows(files: Sequence[Path]) -> list[Row]:
+    """What ``measure`` has written."""
+    return [json.loads(line) for file in files for line in file.read_text("utf-8").splitlines()]
+
+
 def score(files: list[Path]) -> None:
     """Print a table for each runtime, half and precision, and what parity got wrong."""
     groups: dict[tuple[str, str, str], list[Row]] = defaultdict(list)
-    for file in files:
-        for row in map(json.loads, file.read_text("utf-8").splitlines()):
-            groups[row["runtime"], MODELS[row["case"]].half, row["precision"]].append(row)
-    for key, all_rows in sorted(groups.items()):
-        # A kind that fits few layers may have been planted in one of them at several depths.
-        rows = [
-            *{
-                (r["case"], r["fault"], r.get("tensor"), r.get("input")): r for r in all_rows
-            }.values()
-        ]
+    for row in read_rows(files):
+        groups[row["runtime"], MODELS[row["case"]].half, row["precision"]].append(row)
+    for key, rows in sorted(groups.items()):
         ran = [row for row in rows if "alarms" in row]
         faulty, honest = ([r for r in ran if bool(r["fault"]) == side] for side in (True, False))
         print(f"\n## {', '.join(key)}\n\n| Rule | Caught | False alarms |\n|---|---|---|")

@@ -184,6 +184,10 @@ class Build(ABC):
         Raises UnsupportedError if a model that has cuts cannot show them.
         """
 
+    def ready_for_both(self) -> bool:
+        """Prepare for ``inner_tensors`` to be called beside ``engine``. False if it cannot be."""
+        return False
+
     def latency(self, comparator: Comparator) -> Latency | None:
         """How long the engine takes for the comparator's inputs, if it can be timed."""
         with stage("engine"):
@@ -305,6 +309,9 @@ class OnnxBuild(Build):
     def run(self, engine: Engine, comparator: Comparator) -> Tensors:
         return comparator.renamed(engine.run(comparator.feeds))
 
+    def ready_for_both(self) -> bool:
+        return bool(self.target.sibling and self.cuts and self.request)
+
     def latency(self, comparator: Comparator) -> Latency | None:
         with stage("engine"):
             return self.engine.latency(comparator.feeds)
@@ -320,7 +327,7 @@ class OnnxBuild(Build):
             # A builder may fail on an output in the middle of what it fuses, so fewer are tried.
             choices = (self.cuts, find_cuts(self.source.network, operands_only=True))
             self.exposed = Exposed(
-                self.target,
+                self.target.sibling.result() if self.target.sibling else self.target,
                 (self.converted or self.source).network,
                 self.request,
                 (affordable(cuts, self.source, comparator.feeds, self.request) for cuts in choices),

@@ -25,7 +25,7 @@ from parity.case.settings import Settings
 from parity.checking.items import items_of
 from parity.checking.prediction import can_predict, prediction, with_prediction
 from parity.checking.runner import Runner
-from parity.checking.selftest import self_test_once
+from parity.checking.targets import Targets
 from parity.environments.machine import cores, visible_gpus
 from parity.environments.pool import Environment, Pool
 from parity.environments.provision import Progress, cache_folder
@@ -49,10 +49,12 @@ from parity.results.result import Result
 from parity.sampling.draws import Draw
 from parity.sampling.planner import Planner
 from parity.shortage import raise_if_short
-from parity.targets.base import Target, open_target
+from parity.targets.base import Target
 from parity.targets.emulator import Emulator
 
 _LOG = logging.getLogger(__name__)
+
+_CORES_FOR_TWO = 4
 
 
 def _folder_name(case_id: str) -> str:
@@ -103,7 +105,7 @@ class Checker:
             store=Store(limit) if limit and not anew else None,
         )
         self.has_gpu = bool(gpus)
-        self._targets: dict[str, Target] = {}
+        self._targets = Targets(self._pool, self._scratch.path)
         self._own = self._scratch.path / f"own-{uuid.uuid4().hex}"
         exports = self._own if apart else self._scratch.path
         self._sources = Sources(
@@ -128,7 +130,7 @@ class Checker:
 
     def close(self) -> None:
         """Stop the workers."""
-        self._pool.close()
+        self._targets.close()
         self._scratch.leave()
         if self._pool.store:
             self._pool.store.close()
@@ -232,16 +234,15 @@ class Checker:
         Without ``wait``, it is also returned while another process is at the self-test.
         """
         spec, label = environment_of(self.settings, name, item)
-        key = digest(name, spec and spec.model_dump(mode="json"))
-        if key not in self._targets:
-            self._targets[key] = open_target(name, self._pool, spec)
-        target = self._targets[key]
-        self.versions[label] = target.versions
-        if target.spec.framework:  # it takes no ONNX graph, so there is no self-test
-            return target
-        note = self._scratch.path / f"self-test-{digest(key, target.runtime.device)}"
-        self_test_once(target, note, wait=wait)
-        return target
+        try:
+            return self._targets.get(name, spec, wait=wait)
+        finally:
+            self.versions |= {label: found} if (found := self._targets.versions(name, spec)) else {}
+
+    def warm_up(self, name: str) -> None:
+        """Start a target while a model loads, if there are cores to spare."""
+        if self._pool.threads >= _CORES_FOR_TWO:
+            self._targets.start(name, environment_of(self.settings, name, None)[0])
 
     def framework(self, name: str, item: Item | None = None) -> Environment:
         """The framework in its environment, which is the target's if that is inside it."""

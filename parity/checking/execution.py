@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 
 from parity.arrays import Tensors
@@ -69,6 +69,8 @@ class Run:
     """Where ``got`` came from, if not from the engine itself."""
     others: dict[str, Run] = field(default_factory=dict)
     """The alternatives that have been executed. Copies of this run share them."""
+    ahead: Future[Tensors] | None = None
+    """Gives ``inner``, if that is computed beside the engine's own result."""
     error: StageError | HangError | UnsupportedError | None = None
     """What stopped the run before its last step."""
 
@@ -91,6 +93,8 @@ class Run:
             except (StageError, HangError, UnsupportedError) as error:
                 self.error = error
                 break
+        wait([self.ahead] if self.ahead else [])
+        self.ahead = None
         return self
 
     def alternatives(self) -> list[Run]:
@@ -164,13 +168,17 @@ def build_engine(run: Run) -> None:
     run.announce("converting, building and running the engine")
     build, graph, comparator = run.build, run.graph, run.comparator
     derived = comparator.tolerance(build.recipe.precision).noise is not None
-    if graph is None or not derived or not graph.is_costly(comparator.feeds) or build.quantised:
-        _ = build.engine
-        return
-    with ThreadPoolExecutor(1) as ahead:  # whatever it raises is raised again when it is needed
-        noise = comparator.emulation(graph, build.recipe.precision)
-        ahead.submit(noise.spread, next(iter(comparator.names)), 1)
-        _ = build.engine
+    if graph and derived and graph.is_costly(comparator.feeds):
+        threads = ThreadPoolExecutor(2)
+        if not build.quantised:  # whatever this raises is raised again when it is needed
+            noise = comparator.emulation(graph, build.recipe.precision)
+            threads.submit(noise.spread, next(iter(comparator.names)), 1)
+        try:
+            if run_blocks in run.pipeline.steps and build.ready_for_both():
+                run.ahead = threads.submit(build.inner_tensors, comparator, general=False)
+        finally:
+            threads.shutdown(wait=False)
+    _ = build.engine
 
 
 def run_engine(run: Run) -> None:
@@ -184,7 +192,10 @@ def run_blocks(run: Run) -> None:
     """Get the inner tensors of a deep model. If that fails, its outputs are still judged."""
     if run.graph is not None:
         try:
-            run.inner = run.build.inner_tensors(run.comparator, general=run.alternative is not None)
+            if run.ahead:
+                run.inner = run.ahead.result()
+            else:
+                run.inner = run.build.inner_tensors(run.comparator, general=bool(run.alternative))
         except (StageError, HangError, UnsupportedError) as error:
             run.no_inner = str(error).partition("\n")[0]
     run.announce("emulating the precision, to derive the tolerance")

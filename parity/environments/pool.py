@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from parity.arrays import digest
@@ -65,9 +65,13 @@ class Pool:
             raise found.with_traceback(None)
         return found
 
+    def another(self) -> Pool:
+        """A pool with the same settings, and workers of its own."""
+        return replace(self, progress=lambda _: None, _known={})
+
     def close(self) -> None:
         """Stop every worker."""
-        for found in self._known.values():
+        for found in [*self._known.values()]:
             if isinstance(found, Environment):
                 found.worker.stop()
 

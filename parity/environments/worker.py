@@ -11,6 +11,7 @@ import re
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -73,6 +74,7 @@ class Worker:
 
     def __post_init__(self) -> None:
         self._running: tuple[ChildProcess, socket.socket, IO[bytes]] | None = None
+        self._turn = threading.RLock()  # engines may be made ahead, in another thread
         self._keys = itertools.count()
         self._alive: set[int] = set()
         self._dropped: list[int] = []
@@ -135,7 +137,12 @@ class Worker:
 
     def _request(self, request: dict[str, Any]) -> Any:
         """Ask the process that was started last, which alone has the objects."""
-        assert self._running is not None
+        with self._turn:
+            return self._exchange(request)
+
+    def _exchange(self, request: dict[str, Any]) -> Any:
+        if self._running is None:
+            raise machine_fault(f"the {self.name} worker was stopped")
         child, connection, log = self._running
         log.truncate(log.seek(0))
         connection.settimeout(self.timeout)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -55,7 +56,7 @@ class Request:
     """Batches for the runtime's own calibrator. Empty unless that is to be used."""
     entropy: bool = False
     family: str | None = None
-    """Builds of one family have much the same layers, so the later ones can reuse timings."""
+    """Builds of one family have much the same layers, so later ones reuse timings or kernels."""
     builder: Builder = field(default_factory=Builder)
     kept: Mapping[str, list[str]] = field(default_factory=dict)
     """The outputs of each ``keep_fp32`` node, under the name that TensorRT's parser gives it."""
@@ -153,6 +154,8 @@ class Target(ABC):
     """Whether the builder picks kernels by timing them, so that two builds may differ."""
     predicts = False
     """Whether it only emulates a runtime."""
+    sibling: Future[Target] | None = None
+    """The same runtime in a second process, for what can be built and run side by side."""
     caveat: str | None = None
     """Why the nodes that a framework keeps outside its engines cannot be trusted here, if so."""
 

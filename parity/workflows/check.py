@@ -82,6 +82,8 @@ def check_case(
     targets: Sequence[str] = case.targets or settings.selection.targets or _usual(checker, case)
     if case.model.onnx and all(TARGETS[target].framework for target in targets):
         raise InputError(f"{targets[0]} reads no ONNX, so {case.model.onnx} would not be checked")
+    if checker.has_gpu and "tensorrt" in targets and not case.model.engine:
+        checker.warm_up("tensorrt")
     checker.forget()  # the files may have been written again since an earlier check read them
     source = checker.model_source(Item(name, case, origin, targets[0], "fp32"))
     tell(f"inputs: {source.summary}")

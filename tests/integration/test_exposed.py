@@ -1,11 +1,14 @@
 """A deep model is judged block by block on a second engine, and both engines count."""
 
+import threading
+
 import onnx
 import planting
 import pytest
 from deep_graphs import residual_stream
 from locating_bench import spoil
 
+import parity
 from parity.environments.worker import WorkerError
 from parity.reports.html import page
 from parity.reports.terminal import check_text
@@ -107,3 +110,40 @@ def test_a_known_fault_covers_a_block_within_its_bound(check, monkeypatch, bound
     fault = slight | {"when": {"node": "conv2d"}, "bound": {"max_abs": bound}}
     result = check(graph=DEEP, known_faults=[fault], examples=0)
     assert (result.verdict, result.cause.kind) == (verdict, "block differs")
+
+
+@pytest.fixture
+def warmed(monkeypatch):
+    """A checker whose ONNX Runtime has a second worker, as TensorRT-RTX has on a GPU."""
+    monkeypatch.setattr("parity.checking.checker._CORES_FOR_TWO", 1)
+    monkeypatch.setattr("parity.numerics.onnx.interpreter._COSTLY", 0)
+    with parity.Checker() as checker:
+        yield checker
+
+
+def test_a_second_worker_builds_the_exposed_engine_meanwhile(checked, warmed, monkeypatch):
+    workers, both = {}, threading.Barrier(2, timeout=60)
+
+    def meeting(self, request):
+        if "self-test" not in str(request.folder):
+            workers[request.folder.name] = self.environment.worker
+            both.wait()
+        return build(self, request)
+
+    planting.in_engine(monkeypatch, spoil("wide6", 1.002))
+    build = OnnxRuntime.build
+    monkeypatch.setattr(OnnxRuntime, "build", meeting)
+    warmed.warm_up("onnxruntime")
+    (result,) = checked(checker=warmed).results
+    assert (result.cause.kind, result.blocks.judged[-1].tensor) == ("block differs", "relu6")
+    assert workers["build0"] is not workers["exposed"]
+    warmed.close()
+    assert not any(worker.running for worker in workers.values())
+
+
+def test_no_pass_stands_if_the_second_workers_self_test_fails(checked, warmed, monkeypatch):
+    monkeypatch.setattr("parity.checking.selftest._answer", lambda x: x[:, [0, 0], :2, :3])
+    warmed.warm_up("onnxruntime")
+    (result,) = checked(checker=warmed).results
+    assert (result.verdict, result.setup_failed) == ("error", True)
+    assert "fails its self-test" in result.message

@@ -138,7 +138,10 @@ class TensorRT(Target):
                 reuse.put(key, request.folder)
         compiles = reuse if key and not self.times_kernels else None
         own = request.builder.model_copy(update={"host_code": True})  # it is TensorRT's own code
-        return TensorRTEngine(self._worker, path, request.folder, own, request.wide, compiles)
+        family = None if request.anew else request.family
+        return TensorRTEngine(
+            self._worker, path, request.folder, own, request.wide, compiles, family
+        )
 
     def _build(self, arguments: dict[str, Any], family: str | None) -> None:
         with contextlib.ExitStack() as stack:
@@ -174,7 +177,9 @@ class TensorRTEngine(Engine):
         builder: Builder,
         wide: Sequence[str],
         kernels: Reuse | None = None,
+        family: str | None = None,
     ) -> None:
+        self._family = family
         self._kernels = kernels
         self._worker = worker
         self._path = path
@@ -195,6 +200,7 @@ class TensorRTEngine(Engine):
                 kernels=self._kernels and str(self._path.with_name(KERNELS)),
                 specialise=self._builder.specialization != "none",
                 host_code=self._builder.host_code,
+                family=self._family,
             )
         return self._remote
 
@@ -241,7 +247,7 @@ class TensorRTEngine(Engine):
         """A second copy, which is read from the file."""
         self._loaded()
         place = (self._worker, self._path, self._folder)
-        return TensorRTEngine(*place, self._builder, self._wide, self._kernels)
+        return TensorRTEngine(*place, self._builder, self._wide, self._kernels, self._family)
 
     def close(self) -> None:
         """Free the engine and its buffers."""

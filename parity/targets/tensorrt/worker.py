@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from parity.arrays import Tensors
+from parity.arrays import Shape, Tensors
 from parity.targets.tensorrt import building, cuda, latency
 from parity.targets.tensorrt.installed import LOGGER, RTX, builder, load_plugins, trt
 from parity.targets.tensorrt.running import Executor, widened
@@ -14,6 +14,16 @@ _PACKAGE = "tensorrt-rtx" if RTX else "tensorrt"
 
 _fresh: dict[str, Any] = {}
 """The engine that was built last, as it left the builder, under the path of its file."""
+
+
+class _Compiled(NamedTuple):
+    family: str
+    path: str
+    kernels: bytes
+
+
+_latest = _Compiled("", "", b"")
+"""What TensorRT-RTX has compiled for the latest engine. Its like need most of that too."""
 
 
 def versions() -> dict[str, str]:
@@ -59,14 +69,23 @@ class Engine:
     """A loaded engine: fresh from the builder the first time, and from its file after that."""
 
     def __init__(
-        self, path: str, plugins: list[str], kernels: str | None, specialise: bool, host_code: bool
+        self,
+        path: str,
+        plugins: list[str],
+        kernels: str | None,
+        specialise: bool,
+        host_code: bool,
+        family: str | None = None,
     ) -> None:
         LOGGER.errors.clear()
         load_plugins(plugins)
         self._file = Path(kernels) if kernels else None
         self._kernels = self._file.read_bytes() if self._file and self._file.exists() else b""
         plan = _fresh.pop(path) if path in _fresh else Path(path).read_bytes()
-        self._executor = Executor(plan, self._kernels, specialise=specialise, host_code=host_code)
+        self._family, self._path, self._shapes = family, path, set[tuple[Shape, ...]]()
+        alike = family == _latest.family and (path == _latest.path or not self._kernels)
+        compiled = _latest.kernels if alike else self._kernels
+        self._executor = Executor(plan, compiled, specialise=specialise, host_code=host_code)
         self._general: Executor | None = None
 
     def specialises(self) -> bool:
@@ -87,7 +106,15 @@ class Engine:
         executor = self._executor
         if general:
             executor = self._general = self._general or executor.general()
-        return widened(executor.run(feeds), wide)
+        outputs = executor.run(feeds)
+        self._share(tuple(value.shape for value in feeds.values()))
+        return widened(outputs, wide)
+
+    def _share(self, shapes: tuple[Shape, ...]) -> None:
+        global _latest
+        if RTX and self._family and shapes not in self._shapes:
+            self._shapes.add(shapes)
+            _latest = _Compiled(self._family, self._path, self._executor.kernels())
 
     def timed(self, feeds: Tensors) -> dict[str, Any]:
         """Time the engine on inputs that are on the GPU already."""
