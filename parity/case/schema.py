@@ -180,6 +180,8 @@ class Case(GraphSpec, Versioned):
     def _graph_or_model(self) -> Case:
         if self.model is None:
             self.check_written()
+            if self.builder.profiles:
+                raise InputError("profiles are for saved models", ("builder", "profiles"))
         elif written := self.model_fields_set & {"graph", "blocks", "weights"}:
             raise InputError("a case has either a model or a graph", (min(written),))
         return self

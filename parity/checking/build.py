@@ -365,8 +365,9 @@ class OnnxBuild(Build):
         folder.mkdir(exist_ok=True)
         with stage("build"):
             anew = profile == self.recipe.profile
+            builder = self.request.builder if anew else self.request.builder.with_one_profile()
             return self.target.build(
-                replace(self.request, folder=folder, profile=profile, anew=anew)
+                replace(self.request, folder=folder, profile=profile, anew=anew, builder=builder)
             )
 
     @cached_property

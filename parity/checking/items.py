@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from parity.arrays import digest
@@ -11,6 +12,7 @@ from parity.case.item import Item
 from parity.case.schema import Case, Variant
 from parity.case.settings import Settings, anchored
 from parity.registry import FRAMEWORKS, ORIGINS, TARGETS, defaults
+from parity.targets.builder import Builder
 
 __all__ = ["Item", "items_of"]
 
@@ -58,11 +60,23 @@ def items_of(case: Case, case_id: str, settings: Settings) -> Iterator[Item]:
             and TARGETS[target].framework in (None, framework)
             and (precision in (TARGETS[target].precisions or precisions) or asked_for)
         ):
-            item = Item(case_id, dialects[framework], framework, target, precision, name, variant)
-            if _in_shard(item, settings) and (
-                item.name in settings.retry or not settings.only_retry
-            ):
-                yield item
+            first = Item(case_id, dialects[framework], framework, target, precision, name, variant)
+            for item in (first, *_further_profiles(first)):
+                if _in_shard(item, settings) and (
+                    item.name in settings.retry or not settings.only_retry
+                ):
+                    yield item
+
+
+def _further_profiles(item: Item) -> Iterator[Item]:
+    """Each profile of an engine has kernels of its own."""
+    if item.target != "tensorrt" or item.builder.profile is not None:
+        return
+    for index in range(1, len(item.builder.profiles)):
+        builder = item.options.builder.under(Builder(profile=index))
+        options = item.options.model_copy(update={"builder": builder})
+        name = "-".join(filter(None, (item.variant, f"profile{index}")))
+        yield replace(item, variant=name, options=options)
 
 
 def _in_shard(item: Item, settings: Settings) -> bool:

@@ -27,8 +27,10 @@ from parity.checking.external import ExternalBuild
 from parity.environments.pool import Pool
 from parity.errors import UnsupportedError
 from parity.models.base import SourceModel
+from parity.models.completion import ONLY_INPUT
 from parity.models.shipped import Renamed
 from parity.models.user_model import UserModel
+from parity.names import choose
 from parity.numerics.onnx.origins import kept_nodes
 from parity.numerics.onnx.roles import shape_values
 from parity.precisions import PRECISIONS
@@ -122,9 +124,14 @@ class Route:
     def _from_export(self, model: SourceModel, recipe: Recipe, folder: Path) -> Build:
         export, graph = model.export, model.interpreter
         kept = kept_nodes(graph.network, recipe.builder.keep_fp32)
+        only = next(iter(export.inputs), ONLY_INPUT)
+        profiles = tuple(
+            export.profile({choose("input", n or only, export.inputs): e for n, e in ends.items()})
+            for ends in recipe.builder.profiles
+        )
         renamed = replace(
             recipe,
-            builder=recipe.builder.model_copy(update={"keep_fp32": kept}),
+            builder=recipe.builder.model_copy(update={"keep_fp32": kept, "profiles": profiles}),
             profile=export.profile(recipe.profile),
             samples=lambda: [export.feeds(batch) for batch in recipe.samples()],
         )

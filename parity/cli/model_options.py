@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -13,7 +14,7 @@ from parity.case.settings import Settings, load_config
 from parity.cli.options import Texts
 from parity.environments.scratch import lasting_folder
 from parity.errors import InputError
-from parity.models.shapes import Shapes, named, named_shapes, profiles_of
+from parity.models.shapes import Shapes, by_turns, ends_of, named, named_shapes, profiles_of
 from parity.precisions import PRECISIONS
 from parity.workflows.check import model_case, shape_fields
 from parity.workflows.data import read_data
@@ -28,8 +29,7 @@ def _words(texts: Texts) -> list[str]:
 def _once(pairs: Iterable[tuple[str, str]], option: str) -> dict[str, str]:
     listed = [*pairs]
     if len(dict(listed)) < len(listed):
-        advice = "; check one profile at a time" * option.startswith("--trt")
-        raise InputError(f"{option} is given twice for the same name{advice}")
+        raise InputError(f"{option} is given twice for the same name")
     return dict(listed)
 
 
@@ -46,16 +46,27 @@ def _stated(**fields: Any) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value or value == 0}
 
 
-def _shapes(o: SimpleNamespace) -> Shapes:
-    """Beside a profile's ends, a shape is where the others run the engine, and so the usual one."""
+def _shapes(o: SimpleNamespace) -> tuple[Shapes, list[dict[str, list[list[int]]]]]:
+    """The shapes of the first profile, and all profiles if there are several.
+
+    Beside a profile's ends, a shape is where the others run the engine, and so the usual one.
+    """
     shapes = _once(named_shapes(o.shape or ()), "--shape")
-    least, usual, most = (
-        _once(named_shapes(getattr(o, f"{end}_shapes") or ()), f"--trt-{end}-shapes")
-        for end in ("min", "opt", "max")
-    )
-    usual = {name: shapes.pop(name) for name in {*least, *usual, *most} & {*shapes}} | usual
-    ends = profiles_of(least, usual, most)
-    return shape_fields(shapes, _once([*ends.items(), *map(named, o.profile or ())], "--profile"))
+    ends = [by_turns(named_shapes(own or ())) for own in (o.min_shapes, o.opt_shapes, o.max_shapes)]
+    if len({len(turns) for turns in ends if turns}) > 1:
+        raise InputError("give the least, usual and largest shapes for each of the profiles")
+    profiles = []
+    for least, usual, most in zip_longest(*ends, fillvalue=dict[str, str]()):
+        run_at = {name: shapes.pop(name) for name in {*least, *usual, *most} & {*shapes}}
+        profiles.append(profiles_of(least, run_at | usual, most))
+    # trtexec numbers its profiles with the same option.
+    whole = by_turns(named(text) for text in o.profile or () if not text.strip().isdecimal())
+    profiles = [
+        _once([*one.items(), *other.items()], "--profile")
+        for one, other in zip_longest(profiles, whole, fillvalue=dict[str, str]())
+    ]
+    several = [{n: ends_of(text) for n, text in (profiles[0] | own).items()} for own in profiles]
+    return shape_fields(shapes, next(iter(profiles), {})), several if several[1:] else []
 
 
 def stated_case(o: SimpleNamespace, folder: Path | None = None) -> tuple[Case, Sequence[str]]:
@@ -65,8 +76,9 @@ def stated_case(o: SimpleNamespace, folder: Path | None = None) -> tuple[Case, S
     if preprocess and not o.calibration and not any("image" in e for e in found.inputs.values()):
         raise InputError("--image says how to prepare images, and none are given")
     bounds, precisions = _stated(rtol=o.rtol, atol=o.atol), _words(o.precision)
+    shapes, profiles = _shapes(o)
     case = model_case(
-        _shapes(o),
+        shapes,
         found.inputs,
         model=_stated(
             path=str(o.model),
@@ -86,6 +98,7 @@ def stated_case(o: SimpleNamespace, folder: Path | None = None) -> tuple[Case, S
             plugins=o.plugin,
             keep_fp32=o.keep_fp32,
             specialization=o.specialization,
+            profiles=profiles,
             host_code=o.host_code or None,
             min_nodes=o.min_nodes,
             exclude=_words(o.exclude),

@@ -21,6 +21,7 @@ from parity.graph.vary import Vary
 from parity.models.axes import Declared, possible_ties
 from parity.models.shapes import Shapes
 from parity.models.sizing import Guesses, Sizer
+from parity.targets.builder import Builder
 
 ONLY_INPUT = ""
 """Stands for the name of a model's input, if it has just one."""
@@ -62,6 +63,23 @@ def with_profiles(case: Case, profiles: Mapping[str, Sequence[Sequence[int]]]) -
         stated = inputs.get(name, Input()).model_dump(exclude_unset=True)
         inputs[name] = _input(name, stated | {"shape": shapes.inputs[name]})
     return case.changed(inputs=inputs, vary=shapes.vary)
+
+
+def in_profile(case: Case, builder: Builder) -> Case:
+    """The case with the shapes of the builder's profile. Stored batches are for the first."""
+    index = builder.profile or 0
+    if index >= max(len(builder.profiles), 1):
+        raise InputError(f"there is no profile {index}: they count from 0")
+    if not builder.profiles:
+        return case
+    ends, inputs = builder.profiles[index], {}
+    for name, entry in case.inputs.items():
+        dropped = {"file"} if index else set()
+        dropped |= {"shape"} if name in ends else set()
+        inputs[name] = _input(name, entry.model_dump(exclude_unset=True, exclude=dropped))
+    shared = {size for entry in inputs.values() for size in entry.shape}
+    kept = {name: variable for name, variable in case.vary.items() if name in shared}
+    return with_profiles(case.model_copy(update={"inputs": inputs, "vary": kept}), ends)
 
 
 def with_examples(case: Case, examples: Sequence[Tensors], folder: Path) -> Case:

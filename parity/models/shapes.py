@@ -47,6 +47,25 @@ def profiles_of(*ends: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
+def ends_of(text: str) -> list[list[int]]:
+    """The three shapes of a profile such as ``1x16:4x16:8x64``."""
+    shapes = [_words(part) for part in text.split(":")]
+    whole = all(word.isdecimal() for shape in shapes for word in shape)
+    if len(shapes) != 3 or len({*map(len, shapes)}) != 1 or not whole:
+        raise InputError(f"the profile {text!r} should be MIN:OPT:MAX, as in 1x16:4x16:8x64")
+    return [[*map(int, shape)] for shape in shapes]
+
+
+def by_turns(pairs: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
+    """What is given first for each name, what is given second, and so on."""
+    turns: list[dict[str, str]] = []
+    for name, text in pairs:
+        if all(name in turn for turn in turns):
+            turns.append({})
+        next(turn for turn in turns if name not in turn)[name] = text
+    return turns
+
+
 @dataclass
 class Shapes:
     """Shapes by input. Inputs that have the same range on the same axis share a variable."""
@@ -76,11 +95,7 @@ class Shapes:
 
     def add_profile(self, name: str, text: str) -> None:
         """Such as ``1x3x224x224:4x3x224x224:8x3x224x224``."""
-        shapes = [_words(part) for part in text.split(":")]
-        whole = all(word.isdecimal() for shape in shapes for word in shape)
-        if len(shapes) != 3 or len({*map(len, shapes)}) != 1 or not whole:
-            raise InputError(f"the profile {text!r} should be MIN:OPT:MAX, as in 1x16:4x16:8x64")
-        self._add(name, text, [([*map(int, sizes)], 1) for sizes in zip(*shapes, strict=True)])
+        self._add(name, text, [([*sizes], 1) for sizes in zip(*ends_of(text), strict=True)])
 
     def _add(self, name: str, text: str, ranges: Sequence[_Range | str]) -> None:
         if name in self.inputs:

@@ -69,11 +69,14 @@ class ShippedEngine:
         return pair("input", [*ours], [*self._tensors["inputs"]], self._rename, self.path.name)
 
     def with_profile(self, case: Case, declared: Mapping[str, Declared]) -> Case:
-        """The case, with the ranges of the engine's first profile for the shapes that it omits."""
+        """The case, with the engine's profiles unless it states shapes of its own."""
         if any("shape" in e.model_fields_set or e.file for e in case.inputs.values()):
             return case
-        stated, names = self._tensors["inputs"], self._inputs(declared)
-        return with_profiles(case, {ours: stated[names[ours]]["profile"] for ours in names})
+        names, profiles = self._inputs(declared), self._tensors["profiles"]
+        first, *further = ({ours: own[names[ours]] for ours in names} for own in profiles)
+        if further:
+            case = case.changed(builder=case.builder.under(Builder(profiles=(first, *further))))
+        return with_profiles(case, first)
 
     def open(self, loaded: Loaded, folder: Path, builder: Builder) -> Engine:
         """The engine, under the model's names."""

@@ -21,6 +21,7 @@ from parity.errors import UnsupportedError
 from parity.frameworks.native import open_framework
 from parity.models.base import Source
 from parity.models.bundle import Bundle, RecordedSource
+from parity.models.completion import in_profile
 from parity.models.graph_model import GraphSource
 from parity.models.loaded import Loaded, external_files
 from parity.models.shipped import ShippedEngine
@@ -98,12 +99,15 @@ class Sources:
             item.opset,
             item.exporter,
             item.role,
+            (item.builder.profiles, item.builder.profile),
             self._native_on_gpu(item),
             bundle or (item.case.model and _stamps(item.case.model, item.case.folder)),
         )
         if self._latest is not None and self._latest[0] == key:
             return self._latest[1]
         source: Source
+        if bundle and item.builder.profile:
+            raise UnsupportedError("a bundle holds inputs for the first profile only")
         if bundle:
             source = RecordedSource(bundle, self.settings.draw, self.pool.threads)
             self.versions[item.export_name] = bundle.versions
@@ -123,7 +127,7 @@ class Sources:
         self._latest = None
 
     def _open_model(self, item: Item) -> UserSource:
-        case, engine, environment = item.case, None, None
+        case, engine, environment = in_profile(item.case, item.builder), None, None
         assert case.model is not None
         files = case.model.files(case.folder)
         if case.model.engine:

@@ -72,6 +72,13 @@ class Request:
     """The values of the inputs that are shapes. The engine is for those values alone."""
 
     @property
+    def profiles(self) -> list[Mapping[str, tuple[Shape, Shape, Shape]]]:
+        """All that the engine gets. Inputs that another one leaves out are as in ``profile``."""
+        own = self.builder.profile or 0
+        stated = self.builder.profiles or ({},)
+        return [{**self.profile, **(ends if at != own else {})} for at, ends in enumerate(stated)]
+
+    @property
     def onnx(self) -> Path:
         """The model, for a target that takes ONNX."""
         assert isinstance(self.model, Path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -21,6 +22,9 @@ from parity.errors import InputError
 
 Strategy = Literal["lazy", "eager", "none"]
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
+
+_Shape = tuple[Natural, ...]
+_Ends = tuple[_Shape, _Shape, _Shape]
 
 _PRECISION_FLAGS = {"TF32", "FP16", "BF16", "INT8", "FP8", "INT4", "FP4"}
 
@@ -46,6 +50,10 @@ class Builder(Model):
     """ONNX nodes that stay in float32 at every precision."""
     specialization: Annotated[Strategy, one_of("specialization", STRATEGIES)] = "lazy"
     """How TensorRT-RTX treats a new shape. With ``lazy``, both kinds of kernel are judged."""
+    profiles: Annotated[tuple[Mapping[str, _Ends], ...], Field(exclude_if=lambda own: not own)] = ()
+    """A saved model's optimization profiles: the least, usual and largest shapes, by input."""
+    profile: Annotated[Natural | None, Field(exclude_if=lambda own: own is None)] = None
+    """Which of those to run, from 0. By default each is an item."""
     host_code: Annotated[bool, Field(exclude_if=lambda allowed: not allowed)] = False
     """Whether a given engine may run the code that it holds, as a version-compatible one has to."""
     min_nodes: Positive = 3
@@ -61,6 +69,10 @@ class Builder(Model):
             return self
         paths = tuple(str(located(folder, path).absolute()) for path in self.plugins)
         return self.model_copy(update={"plugins": paths})
+
+    def with_one_profile(self) -> Builder:
+        """The same for an engine that has only the shapes at hand."""
+        return self.model_copy(update={"profiles": (), "profile": None})
 
     def under(self, other: Builder) -> Builder:
         """These settings, apart from those that ``other`` states."""

@@ -86,8 +86,12 @@ def check_case(
         checker.warm_up("tensorrt")
     checker.forget()  # the files may have been written again since an earlier check read them
     source = checker.model_source(Item(name, case, origin, targets[0], "fp32"))
+    if source.case.builder.profiles != case.builder.profiles:  # those of a given engine
+        case = case.changed(builder=source.case.builder)
     tell(f"inputs: {source.summary}")
     notes = [] if source.has_own_inputs else data_notes(source.case, source.spare, passed_over)
+    if case.builder.profiles[1:] and any(entry.file for entry in case.inputs.values()):
+        notes.append("The stored inputs are for the first profile. The others get drawn ones.")
     precisions: Sequence[Precision] | None = case.precisions or settings.selection.precisions
     if precisions is None and source.precision != "fp32":
         precisions = (source.precision,)

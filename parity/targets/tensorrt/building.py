@@ -18,7 +18,7 @@ _ARITHMETIC = (*_PRODUCTS, "ACTIVATION", "POOLING", "SCALE", "SOFTMAX", "ELEMENT
 def build(
     *,
     onnx: str,
-    profile: dict[str, list[list[int]]],
+    profiles: list[dict[str, list[list[int]]]],
     settings: dict[str, Any],
     tf32: bool,
     typed: bool,
@@ -50,7 +50,8 @@ def build(
     outputs = [network.get_output(index) for index in range(network.num_outputs)]
     # An output is open, although no input is, if its shape depends on the data.
     if shape_values or any(-1 in tuple(tensor.shape) for tensor in inputs + outputs):
-        config.add_optimization_profile(_profile(inputs, profile, shape_values or {}))
+        for profile in profiles:
+            config.add_optimization_profile(_profile(inputs, profile, shape_values or {}))
         if calibration:
             shapes = {name: [list(value.shape)] * 3 for name, value in calibration[0].items()}
             config.set_calibration_profile(_profile(inputs, shapes, shape_values or {}))

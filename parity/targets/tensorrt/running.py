@@ -41,7 +41,13 @@ class Executor:
     """
 
     def __init__(
-        self, plan: Any, kernels: bytes = b"", *, specialise: bool = True, host_code: bool = False
+        self,
+        plan: Any,
+        kernels: bytes = b"",
+        *,
+        specialise: bool = True,
+        host_code: bool = False,
+        profile: int = 0,
     ) -> None:
         device()
         self._runtime = trt.Runtime(LOGGER)
@@ -50,6 +56,7 @@ class Executor:
         self._engine = require(
             self._runtime.deserialize_cuda_engine(plan), "TensorRT cannot load the engine"
         )
+        self._profile = profile
         self._configs: tuple[Any, ...] = ()
         self._cache: Any = None
         self._open(kernels, specialise)
@@ -74,6 +81,9 @@ class Executor:
         names = [self._engine.get_tensor_name(i) for i in range(self._engine.num_io_tensors)]
         self._inputs = [n for n in names if self._engine.get_tensor_mode(n).name == "INPUT"]
         self._outputs = [name for name in names if name not in self._inputs]
+        if self._profile and self.dynamic:
+            chosen = self._context.set_optimization_profile_async(self._profile, stream())
+            require(chosen, f"the engine has no profile {self._profile}")
         on_host = (n for n in self._inputs if self._engine.get_tensor_location(n).name == "HOST")
         self._on_host: Tensors = {name: np.zeros(0) for name in on_host}
         """The inputs that are shapes, whose values the context reads here."""
@@ -101,15 +111,20 @@ class Executor:
         return b"" if saved is None else bytes(memoryview(saved))
 
     def tensors(self) -> dict[str, Any]:
-        """The inputs, each with its dtype and the shapes of the first profile, and the outputs."""
-        inputs = {}
-        for name in self._inputs:
-            ends = [self._engine.get_tensor_shape(name)] * 3
-            if -1 in tuple(ends[0]):
-                ends = self._engine.get_tensor_profile_shape(name, 0)
-            dtype = _NARROW.get(self._kind(name), self._dtype(name).name)
-            inputs[name] = {"dtype": dtype, "profile": [[*end] for end in ends]}
-        return {"inputs": inputs, "outputs": self._outputs}
+        """The inputs with their dtypes, the outputs, and each profile's shapes by input."""
+        dtypes = {n: _NARROW.get(self._kind(n), self._dtype(n).name) for n in self._inputs}
+        indices = range(self._engine.num_optimization_profiles)
+        return {
+            "inputs": {name: {"dtype": dtype} for name, dtype in dtypes.items()},
+            "outputs": self._outputs,
+            "profiles": [{name: self._ends(name, at) for name in self._inputs} for at in indices],
+        }
+
+    def _ends(self, name: str, profile: int) -> list[list[int]]:
+        ends = [self._engine.get_tensor_shape(name)] * 3
+        if -1 in tuple(ends[0]):
+            ends = self._engine.get_tensor_profile_shape(name, profile)
+        return [[*end] for end in ends]
 
     def describe(self) -> str:
         """The engine inspector's JSON. It is fullest after a run."""

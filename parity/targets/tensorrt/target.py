@@ -44,7 +44,7 @@ def build_arguments(request: Request, *, typed: bool) -> dict[str, Any]:
     by_nodes = request.precision in QUANTISED and not request.calibration  # Q/DQ say it already
     settings = {"workspace", "flags", "optimization_level"}
     return {
-        "profile": dict(request.profile),
+        "profiles": request.profiles,
         "settings": request.builder.model_dump(mode="json", include=settings),
         "tf32": request.precision == "tf32",
         "typed": typed,
@@ -161,7 +161,7 @@ class TensorRT(Target):
         return TensorRTEngine(self._worker, path, folder, builder, wide)
 
     def describe_engine(self, path: Path, builder: Builder) -> dict[str, Any]:
-        """The ``inputs`` of an engine, each with ``dtype`` and ``profile``, and its ``outputs``."""
+        """An engine's ``inputs``, each with its ``dtype``, its ``outputs`` and its ``profiles``."""
         with contextlib.closing(self.load(path, path.parent, builder, ())) as engine:
             return engine.tensors()
 
@@ -201,6 +201,7 @@ class TensorRTEngine(Engine):
                 specialise=self._builder.specialization != "none",
                 host_code=self._builder.host_code,
                 family=self._family,
+                profile=self._builder.profile or 0,
             )
         return self._remote
 

@@ -76,6 +76,7 @@ class Engine:
         specialise: bool,
         host_code: bool,
         family: str | None = None,
+        profile: int = 0,
     ) -> None:
         LOGGER.errors.clear()
         load_plugins(plugins)
@@ -85,7 +86,9 @@ class Engine:
         self._family, self._path, self._shapes = family, path, set[tuple[Shape, ...]]()
         alike = family == _latest.family and (path == _latest.path or not self._kernels)
         compiled = _latest.kernels if alike else self._kernels
-        self._executor = Executor(plan, compiled, specialise=specialise, host_code=host_code)
+        self._executor = Executor(
+            plan, compiled, specialise=specialise, host_code=host_code, profile=profile
+        )
         self._general: Executor | None = None
 
     def specialises(self) -> bool:
