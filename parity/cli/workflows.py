@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,7 +43,13 @@ def run(context: typer.Context, json: JsonOption = None) -> None:
 
 
 def bundle(context: typer.Context, folder: Path) -> None:
-    """Record the frameworks' side of the cases, to replay with `pytest FOLDER` on another host."""
+    """Record the frameworks' side of the cases, to replay with `pytest FOLDER` on another host.
+
+    Each case and framework gets a folder with its ONNX files, inputs, calibration batches, results
+    and versions. A replay reads nothing outside it, so a case cannot be bundled if it names builder
+    plugins, or gives a target an interpreter, `env` or a pin by URL. Put those in a variant in the
+    GPU host's settings. A failure shrinks only among the recorded draws.
+    """
     _pytest(f"--parity-bundle={folder}", *context.args)
 
 
@@ -63,12 +70,18 @@ def upgrade(
     markdown: MarkdownOption = None,
     json: JsonOption = None,
 ) -> None:
-    """Run the affected items on two releases of a package. Other arguments go to pytest."""
+    """Run the affected items on two releases of a package. Other arguments go to pytest.
+
+    PACKAGE may be torch, onnxscript, tensorflow, tf2onnx, keras, mxnet, paddlepaddle, paddle2onnx,
+    onnxruntime, tensorrt or tensorrt-rtx. Any other needs --role. A release that does not install
+    or import is tried again with NumPy, ONNX and protobuf unpinned. If it still does not, the exit
+    status is 2.
+    """
     from parity.workflows.upgrade import Package, upgrade
 
     subject = Package(package, context.args, role=role)
     folder = _folder(out, subject.name, old, new)
-    found = upgrade(subject, old, new, folder)
+    found = upgrade(subject, old, new, folder).about(subject.name, old, new)
     show_diff(found, html or folder / "report.html", markdown or folder / "report.md")
     if json:
         found.new.save(json)
@@ -79,7 +92,12 @@ def upgrade(
 def bisect(
     context: typer.Context, package: str, good: str, bad: str, role: _Role = None, out: _Out = None
 ) -> None:
-    """Find the first release that behaves like BAD. Other arguments go to pytest."""
+    """Find the first release that behaves like BAD. Other arguments go to pytest.
+
+    Only the items that differ are run again, on the inputs that failed. If nothing regressed
+    between the two ends, it looks for the release that fixed something or made it drift. It skips
+    releases that cannot be tested, and names those that may be the first instead.
+    """
     from parity.workflows.upgrade import Package, bisect
 
     subject = Package(package, context.args, role=role)
@@ -88,7 +106,8 @@ def bisect(
     if found is None:
         print(f"{subject.name} {good} and {bad} behave alike on these cases: nothing to bisect.")
         return
-    show_diff(found.diff, folder / "report.html", folder / "report.md")
+    changes = found.diff.about(subject.name, good, found.first_bad)
+    show_diff(changes, folder / "report.html", folder / "report.md")
     what = "bad" if found.diff.regressed else "changed"
     print(f"\nThe first {what} release is {subject.name} {found.first_bad}.")
     print(f"The last one before the change is {found.last_good}.")
@@ -102,7 +121,12 @@ def nightly(
     history: _History = _HISTORY,
     require: Annotated[str, typer.Option(help="The target that has to execute.")] = "tensorrt",
 ) -> None:
-    """Run with fresh draws and compare with the baseline. Other arguments go to pytest."""
+    """Run with fresh draws and compare with the baseline. Other arguments go to pytest.
+
+    The history holds each night's record under runs/, the last accepted one as baseline.json, each
+    item's last 20 failing draws in failures.json (the format of --parity-retry), and report.html
+    and summary.md.
+    """
     from parity.workflows.nightly import History
 
     kept = History(history)
@@ -112,7 +136,10 @@ def nightly(
     if night.accepted:
         print(f"\nThis run is the new baseline. The report is {kept.page}")
     else:
-        print(f"\nThe baseline stays; `parity accept` replaces it. The report is {kept.page}")
+        state = "The baseline stays" if night.diff else "There is no baseline yet"
+        command = ["parity", "accept", *["--history", str(history)] * (history != _HISTORY)]
+        print(f"\n{state}; `{shlex.join(command)}` makes this run the baseline.")
+        print(f"The report is {kept.page}")
     raise typer.Exit(int(night.failed))
 
 

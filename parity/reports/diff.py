@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -59,6 +59,13 @@ class Diff:
     """Each thing that differs, with its old and its new value."""
     changes: tuple[Change, ...]
     unchanged: int
+    subject: str = ""
+    """The upgrade that the two runs were made to try, if they were."""
+
+    def about(self, package: str, old: str, new: str) -> Diff:
+        """The same, led by the package whose two releases were run."""
+        rows = sorted(self.environment, key=lambda row: _package(row[0]) != _package(package))
+        return replace(self, environment=tuple(rows), subject=f"{package} {old} → {new}")
 
     @property
     def regressed(self) -> bool:
@@ -113,7 +120,12 @@ def diff(old: Record, new: Record, max_slowdown: float | None = None) -> Diff:
 def _is_minor(row: tuple[str, str, str]) -> bool:
     """Whether it is no framework, exporter or runtime, but a package that came with one."""
     main = {package for role in ROLES.values() for package in role.packages}
-    return re.sub(r"-(cpu|gpu|cu\d+)$", "", row[0].partition(" ")[0]) not in main
+    return _package(row[0]) not in main
+
+
+def _package(label: str) -> str:
+    """The package in a label such as ``tensorflow-cpu (tensorflow)``, whichever build it is."""
+    return re.sub(r"-(cpu|gpu|cu\d+)$", "", label.partition(" ")[0])
 
 
 def _reach(result: Result | None) -> int:

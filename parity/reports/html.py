@@ -78,6 +78,8 @@ def _changes(diff: Diff) -> dict[str, Any]:
 def page(record: Record, *, diff: Diff | None = None, history: Sequence[Record] = ()) -> str:
     """The page for ``record``, with its changes from another run and its trend if given."""
     verdict = diff.verdict if diff else matrix.verdict(record)
+    if diff and diff.subject:
+        verdict = f"{diff.subject} · {verdict}"
     compared = any(result.examples for result in record.results)
     state, mark = ("good", "✓") if compared else ("warn", "!")
     if diff.status != 0 if diff else record.failed:

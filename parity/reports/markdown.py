@@ -63,7 +63,8 @@ def run_markdown(record: Record) -> str:
 
 def diff_markdown(diff: Diff) -> str:
     """The verdict, the environments' differences, then each kind of change."""
-    parts = [f"## parity: {diff.verdict}", _block(terminal.environment_lines(diff))]
+    subject = diff.subject and f"{_code(diff.subject)} · "
+    parts = [f"## parity: {subject}{diff.verdict}", _block(terminal.environment_lines(diff))]
     parts += _notes(diff.new)
     for kind in KINDS:
         if changes := diff.of_kind(kind):

@@ -128,6 +128,17 @@ def test_a_runtime_that_cannot_run_is_told_once_after_the_environment():
     assert len(text.splitlines()) < 20
 
 
+def test_an_upgrade_leads_with_its_own_package():
+    names = ("coloredlogs", "numpy", "onnxruntime")
+    old, new = (
+        record(result("pass"), packages={"onnxruntime": dict.fromkeys(names, version)})
+        for version in ("1", "2")
+    )
+    found = parity.diff(old, new).about("numpy", "1", "2")
+    assert [row[0].split()[0] for row in found.environment] == [*names[1:], names[0]]
+    assert "✓ numpy 1 → 2 · No regression" in page(new, diff=found)
+
+
 @pytest.mark.parametrize("target", ["onnxruntime", pytest.param("tensorrt", marks=pytest.mark.gpu)])
 def test_drift_inside_the_tolerance_is_reported_and_a_rerun_is_not(check, monkeypatch, target):
     planting.allow_every_precision(monkeypatch)

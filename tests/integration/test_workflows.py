@@ -34,7 +34,9 @@ def test_upgrade_runs_only_the_affected_items_on_the_same_inputs(command, small_
     (old,), (new,) = (parity.load_record(p).results for p in sorted(tmp_path.glob("out/*.json")))
     assert (old.runtime.version, new.runtime.version) == ("1.17.3", "1.32.0")
     assert old.inputs_hash == new.inputs_hash
-    assert "No regression" in (tmp_path / "out/report.html").read_text()
+    page, comment = ((tmp_path / f"out/report.{end}").read_text("utf-8") for end in ("html", "md"))
+    assert "✓ onnxruntime 1.17.3 → 1.32.0 · No regression" in page
+    assert comment.startswith("## parity: ` onnxruntime 1.17.3 → 1.32.0 ` · No regression")
 
 
 @pytest.mark.parametrize(
@@ -88,7 +90,8 @@ def test_nights_follow_a_baseline_that_failures_do_not_replace(command, small_ca
 
 
 def test_a_night_without_the_required_target_fails(command, small_case, tmp_path):
-    done = command("nightly", small_case, CPU, "--parity-examples=0")
+    done = command("nightly", small_case, CPU, "--parity-examples=0", "--history", "my nights")
     assert done.returncode == 1
+    assert "no baseline yet; `parity accept --history 'my nights'` makes" in done.stdout
     assert "tensorrt was required" in done.stdout
-    assert not (tmp_path / ".parity/nightly/baseline.json").exists()
+    assert not (tmp_path / "my nights/baseline.json").exists()
