@@ -1,4 +1,8 @@
-"""Telling a lack of memory or disk space from a fault of the code that met it."""
+"""Telling a lack of memory or disk space from a fault of the code that met it.
+
+A lack of memory is known by its message or by SIGKILL. A library that meets it with a bare
+segmentation fault is taken to have crashed.
+"""
 
 from __future__ import annotations
 

@@ -22,16 +22,26 @@ _MAX_BATCHES = 10_000
 
 
 class Calibration(Preprocess):
-    """Where the samples come from, and how ranges are found from them.
+    """The samples from which int8 and fp8 take their ranges. They are never the judged inputs.
 
-    ``data`` is an npz file, an image, a folder of them or a text file that lists them. Without it
-    the samples are seeded. Images are prepared like the input's own, apart from what is set here.
+    An npz file holds each input under its name, with samples along the first axis. A folder is read
+    with its subfolders, in order of name, without hidden files. A list has one path on each line,
+    from the list's own folder; blank and ``#`` lines are skipped. Images are prepared like the
+    input's own, apart from what is set here.
     """
 
     data: PathText | None = None
+    """An npz file, an image, a folder of images, or a text file that lists images. Without it the
+    samples are seeded; but if the inputs come from images or files, quantised tests are then
+    ``unsupported``."""
     batches: Annotated[Positive, Field(le=_MAX_BATCHES)] | None = None
+    """The most batches to use. The default is 8 if they are seeded, and otherwise all. The last one
+    is filled up from the start."""
     method: Annotated[Method, one_of("method", get_args(Method))] = "max"
+    """How a range is picked. ``entropy`` takes the one with the least Kullback-Leibler divergence,
+    and clips at most 1% of the non-zero values."""
     percentile: Annotated[Real, Field(gt=0, le=100)] = 99.99
+    """For ``percentile``: the share of the non-zero magnitudes that is not clipped."""
 
     shorthand = "data", str
 

@@ -109,16 +109,23 @@ class Situation:
 
 
 class NodePattern(Model):
-    """A node of one of these ops, with the attribute values in ``has`` and none in ``lacks``."""
+    """A node of a case's graph, with its op as the test's framework defines it."""
 
     op: Some[Annotated[str, AfterValidator(str.lower)]]
+    """An op, or a list of them."""
     has: Mapping[str, Any] = {}
+    """Values that its attributes must have."""
     lacks: Mapping[str, Any] = {}
+    """Values that its attributes must not have."""
     dtype: Some[Annotated[str, one_of("dtype", ANY_DTYPE)]] = ()
-    """Of any of its inputs."""
+    """The dtype of any of its inputs."""
     rank: Some[Positive] = ()
-    """Of its first input."""
+    """The rank of its first input."""
     geometry: Annotated[str, one_of("geometry", tuple(GEOMETRY))] | None = None
+    """Along the height or the width: the last window ends beyond the padding (``overhang``), starts
+    beyond the input (``empty_window``) or ends before the input does (``unread_cells``); the
+    padding differs between the two sides (``uneven_padding``); or the op's ``size`` does not divide
+    the input's (``uneven_parts``)."""
     shared: bool | None = None
     """Whether its result is read more than once, by nodes or as an output."""
     before: NodePattern | None = None
@@ -184,23 +191,29 @@ class Condition(Model):
     """When a fault shows. Everything that is given must hold."""
 
     cases: Annotated[Some[Text], Field(exclude_if=lambda names: not names)] = ()
-    """As they stand in the items' names, before the ``::``."""
+    """Only these cases, as they stand in the tests' names before the ``::``."""
     frameworks: Some[FrameworkField] = ()
+    """Only these frameworks."""
     targets: Some[TargetField] = ()
+    """Only these targets."""
     precisions: Some[PrecisionField] = ()
+    """Only these precisions."""
     variants: Some[str] = ()
+    """Only these variants."""
     capability: _Range | None = None
     """The GPU's compute capability, such as ``>=9.0``."""
     opset: _Range | None = None
+    """The opset, as one number or a range such as ``>=18``."""
     outside: bool | None = None
     """Whether a framework runs some node outside its engines."""
     dynamic: bool | None = None
     """Whether the model leaves some size open."""
     values: Some[Annotated[str, one_of("strategy", tuple(strategies("float32")))]] = ()
-    """The strategy of any of the inputs."""
+    """The ``values`` of any of the inputs."""
     node: Some[NodePattern] = ()
-    """Some node fits one of these."""
+    """An op or a pattern that some node fits, or a list of which any may fit."""
     vary: Mapping[str, Vary] = {}
+    """Ranges of the case's variables."""
 
     def may_hold(self, ops: Set[str]) -> bool:
         """Whether it could hold for a graph of these ops."""

@@ -51,17 +51,23 @@ def _pattern(text: str) -> str:
 
 
 class Bound(Model):
-    """How wrong the result may be and still be this fault."""
+    """How wrong the result may be and still be this fault.
+
+    Give a ``message``, or one of ``precision``, ``max_abs`` and ``wrong``, or both.
+    """
 
     precision: PrecisionField | None = None
     """The result must pass at this coarser precision's tolerance."""
     max_abs: NonNegative | None = None
+    """No element may be further off than this."""
     wrong: Many[Annotated[_Wrong, one_of("mismatch", get_args(_Wrong))]] = ()
-    """What may be wrong in the outputs that depend on the condition's node."""
+    """For a wrong formula: what may be wrong in the outputs that depend on the condition's node.
+    The condition needs ``node`` or ``cases``."""
     limit: Annotated[NonNegative, Field(exclude_if=lambda limit: limit == _LIMIT)] = _LIMIT
     """How far off ``wrong`` values may be: the relative L2 error, or else the largest one."""
     message: Annotated[Text, AfterValidator(_pattern)] | None = None
-    """For an error, a wrong shape or dtype, or a fallback: what its message must contain."""
+    """For an error, a wrong shape or dtype, or a fallback: a regular expression that its message
+    must contain."""
 
     @model_validator(mode="after")
     def _check(self) -> Bound:
@@ -93,7 +99,9 @@ class OnnxPattern(Model):
     """An ONNX node of one of these ops, with the attribute values in ``has``."""
 
     op: Some[Text]
+    """An ONNX op, or a list of them."""
     has: Mapping[str, int | str] = {}
+    """Values that its attributes must have."""
 
     shorthand = "op", str | list
 
@@ -105,21 +113,29 @@ class Fault(Model):
     """One upstream bug. Without a bound it is only listed."""
 
     id: Text
+    """Its name in reports."""
     project: Text | None = None
     """Who has to mend it."""
     kind: Annotated[FaultKind, one_of("kind", get_args(FaultKind))] | None = None
+    """A ``wrong`` result, an ``error`` or a crash on valid input, a ``lack`` that the project
+    states, or a ``fallback`` to another precision."""
     reason: Text
+    """What goes wrong, in one sentence."""
     link: str | None = None
+    """The address of the public report."""
     example: Text | None = None
     """The name of a minimal case in ``cases/faults``."""
     script: Annotated[Text | None, _IF_GIVEN] = None
     """For a fault that no case can show: a script under ``docs/faults``, which takes its id."""
     versions: Some[Annotated[str, AfterValidator(_version_range)]]
-    """It stands in any of these releases."""
+    """A package with a range, such as ``paddle2onnx<=2.1.0``, or several of which any may match."""
     stage: Some[StageField]
+    """The stage that has to be blamed, or several if a faulty export also breaks later ones."""
     when: Condition = Condition()
+    """The condition under which it shows."""
     sometimes: bool = False
-    """Whether the condition is wider than the fault, so that a pass does not show it mended."""
+    """Whether it shows on only some inputs that meet the condition. The summary then does not
+    remark on its absence."""
     bound: Bound | None = None
     onnx: Annotated[OnnxPattern | None, _IF_GIVEN] = None
     """The node by which the fault is recognised in a saved model, beside any ``message``."""
@@ -137,9 +153,10 @@ class Fault(Model):
 
 
 class KnownFault(Fault):
-    """A fault by which the failures within its condition and its bound are expected ones."""
+    """An upstream bug. A failure within its condition and its bound is an expected one."""
 
     bound: Bound
+    """How wrong the result may be."""
 
     @model_validator(mode="after")
     def _check(self) -> KnownFault:

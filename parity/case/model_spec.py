@@ -15,6 +15,7 @@ class ModelSpec(Model):
     """A saved model, and what the user has already made of it."""
 
     path: PathText
+    """The model's file, its folder, or ``FILE.py:FUNCTION``."""
     onnx: PathText | None = None
     """An export to check instead of a new one."""
     engine: PathText | None = None

@@ -85,18 +85,28 @@ _Exporter = Annotated[
 
 
 class Variant(Routes):
-    """A named set of settings, which adds an item to each route that it applies to."""
+    """A named set of settings. It adds a test, such as ``paddle-tensorrt-int8-entropy``, beside
+    each that it applies to.
+
+    What it leaves out is the case's. The variant ``calibrator`` is built in.
+    """
 
     opset: Positive | None = None
+    """The opset to export at."""
     calibrator: bool = False
     """Quantise with TensorRT's own INT8 calibrator instead of Q/DQ nodes."""
     method: Annotated[Method, one_of("method", get_args(Method))] | None = None
+    """The calibration method."""
     constrain: bool = True
-    """Where precision comes from flags, also ask each layer for it."""
+    """Where builder flags set the precision, also ask each layer for it."""
     builder: Builder = Builder()
+    """How engines are built."""
     native: DeviceField | None = None
+    """Where the framework computes its own result."""
     coverage: Expectation | None = None
+    """What the engines inside a framework have to hold."""
     environments: Environments = {}
+    """Another environment for a framework or a target, by its name."""
     exporter: _Exporter = None
     """Which of PyTorch's exporters to use."""
 
@@ -107,13 +117,18 @@ class Versioned(Routes):
     format: Int = FORMAT
     """The version of this format."""
     variants: Mapping[VariantName, Variant] = {}
-    """Further items with other settings, by name."""
+    """Further tests with other settings, by name."""
     tolerances: Overrides = {}
-    """Changes to the table, by precision."""
+    """Changes to the table of tolerances, by precision."""
     known_faults: tuple[KnownFault, ...] = ()
     """The upstream bugs that are expected."""
     checks: Checks | None = None
-    """Checks of an engine against itself."""
+    """How an engine has to agree with itself on the example input: when it runs a second time
+    (``repeat``), across identical rows of a batch (``rows``), on a row alone and in a batch
+    (``alone``), after it is saved and loaded (``reload``), when it is built again by a builder that
+    does not time kernels (``rebuild``), and when it is built for one shape (``static``). ``rows``
+    and ``alone`` run only if the graph treats each row on its own. The default is the profile's
+    list, and ``[]`` turns them off."""
     native: DeviceField | None = None
     """Where the framework computes its own result. The default is the CPU."""
 
@@ -143,38 +158,44 @@ def _opset(value: Any) -> Any:
 
 
 class Case(GraphSpec, Versioned):
-    """One graph to check. docs/cases.md describes every field."""
+    """A graph of ops or a saved model, and how to check it. It needs ``inputs`` and ``graph``, or
+    else ``model``."""
 
     description: str = ""
     """One line for reports."""
     model: ModelSpec | None = None
-    """A saved model, in the place of ``graph``."""
+    """A saved model, in the place of ``graph``. What the case leaves out is read from the model."""
     opset: Annotated[int | str | None, BeforeValidator(_opset)] = None
-    """A number, or a variable."""
+    """The opset to export at, or a variable that holds it. The default is 17, or 18 for PyTorch's
+    dynamo exporter."""
     exporter: _Exporter = None
-    """Which of PyTorch's exporters to use."""
+    """Which of PyTorch's exporters to use. The default is ``dynamo``."""
     sweep: Annotated[Sweep, one_of("sweep", get_args(Sweep))] | None = None
-    """Which combinations of the variables' choices always run."""
+    """Always run ``each`` choice of the variables, all ``pairs`` of choices, or ``all``
+    combinations, however many builds that takes. Ranges keep their example meanwhile, and
+    combinations that give no valid graph are left out."""
     builder: Builder = Builder()
     """How engines are built."""
     profiles: Many[Annotated[str, one_of("profile", ("quick", "nightly"))]] = ()
-    """The profiles under which it runs; all if there are none."""
+    """``nightly`` keeps a slow case out of the quick run."""
     examples: Annotated[Natural, Field(le=MAX_EXAMPLES)] | None = None
-    """Draws beyond the example and the corners."""
+    """How many random draws to check, beyond the example and the ends of the ranges. The default is
+    the profile's."""
     coverage: Annotated[
         Mapping[Annotated[str, one_of("target", INSIDE)], Expectation], DISTINCT
     ] = {}
-    """What each framework's engines have to hold."""
+    """What the engines inside a framework have to hold, by target."""
     compare: Mapping[str, OutputRule] = {}
-    """Rules for single outputs."""
+    """Rules for single outputs, by name."""
     metrics: Annotated[Many[TaskMetric], Field(exclude_if=lambda given: not given)] = ()
-    """Task metrics over all inputs, which may fail the item."""
+    """Task metrics over all inputs, which may fail the test."""
     latency: Annotated[bool, Field(exclude_if=lambda asked: not asked)] = False
     """Whether to time each engine on its first inputs, on the target ``tensorrt``."""
     calibration: Calibration = Calibration()
     """The data and the method for int8 and fp8."""
     allow_fallback: Annotated[Mapping[_Route, Text], DISTINCT] = {}
-    """Why a fallback is no failure, by such as ``int8``, ``int8-calibrator`` or ``tftrt-fp16``."""
+    """Why right numbers at another precision are no failure. A key is a precision (``int8``),
+    perhaps with a variant (``int8-calibrator``) or a target (``tftrt-fp16``)."""
 
     @model_validator(mode="after")
     def _graph_or_model(self) -> Case:

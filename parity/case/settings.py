@@ -34,18 +34,22 @@ CONFIG_NAMES = ("parity.yaml", "parity.yml")
 
 
 class Config(Versioned):
-    """The content of ``parity.yaml``."""
+    """A project's settings, in ``parity.yaml`` or under ``[tool.parity]`` in ``pyproject.toml``."""
 
     environments: Environments = {}
+    """Another environment for a framework or a target, by its name."""
     timeout: Annotated[Real, Field(gt=0, le=10**6)] = 900.0
     """Seconds that one call into a worker may take."""
     builds: Natural | None = None
+    """How many further engines the random draws may build for one test. The default is the
+    profile's."""
     per_gpu: Positive | None = None
-    """How many items may use one GPU at a time. The default is one for each 4 GiB."""
+    """How many tests may use one GPU at a time. The default is one for each 4 GiB."""
     wheels: PathText | None = None
     """A folder of wheels from which to make environments, without any network."""
     cache: NonNegative | None = None
-    """How many GiB of exports and engines to keep for later runs. 0 turns that off."""
+    """How many GiB of exports and engines to keep for later runs. 0 turns that off. The default is
+    ``PARITY_CACHE_GIB``, or else 8."""
     _file: str = PrivateAttr("the settings")
 
     @property

@@ -14,6 +14,7 @@ from parity.cli import (
     fix,
     fuzz,
     judge,
+    reference,
     reports,
     reproduce,
     workflows,
@@ -44,7 +45,7 @@ _SECTIONS: dict[str, list[Any]] = {
     "Reports and upgrades": [reports.report, reports.diff, workflows.upgrade, workflows.bisect],
     "Finding faults": [reproduce.reproduce, fuzz.fuzz, conformance.conformance],
     "This machine": [environments.doctor, environments.env, environments.cache],
-    "Reference": [reports.ops, reports.faults, reports.schema],
+    "Reference": [reference.reference, reports.ops, reports.faults, reports.schema],
 }
 _WITH_PYTEST = ("run", "upgrade", "bisect", "nightly", "bundle")
 

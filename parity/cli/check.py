@@ -77,7 +77,9 @@ def check(
     ] = None,
     signature: Annotated[str | None, _model("NAME", "A SavedModel's signature.")] = None,
     opset: Annotated[int | None, _model("N", "The opset to export at. Default: 17, or 18.")] = None,
-    workspace: Annotated[int | None, _builder("MIB", "The builder's workspace.")] = None,
+    workspace: Annotated[
+        int | None, _builder("MIB", "The builder's workspace. Default: 4096.")
+    ] = None,
     optimization_level: Annotated[int | None, _builder("0-5", "The builder's effort.")] = None,
     flag: Annotated[Texts, _builder("NAME", "A member of tensorrt.BuilderFlag.")] = None,
     plugin: Annotated[Texts, _builder("FILE", "A plugin library to load.")] = None,
@@ -100,7 +102,7 @@ def check(
     allow_fallback: Annotated[
         bool, _comparing("", "Accept right numbers at another precision.", "--allow-fallback")
     ] = False,
-    examples: Annotated[int | None, _input("N", "Draws beyond example and corners.")] = None,
+    examples: Annotated[int | None, _input("N", "Random draws, beyond the ranges' ends.")] = None,
     seed: Annotated[int, _input("N", "The seed under which to draw.")] = 0,
     locate: Annotated[bool, _comparing("", "Find the layer behind a mismatch.")] = True,
     env: EnvOption = None,

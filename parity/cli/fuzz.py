@@ -29,7 +29,9 @@ def fuzz(
     seconds: Annotated[float, typer.Option(help="The time to spend.")] = 60,
     seed: Annotated[int | None, option("K", "The seed; by default a new one.", min=0)] = None,
     corpus: Annotated[Path, typer.Option(help="The folder for findings.")] = Path(".parity/fuzz"),
-    jobs: Annotated[int | None, option("N", "Processes; by default as many as fit.")] = None,
+    jobs: Annotated[
+        int | None, option("N", "Processes; by default one for each core and 3 GiB.")
+    ] = None,
     nonfinite: Annotated[bool, typer.Option("--nonfinite", help="Also feed NaN and inf.")] = False,
     known_faults: Annotated[bool, typer.Option(help="Whether known faults are excused.")] = True,
     env: EnvOption = None,
@@ -37,7 +39,13 @@ def fuzz(
     json: JsonOption = None,
     verbose: VerboseOption = 0,
 ) -> None:
-    """Check random graphs, and write a small reproducer for each distinct fault."""
+    """Check random graphs, and write a small reproducer for each distinct fault.
+
+    It exits with 1 if it has a finding, and with 2 if it checked nothing or was cut short without
+    one. Ctrl-C keeps what has been found. The time starts when the environments are ready, and a
+    step that is under way is finished. A seed fixes the order of the graphs, but how far a run gets
+    depends on the clock, so replay a finding by its case.
+    """
     import secrets
     import time
 

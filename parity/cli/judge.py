@@ -31,7 +31,12 @@ def judge(
     verbose: VerboseOption = 0,
     metric: MetricOption = None,
 ) -> None:
-    """Say whether outputs produced elsewhere are as close as their precision explains."""
+    """Say whether outputs produced elsewhere are as close as their precision explains.
+
+    The keys of an npz file are tensor names. Inner tensors among the outputs let it judge block by
+    block. A Q/DQ model's loss is measured against the graph without those nodes. It exits with 2 if
+    it cannot tell, as for an op that it cannot run, or int8 without Q/DQ nodes.
+    """
     from pydantic import ValidationError
 
     from parity.checking.judge import judge_runs

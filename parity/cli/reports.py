@@ -58,7 +58,11 @@ def diff(
         typer.Option(min=0, metavar="PERCENT", help="Fail if a timed engine got this much slower."),
     ] = None,
 ) -> None:
-    """Say what broke, drifted or got fixed between two runs."""
+    """Say what broke, drifted or got fixed between two runs.
+
+    It exits with 1 if an item newly fails or has lost coverage, or if the new run is partial,
+    refused a case or failed --parity-require. It exits with 2 if no item can be compared.
+    """
     from parity.reports.diff import diff
     from parity.reports.record import load_record
 
@@ -71,7 +75,11 @@ def merge(
     records: list[Path],
     json: Annotated[Path, typer.Option("--json", help="Write the merged record here.")],
 ) -> None:
-    """Join the records of a run's shards."""
+    """Join the records of a run's shards.
+
+    It refuses an item that appears twice. If a shard is missing, it marks the record partial and
+    exits with 1.
+    """
     from parity.reports import terminal
     from parity.reports.merge import merge
     from parity.reports.record import load_record

@@ -37,13 +37,21 @@ def _minor_version(value: Any) -> Any:
 
 
 class EnvironmentSpec(Model):
-    """Pins for uv to install, on top of a preset or alone, or an ``interpreter`` that exists."""
+    """Pins for uv to install, on top of a preset or alone, or an ``interpreter`` that exists.
+
+    A preset's name, pins with ``==`` or an interpreter's path may stand for the whole mapping.
+    """
 
     preset: str | None = None
+    """A preset, as ``parity env`` lists them."""
     python: Annotated[str, BeforeValidator(_minor_version)] | None = None
+    """The Python version, from 3.10 on."""
     packages: Many[Annotated[str, AfterValidator(_requirement)]] = ()
+    """Pins, such as ``paddlepaddle==3.2.2``."""
     interpreter: PathText | None = None
+    """The path of a Python to use as it is."""
     env: Mapping[str, Annotated[str, BeforeValidator(str)]] = {}
+    """Environment variables for its worker."""
 
     @classmethod
     def expand(cls, data: Any) -> Any:

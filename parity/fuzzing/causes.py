@@ -1,4 +1,16 @@
-"""Telling findings from noise, and one cause from another."""
+"""Telling findings from noise, and one cause from another.
+
+A failure is counted, but is no finding, if it says nothing about anyone's code:
+
+- The numbers agree, at another precision.
+- It is an overflow, or a loss that the emulation has too.
+- Rounding between the nodes alone moves the exact result by more than fp32 ever allows.
+- It is below 3 times the tolerance, or in float32 its absolute or relative error is below 1e-5.
+- A process was killed or lacked memory, or the graph cannot be emulated or shows nothing.
+
+Failures have one cause if an error's wording is specific and equal, or else if their smallest
+graphs have the same ops, switches, dtypes and precision.
+"""
 
 from __future__ import annotations
 

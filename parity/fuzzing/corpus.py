@@ -1,4 +1,9 @@
-"""The folder that keeps findings and promising graphs from one run to the next."""
+"""The folder that keeps findings and promising graphs from one run to the next.
+
+Each finding has a folder with its reproducer and ``finding.json``. ``seeds.json`` holds the 200
+passing graphs that came nearest to their tolerance, which later graphs grow from. Both files have
+format 1. ``crashes/`` holds graphs that killed one of parity's own processes. Nothing is deleted.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""One process of a campaign: it draws graphs, checks them, and hands failures to triage."""
+"""One process of a campaign: it draws graphs, checks them, and hands failures to triage.
+
+One batch in five looks for the graphs that come nearest to their tolerance. A graph whose exact
+result is not finite is dropped. Graphs that hold a finding's ops and attributes are mostly skipped,
+in proportion to how often they fail.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""A Hypothesis strategy for valid graphs, which favours what builders fuse."""
+"""A Hypothesis strategy for valid graphs, which favours what builders fuse.
+
+A third of a graph's parts are sequences such as convolution, norm and activation. The others are
+single ops, in which half of the optional attributes stay unset, since an exporter may assume
+another default. Ops whose result jumps, such as floor and argmax, read only values without rounding
+error.
+"""
 
 from __future__ import annotations
 

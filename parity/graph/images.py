@@ -45,15 +45,23 @@ class Preprocess(Model):
     """How pixels of 0 to 255 become values: fit to size, then (pixel * scale - mean) / std."""
 
     resize: Annotated[Literal["stretch", "crop", "letterbox"], one_of("resize", _FITS)] = "stretch"
+    """How an image is fitted to the input. ``crop`` takes its centre."""
     crop: Annotated[Real, Field(gt=0, le=1)] = 1.0
+    """For ``crop``: the share of the height and width to keep."""
     fill: Annotated[Int, Field(ge=0, le=255)] = 128
+    """For ``letterbox``: the pixel value of the bars."""
     filter: Annotated[Literal["nearest", "bilinear", "bicubic"], one_of("filter", _FILTERS)] = (
         "bilinear"
     )
+    """The filter for resizing."""
     channels: Annotated[Literal["rgb", "bgr"], one_of("channel order", ("rgb", "bgr"))] = "rgb"
+    """The order of the channels, which ``mean`` and ``std`` follow."""
     scale: Real = 1 / 255
+    """The factor on each pixel."""
     mean: Many[Real] = (0.0,)
+    """What is then subtracted: one value, or one for each channel."""
     std: Many[Annotated[Real, Field(gt=0)]] = (1.0,)
+    """What it is then divided by: one value, or one for each channel."""
 
     def check(self, shape: Shape, layout: str) -> tuple[int, int, int]:
         """Return channels, height and width, after checking that images can fill this shape."""

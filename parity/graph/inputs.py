@@ -71,32 +71,57 @@ def _picked(samples: int, shape: Shape, seed: int) -> Array:
 
 
 class Picture(Preprocess):
-    """Image files that fill the rows of an input."""
+    """Images that fill an input of four axes and 1 or 3 channels.
+
+    Each value is ``(pixel * scale - mean) / std``, for pixels from 0 to 255. Photos are turned
+    upright by their EXIF tag, and 16-bit images are reduced to 8 bits.
+    """
 
     path: Some[PathText]
+    """One file or several. They repeat to fill the batch."""
 
     shorthand = "path", str | list
 
 
 class Input(Model):
-    """One input. Floats are standard normal and integers span -128 to 127, unless told."""
+    """One input. Drawn values depend only on the draw's seed and the input's name.
+
+    Give at most one of ``scale``, ``uniform``, ``image`` and ``file``. If images or samples fill
+    several batches, each is checked. ``values`` is one of these:
+
+    - ``signed``, the default: standard normal, or integers from -128 to 127.
+    - ``ramp``: rising evenly through the tensor from about -2 to 2. Integers count up, and wrap at
+      127.
+    - ``ties``: multiples of 0.5 within ±2.5, or integers from -2 to 2.
+    - ``large``: normal, with a deviation of 300.
+    - ``fp16_limit``: 32,768 to 65,504 in magnitude.
+    - ``subnormal``: subnormal in fp16. A quarter are subnormal in float32 too.
+    - ``wide_integers``: odd numbers from 2²⁴ to 2²⁶ in magnitude, which float32 has to round.
+    - ``nonfinite``: normal, with one in 32 being NaN or infinite.
+    - ``padding``: ones and then zeros along the last axis.
+    - ``indices``: whole numbers spread evenly over ``uniform``, with both of its ends.
+    """
 
     shape: Annotated[tuple[_Size, ...], Field(max_length=8)] = ()
-    """Each size is a positive integer or a variable. For a saved model, also 0 or a sum."""
+    """One to five sizes, each a positive integer or a variable. A saved model may have eight, and
+    sizes such as ``0`` and ``past+seq``."""
     dtype: Annotated[DType, one_of("dtype", get_args(DType))] = "float32"
+    """A graph of ops takes float32, int8 and int32. The others are for saved models."""
     values: Text | None = None
-    """A strategy from ``parity.graph.values``, padding, indices, or a variable that names one."""
+    """A kind of values, or a variable that names one."""
     scale: Annotated[Real, Field(gt=0)] | None = None
-    """A factor on the strategy's values."""
+    """A factor on those values."""
     uniform: tuple[Real, Real] | None = None
     """``[low, high]``: uniform values from low up to, but without, high."""
     whole: bool = False
     """Whether drawn floats are rounded down to whole numbers, as masks and positions are."""
     image: Picture | None = None
+    """Images to use as the values."""
     file: Annotated[PathText | tuple[PathText, ...], PlainValidator(_paths)] | None = None
-    """An npy file, an npz file that holds this input under its name or alone, or a list of them."""
+    """An npy file, or an npz file that holds this input under its name or alone, with samples along
+    the first axis. With a list of files, variables take each file's sizes."""
     counts_from: Annotated[_Size | None, Field(exclude_if=lambda start: start is None)] = None
-    """The first of positions that count up along the last axis. It is written like a size."""
+    """Fills it with positions that count up along the last axis, from this number or variable."""
 
     @property
     def files(self) -> tuple[str, ...]:

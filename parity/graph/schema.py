@@ -31,15 +31,16 @@ Name = Annotated[str, AfterValidator(_name)]
 
 
 class Weight(Model):
-    """One given weight: inline ``values``, or the tensor ``key`` of a ``file``.
-
-    ``axes`` says in which order its axes are stored, such as ``HWIO``; axes left out have size 1.
-    """
+    """One given weight: a list of numbers, or a tensor in a file."""
 
     values: Any = None
+    """The numbers, as nested lists."""
     file: PathText | None = None
+    """An npz or safetensors file."""
     key: str | None = None
+    """The tensor's name in that file."""
     axes: str | None = None
+    """The order in which its axes are stored, such as ``HWIO``. Axes of size 1 may be left out."""
 
     @classmethod
     def expand(cls, data: Any) -> Any:
@@ -60,24 +61,36 @@ class WeightFile(Model):
     """A file that holds the graph's weights, each under ``<node name>.<weight name>``."""
 
     file: PathText
+    """An npz or safetensors file. Pickled content is refused."""
     huggingface: str | None = None
+    """The repository that holds the file. If it cannot be had, the tests are ``skipped``."""
     revision: str | None = None
+    """The revision of that repository."""
     rename: Mapping[str, str] = {}
+    """The file's words for the weights, such as ``{gamma: weight, mean: running_mean}``."""
     partial: bool = False
+    """Whether weights that the file lacks are seeded. It must still hold at least one."""
 
     shorthand = "file", str
 
 
 class Node(Model):
-    """One use of an op or of a block. Every other key is an attribute or a parameter."""
+    """One use of an op or of a block. Every other key is an attribute or a parameter.
+
+    Every input and node must be read by a node or be an output.
+    """
 
     model_config = ConfigDict(extra="allow")
 
     op: str | None = None
+    """The op."""
     block: str | None = None
+    """A block of the case, in the place of an op."""
     name: Name | None = None
+    """Letters, digits, ``_`` and ``.``, starting with a letter. The default is such as ``relu_2``.
+    """
     inputs: Many[str] | None = None
-    """Inputs or earlier nodes. The default is the previous node."""
+    """Inputs or earlier nodes. The default is the previous node, or the first input."""
     repeat: Positive = 1
     """How often it is applied, each time with new weights."""
     weights: Mapping[str, Weight] = {}
@@ -120,18 +133,25 @@ def _written(op: Op) -> dict[str, Any]:
 
 
 class Block(Model):
-    """A reusable run of nodes. A parameter whose default is null must be given."""
+    """A reusable run of nodes, which gives the result of its last.
+
+    It sees only its own inputs and nodes, and may use other blocks. Inner nodes get dotted names,
+    such as ``late.conv``, or ``early.0.conv`` under ``repeat``.
+    """
 
     inputs: Some[Name] = ("x",)
+    """The names of its inputs."""
     params: Mapping[Name, Any] = {}
+    """Its parameters with their defaults. One whose default is null must be given."""
     graph: Annotated[tuple[Node, ...], Field(min_length=1)]
+    """Its nodes, in order."""
 
 
 class GraphSpec(Model):
     """The part of a case that says what is computed."""
 
     layout: Annotated[Literal["NCHW", "NHWC"], one_of("layout", ("NCHW", "NHWC"))] = "NCHW"
-    """Of every 4-D tensor."""
+    """The layout of every 4-D tensor."""
     vary: Mapping[Name, Vary] = {}
     """Variables for sizes and attributes, by name."""
     inputs: Annotated[Mapping[str, Input], Field(min_length=1)] = {}
@@ -145,7 +165,8 @@ class GraphSpec(Model):
     weights: WeightFile | None = None
     """A file of weights. Without one they are seeded."""
     seed: Int = 0
-    """The seed of the weights."""
+    """The seed of the weights. Seeded weights also depend on the node's name. They keep activations
+    near unit size, and biases and statistics away from 0 and 1."""
     folder: Path = Field(default=Path(), exclude=True)
     """Where relative paths start."""
     dialect: str | None = Field(default=None, exclude=True)

@@ -24,13 +24,22 @@ def _unquoted(value: Any) -> Any:
 
 
 class Vary(Model):
-    """A range of integers or a list of choices. Earlier values count as simpler."""
+    """A range of integers or a list of choices.
+
+    It may stand for a size, an attribute or a member of one, ``values`` or ``opset``. A choice that
+    gives no valid graph anywhere is refused, since it would go untested.
+    """
 
     min: Int | None = None
+    """The least value."""
     max: Int | None = None
+    """The largest value, which is included."""
     step: Positive = 1
+    """The distance between values."""
     choices: tuple[Any, ...] | None = None
+    """The values, simplest first."""
     example: Any = None
+    """The value that runs first. The default is the middle of a range, or the first choice."""
 
     shorthand = "choices", list | tuple
 

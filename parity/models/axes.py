@@ -1,4 +1,8 @@
-"""What a model says about its inputs' axes, and how those may be tied to each other."""
+"""What a model says about its inputs' axes, and how those may be tied to each other.
+
+A decoder's KV cache is recognised by its axis's name (past, cache), or because the graph appends to
+it for an output. Ties between axes are tried until the model runs.
+"""
 
 from __future__ import annotations
 

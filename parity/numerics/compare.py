@@ -1,4 +1,10 @@
-"""Comparing one set of outputs with another, within a tolerance."""
+"""Comparing one set of outputs with another, within a tolerance.
+
+At int8 and fp8, an element's own limit applies only to slices of the output that are small
+throughout. The maximum of an empty pooling window is float32's lowest value or minus infinity, and
+at fp16 also -65,504 if the graph has such a pool. These count as equal, and do not widen the
+tolerance of the other elements.
+"""
 
 from __future__ import annotations
 

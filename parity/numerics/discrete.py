@@ -17,7 +17,8 @@ class OutputRule(Model):
     """How one output is compared, beyond its tolerance."""
 
     top_k: Positive | None = None
-    """Record how far the k largest positions along the last axis agree."""
+    """Record how far the k largest positions along the last axis agree. To fail on that, use a task
+    metric."""
     top_1: Many[Natural] = ()
     """The classes among which every row's largest position must be."""
     ties: bool = False
@@ -25,7 +26,8 @@ class OutputRule(Model):
     order: Annotated[Literal["fixed", "any"], one_of("order", ("fixed", "any"))] = "fixed"
     """``any``: positions along the last axis, or rows of floats, may come in any order."""
     score: Int | None = None
-    """For rows in any order: the column by which they were cut off, such as a confidence."""
+    """For rows in any order: the column by which they were cut off, such as a confidence. A row at
+    the cut-off may be replaced by another that an emulated run also kept."""
 
     @model_validator(mode="after")
     def _check(self) -> OutputRule:

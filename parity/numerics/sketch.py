@@ -1,4 +1,7 @@
-"""A few numbers that stand for a tensor, from which its distance to another can be told."""
+"""A few numbers that stand for a tensor, from which its distance to another can be told.
+
+They are 128 sums under fixed random signs, so a change shows wherever in the tensor it lies.
+"""
 
 from __future__ import annotations
 

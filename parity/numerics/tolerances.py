@@ -22,7 +22,9 @@ class Bounds(Model):
     """A fixed bound on each element: ``atol + rtol * |wanted|``."""
 
     rtol: NonNegative = 0.0
+    """The share of the wanted value that is allowed."""
     atol: NonNegative = 0.0
+    """The absolute error that is allowed."""
     relative: bool = False
     """Whether atol grows with the output's root-mean-square value, once that is above 1."""
     either: bool = False
@@ -70,17 +72,28 @@ class Override(Model):
     """A change to one row: ``exact``, plain rtol and atol, a peer's rule, or some of its fields."""
 
     exact: bool = False
+    """Allow no difference at all. The word ``exact`` may stand for the whole mapping."""
     rtol: NonNegative | None = None
+    """A plain relative bound, in the place of the derived tolerance."""
     atol: NonNegative | None = None
+    """A plain absolute bound, in the place of the derived tolerance."""
     peer: Annotated[str, AfterValidator(lambda n: choose("peer", n, [*table().peers]))] | None = (
         None
     )
+    """Another project's fixed tolerances: ``polygraphy``, ``tf-trt``, ``paddle``, ``mxnet``,
+    ``torch-tensorrt`` or ``torch-tensorrt-cosine``."""
     noise: NonNegative | None = None
+    """The multiple of the worst emulated error that any element may have."""
     noise_rms: NonNegative | None = None
+    """The multiple of the emulated RMS error that the RMS error may be."""
     floor: NonNegative | None = None
+    """What is always allowed, as a share of the output's largest or RMS value."""
     ceiling: Bounds | None = None
+    """A bound that no noise can raise."""
     loss: NonNegative | None = None
+    """The largest relative L2 distance of a quantised result from the native one."""
     reason: Text | None = None
+    """Why. Every report prints it, and all but ``exact`` need one."""
 
     @classmethod
     def expand(cls, data: Any) -> Any:

@@ -62,9 +62,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     ):
         option(f"--parity-{name}", action="append", metavar=metavar, help=f"{text} (repeatable)")
     option("--parity-profile", default="quick", metavar="NAME", help="quick (default) or nightly")
-    option("--parity-examples", type=_natural, metavar="N", help="draws beyond example and corners")
+    option("--parity-examples", type=_natural, metavar="N", help="random draws for each item")
     option("--parity-seed", type=_natural, metavar="N", help="the seed under which to draw")
-    option("--parity-no-steer", action="store_true", help="let no result choose further draws")
+    option("--parity-no-steer", action="store_true", help="let the seed alone choose the draws")
     option("--parity-draw", metavar="DRAW", help="check this one draw, such as N=1,H=3,seed=0")
     option("--parity-config", metavar="PATH", help="settings (default: the nearest parity.yaml)")
     option("--parity-json", metavar="PATH", help="write the run record")

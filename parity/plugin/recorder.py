@@ -1,4 +1,8 @@
-"""Gathering results from the reports, in the process that controls the run."""
+"""Gathering results from the reports, in the process that controls the run.
+
+The record is replaced atomically as the run goes, which may take at most 2% of the time. Results
+that come in between are appended to its journal.
+"""
 
 from __future__ import annotations
 

@@ -62,13 +62,17 @@ def ops_page(checker: Checker) -> str:
     parts = [_OPS]
     for module in sorted({op.__module__ for op in OPS.values()}):
         rows = [_op_row(op, support) for _, op in sorted(OPS.items()) if op.__module__ == module]
-        parts.append(_section(module.rpartition(".")[2].capitalize(), header, rows))
+        parts.append(section(module.rpartition(".")[2].capitalize(), header, rows))
     return "\n".join(parts)
 
 
-def _section(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    rule = "|---" * len(header) + "|"
-    return "\n".join([f"## {title}", "", _line(header), rule, *map(_line, rows), ""])
+def section(
+    title: str, header: Sequence[str], rows: Iterable[Sequence[str]], text: str = ""
+) -> str:
+    """A heading, some text, and a table if there are any rows."""
+    lines = [*map(_line, rows)]
+    table = lines and [_line(header), "|---" * len(header) + "|", *lines]
+    return "\n\n".join(filter(None, [f"## {title}", text, "\n".join(table)])) + "\n"
 
 
 def _line(cells: Sequence[str]) -> str:
@@ -130,7 +134,7 @@ def faults_page(faults: Iterable[Fault]) -> str:
     ordered = sorted(faults, key=lambda f: (_project(f).lower(), list(_KINDS).index(f.kind), f.id))
     header = ("Fault", "Kind", "Versions", "What happens", "See")
     projects = groupby(ordered, _project)
-    sections = (_section(name, header, map(_fault_row, own)) for name, own in projects)
+    sections = (section(name, header, map(_fault_row, own)) for name, own in projects)
     shown = Counter(fault.kind for fault in ordered if fault.example or fault.script)
     total = (
         f"Counted by cause, a script shows {shown['wrong']} faults that give a wrong result, "

@@ -1,4 +1,8 @@
-"""Confirming a script: running it where parity cannot be imported, and reading how it ended."""
+"""Confirming a script: running it where parity cannot be imported, and reading how it ended.
+
+It is confirmed only if it shows the same kind of mismatch in the same output, or the same error,
+fatal signal or exit status in the same step.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Choosing the inputs that an item is checked on, and making a failing one smaller."""
+"""Choosing the inputs that an item is checked on, and making a failing one smaller.
+
+Hypothesis draws the shapes, but a failure is shrunk here. Hypothesis shrinks only what it
+generated, while most failures show first at the example or a corner, and it knows no cap on builds.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Turning a run's failures into declarations of known faults, for the user to review."""
+"""Turning a run's failures into declarations of known faults, for the user to review.
+
+A failure that looks like a shipped fault gets that fault's condition and bound, for the new
+release. Any other is declared for the cases and the precision in which it was seen, with its error
+text or twice its largest error as the bound. Time-outs and faults of a framework are left out.
+"""
 
 from __future__ import annotations
 

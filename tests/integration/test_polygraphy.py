@@ -44,9 +44,9 @@ def polygraphy(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("line", re.findall(r"(?m)[`\n]parity (\w+ model[^`\n]*)", PAGE))
+@pytest.mark.parametrize("line", re.findall(r"(?:`|\$ )parity (\w+ model[^`\n]*)", PAGE))
 def test_a_command_of_the_page_runs(command, polygraphy, line):
-    assert polygraphy(re.search(r"(?m)^polygraphy (.*)", PAGE)[1]).returncode == 0
+    assert polygraphy(re.search(r"(?m)^\$ polygraphy (.*)", PAGE)[1]).returncode == 0
     done = command(*shlex.split(line))
     unchecked = "fp16 was asked for, but not checked" in done.stdout  # where there is no GPU
     assert done.returncode == 2 * unchecked, done.stdout + done.stderr

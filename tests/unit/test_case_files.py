@@ -295,7 +295,7 @@ def documented(language):
 @pytest.mark.parametrize("text", documented("yaml"), ids=lambda text: text.split("\n")[0][13:])
 def test_the_documented_cases_run(load, tmp_path, text):
     (tmp_path / "images").symlink_to(ROOT / "cases/images")
-    np.savez(tmp_path / "weights.npz", kernel=np.ones((3, 3, 2, 4)))
+    np.savez(tmp_path / "weights.npz", kernel=np.ones((3, 3, 3, 4)))
     case = load(text)
     graph = case.resolve()
     outputs = reference(graph, load_weights(graph), graph.feeds(0))
@@ -310,7 +310,9 @@ def test_the_documented_python_case_is_the_first_case_file(load):
 
 
 def test_every_op_and_field_is_documented():
-    page = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("cases.md", "ops.md"))
+    page = "".join(
+        (ROOT / "docs" / name).read_text("utf-8") for name in ("cases.md", "keys.md", "ops.md")
+    )
     models = [Case, Input, Vary, Node, Block, parity.Picture, parity.Weight, parity.WeightFile]
     models += [parity.Calibration, parity.OutputRule, parity.Variant, *ops.OPS.values()]
     names = {*ops.OPS, *(field for model in models for field in model.model_fields)}

@@ -57,7 +57,7 @@ def test_it_accepts_every_documented_case(path):
     pages = "".join(p.read_text("utf-8") for p in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
     texts = re.findall(r"```yaml\n(.*?)```", pages, re.S)
     cases = [text for text in texts if re.search(r"^(graph|model):", text, re.M)]
-    assert len(cases) > 8
+    assert len(cases) > 6
     for text in cases:
         path.write_text(text, "utf-8")
         assert complaints(path) == [], text

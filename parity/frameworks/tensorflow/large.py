@@ -2,6 +2,9 @@
 
 Its own large-model path skips TensorFlow's optimiser, and so gives quite another graph than users
 get. Here the optimiser does run, while the large weights are taken out.
+
+This applies above 12 MiB, to keep memory within 6 times the model plus 1 GB. For YOLOv4,
+MobileNetV2 and ResNet-50 it gives the same number of each op as a plain export.
 """
 
 from __future__ import annotations

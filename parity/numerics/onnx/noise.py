@@ -1,4 +1,11 @@
-"""How much error a precision explains, found by emulating it on the ONNX graph."""
+"""How much error a precision explains, found by emulating it on the ONNX graph.
+
+A runtime that folds a scale into its weights gets other errors of the same size. So the noise is
+the worst of up to 16 runs, with the rounding grid shifted. More runs can only raise it, so a result
+that is well within the first two passes without the rest, and in a model of over 500,000 weights
+and input values, within the first one. A large output that is many times too far off fails early
+too, and one of millions of values gets as few as 4 runs.
+"""
 
 from __future__ import annotations
 

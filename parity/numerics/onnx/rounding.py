@@ -1,4 +1,16 @@
-"""One emulated run: the errors that a runtime may add at each node."""
+"""One emulated run: the errors that a runtime may add at each node.
+
+- fp16 and bf16: weights and every tensor between nodes are rounded, with fp16's subnormals.
+- tf32: the operands of products are cut to 10 mantissa bits, by rounding and by truncation in turn.
+- fp32: as fp16, at one bit less than float32.
+- int8, fp8 and fp4: as fp32, and every value that is close to a quantiser's step is pushed across
+  it. Q/DQ in an fp16 or bf16 graph is emulated as that type, with the same push.
+- Each sum gets the error of rounding its running total: in fp16 for fp16 products, at 12 bits for
+  fp8 products, and otherwise in fp32.
+- The products inside LSTM, GRU, RNN, Attention, Einsum, Loop, Scan and If are rounded too.
+- Tanh, exp, erf and their like get the error of a fast approximation.
+- A linear or cubic resize gets the error of computing its positions in float32.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""A script's comparison: calls to ``numerics.limits``, with the limits that parity derived."""
+"""A script's comparison: calls to ``numerics.limits``, with the limits that parity derived.
+
+A script compares the output that departed, or all of them if the fault is an error. Its limits are
+one for each element, one for the root-mean-square error, and any least cosine. For the loss
+ceiling, an output of fewer than 64 elements takes its typical size from this input, as when the
+draw is replayed alone. The rule ``score`` needs the emulator, so such an output is left out.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,11 @@
 """Making code that imports from parity stand alone, by pasting in the source of what it uses.
 
 The source is read and never imported, since it may need TensorRT or a framework.
+
+A script is first written as a short program that imports from parity. Each such import is then
+replaced by that definition and all that it needs, so a script cannot drift from the harness. Code
+that is pasted has to run on Python 3.10, import definitions rather than parity's modules, and give
+each a name that no other pasted module has.
 """
 
 from __future__ import annotations
