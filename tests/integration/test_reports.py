@@ -121,6 +121,11 @@ def test_filters(runs, show):
     assert "No result matches" in page.inner_text("#matrix")
 
 
+def test_a_failure_that_both_runs_have_is_not_marked_as_a_difference(runs, show):
+    pages = (show(html.page(runs[1], diff=parity.diff(old, runs[1]))) for old in runs)
+    assert [page.locator("#matrix .changed, #legend .changed").count() for page in pages] == [2, 0]
+
+
 def test_the_page_shows_text_as_text(runs, show):
     later = runs[1].model_copy(update={"created": runs[1].created + timedelta(1)})
     page = show(html.page(later, diff=parity.diff(*runs), history=[runs[0], later]))

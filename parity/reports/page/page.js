@@ -10,6 +10,7 @@ const MARKS = {
 };
 const results = new Map(data.results.map((result) => [result.name, result]));
 const changes = new Map((data.diff?.groups ?? []).flatMap((g) => g.names.map((n) => [n, g])));
+const differs = (name) => changes.has(name) && changes.get(name).kind !== "still failing";
 let selected = null;
 
 function fill(node, attributes, children) {
@@ -82,7 +83,7 @@ function showFilters() {
     el("span", { class: "entry" }, el("span", { class: `mark ${style}` }, mark), text);
   put("legend", data.frameworks.length > 1 && `A cell has one mark for each of ${data.frameworks.join(", ")}. `,
     Object.entries(MARKS).filter(([l]) => labels.has(l)).map(([l, [mark, tone]]) => [entry(tone, mark, l), " "]),
-    changes.size > 0 && entry("idle changed", "\u00a0", "differs from the old run"));
+    [...changes.keys()].some(differs) && entry("idle changed", "\u00a0", "differs from the old run"));
 }
 
 function wanted(result, filter) {
@@ -98,7 +99,7 @@ function mark(result) {
   const change = changes.get(result.name);
   const words = `${result.name}: ${result.label}${change ? `, ${change.kind}` : ""}`;
   return el("button", {
-    class: `mark ${tone}${change ? " changed" : ""}`, title: words, "aria-label": words,
+    class: `mark ${tone}${differs(result.name) ? " changed" : ""}`, title: words, "aria-label": words,
     "aria-pressed": result === selected, "data-name": result.name, onclick: () => select(result, true),
   }, glyph);
 }
@@ -112,7 +113,7 @@ function showMatrix(limit) {
     const row = cases.get(result.case);
     const column = [result.target, result.precision, result.variant].join(" ");
     row.cells.set(`${column} ${result.framework}`, result);
-    row.urgency = Math.max(row.urgency, result.failed ? 2 : +changes.has(result.name));
+    row.urgency = Math.max(row.urgency, 2 * result.failed + differs(result.name));
     used.add(column);
   }
   const columns = data.columns.filter((column) => used.has(column.join(" ")));
