@@ -32,6 +32,7 @@ _BUILT_IN = {
         "parity.targets.inside:TFTRT",
         "parity.targets.inside:PADDLE_TRT",
         "parity.targets.inside:MXNET_TRT",
+        "parity.targets.inside:TORCH_TENSORRT",
     ),
 }
 """By the group of entry points through which other packages add theirs."""
@@ -95,7 +96,7 @@ class FrameworkSpec(Spec):
     restarts_after_failed_export: bool = False
     """Whether a failed export leaves state behind that would spoil the next one."""
     kernel_libraries: tuple[str, ...] = ()
-    """Within the package ``name``, the files that may hold its GPU kernels, the likeliest first."""
+    """Within its package, the files that may hold its GPU kernels, the likeliest first."""
     script: str | None = None
     """The ``module:function`` that writes its part of a reproducer. Without one it has none."""
 
@@ -112,6 +113,8 @@ class TargetSpec(Spec):
     """The one framework that converts models for it. None if it takes ONNX."""
     tensorrt: bool = False
     """Whether it runs TensorRT engines, and so needs the GPU."""
+    own_module: str | None = None
+    """If the user's Python has this module, the target runs there, and not in the preset."""
 
     @property
     def inside(self) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from parity.arrays import Tensors, widen
 from parity.checking.build import Alternative, Build, Recipe
 from parity.checking.comparator import Comparator
+from parity.checking.exposed import affordable
 from parity.errors import UnsupportedError
 from parity.models.base import SourceModel
 from parity.names import Stage
@@ -19,7 +20,8 @@ from parity.numerics.onnx.kinds import PRODUCTS
 from parity.numerics.tolerances import Bounds
 from parity.precisions import QUANTISED, Precision
 from parity.results.outcome import StageError, stage
-from parity.targets.base import Engine, Target
+from parity.targets.base import Engine, Request, Target
+from parity.targets.inside.compiled import Compiled
 
 
 class ExternalBuild(Build):
@@ -41,6 +43,7 @@ class ExternalBuild(Build):
         self._model, self._blamed, self._factory = model, blamed, make
         self._in_framework = bool(target and target.spec.framework)
         self._cached: Engine | None = None
+        self._inner: tuple[Comparator, Tensors] | None = None
 
     def _make(self) -> Engine:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -119,10 +122,26 @@ class ExternalBuild(Build):
             given = self.run(self.engine, comparator)
             if given.keys() - comparator.names.keys():
                 return given
+        if self.cuts and isinstance(self.engine, Compiled):
+            return self._from_program(self.engine, comparator)
         if self.cuts:
             why = "parity did not build this engine" if self.target else "no inner tensor was given"
             raise UnsupportedError(why)
         return {}
+
+    def _from_program(self, engine: Compiled, comparator: Comparator) -> Tensors:
+        if comparator.tolerance(self.recipe.precision).noise is None:
+            raise UnsupportedError("the tolerance is a fixed one, which is meant for the outputs")
+        if self._inner is None or self._inner[0] is not comparator:  # its other forms share them
+            profile = self._model.export.profile(self.recipe.profile)
+            request = Request(self._model.export.path, self.folder, "fp32", profile)
+            cuts = affordable(self.cuts, self.source, comparator.feeds, request)
+            right = self.source.run(comparator.feeds, watch=cuts)
+            with stage("engine"):
+                outputs, inner = engine.inner(comparator.inputs, {n: right[n] for n in cuts})
+            inner |= {theirs: outputs[name] for name, theirs in comparator.names.items()}
+            self._inner = comparator, {name: widen(value) for name, value in inner.items()}
+        return self._inner[1]
 
     def alternatives(self) -> list[Alternative]:
         if not self._in_framework:

@@ -19,7 +19,7 @@ def has(name):
     except ImportError:
         return False
 
-names = ("numpy", "tensorrt", "tensorrt_rtx", "cuda.bindings", "torch")
+names = ("numpy", "tensorrt", "tensorrt_rtx", "cuda.bindings", "torch", "torch_tensorrt")
 print(json.dumps([sys.version_info[:2], [name for name in names if has(name)]]))
 """
 

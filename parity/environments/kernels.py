@@ -77,9 +77,8 @@ def wheel_architectures(environment: Environment, framework: str) -> list[str]:
     """What the framework in this environment was compiled for."""
     if not (libraries := FRAMEWORKS[framework].kernel_libraries):
         return []
-    folder = Path(
-        environment.worker.call("parity.environments.inventory:folder", package=framework)
-    )
+    package = FRAMEWORKS[framework].own_module or framework
+    folder = Path(environment.worker.call("parity.environments.inventory:folder", package=package))
     return next(filter(None, (architectures(folder / name) for name in libraries)), [])
 
 

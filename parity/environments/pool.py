@@ -135,6 +135,7 @@ def _library_folders(prefix: Path, cache: Path) -> list[Path]:
     folders = [
         *sorted(prefix.glob(f"{packages}/nvidia/*/lib")),
         *prefix.glob(f"{packages}/tensorrt"),
+        *prefix.glob(f"{packages}/tensorrt_rtx_libs"),  # for Torch-TensorRT's runtime
     ]
     if not folders:
         return []

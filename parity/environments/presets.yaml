@@ -101,6 +101,18 @@ paddle-trt:  # PyPI has no GPU wheel of 3.x
     - numpy==1.23.5
     - setuptools
 
+torch-tensorrt:  # on TensorRT-RTX; CUDA 13: driver 580 or later
+  python: "3.12"
+  packages:
+    - torch==2.11.0
+    - torch-tensorrt-rtx==2.11.0
+    - tensorrt-rtx==1.4.0.76
+    - dllist==2.0.0
+    - onnxscript==0.7.2
+    - onnx-ir==1.0.0
+    - onnx==1.23.1
+    - numpy==2.5.2
+
 mxnet-gpu:
   python: "3.10"
   packages:

@@ -16,10 +16,10 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from parity.documents.model import Many, Model, PathText, located
 from parity.documents.yaml import Document
-from parity.environments.found import installed_tensorrt
+from parity.environments.found import installed, installed_tensorrt
 from parity.environments.machine import Gpu
 from parity.errors import InputError, SetupError, unknown
-from parity.registry import ROLES
+from parity.registry import ROLES, TARGETS
 
 
 def _requirement(text: str) -> str:
@@ -101,6 +101,9 @@ def complete(role: str, given: EnvironmentSpec | None, gpu: Gpu | None) -> Envir
     if given is None and ROLES[role].harness_python:
         return EnvironmentSpec(interpreter=sys.executable)
     if given is None and role == "tensorrt" and (own := installed_tensorrt(has_gpu=bool(gpu))):
+        return EnvironmentSpec(interpreter=own)
+    module = TARGETS[role].own_module if role in TARGETS else None
+    if given is None and module and (own := installed(module)):
         return EnvironmentSpec(interpreter=own)
     given = given or EnvironmentSpec()
     if given.interpreter:

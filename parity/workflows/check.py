@@ -85,7 +85,10 @@ def check_case(
     if checker.has_gpu and "tensorrt" in targets and not case.model.engine:
         checker.warm_up("tensorrt")
     checker.forget()  # the files may have been written again since an earlier check read them
-    source = checker.model_source(Item(name, case, origin, targets[0], "fp32"))
+    idle = TARGETS[targets[0]].inside and not checker.has_gpu  # so its preset is not installed
+    source = checker.model_source(
+        Item(name, case, origin, "tensorrt" if idle else targets[0], "fp32")
+    )
     if source.case.builder.profiles != case.builder.profiles:  # those of a given engine
         case = case.changed(builder=source.case.builder)
     tell(f"inputs: {source.summary}")
@@ -96,7 +99,7 @@ def check_case(
     if precisions is None and source.precision != "fp32":
         precisions = (source.precision,)
     chosen = precisions or settings.config.precisions
-    if not chosen and "tensorrt" in targets and _fp32_is_tf32(checker, source):
+    if not chosen and any(_fp32_is_tf32(checker, source, name) for name in targets):
         usual = settings.profile.precisions
         precisions = (*dict.fromkeys("tf32" if name == "fp32" else name for name in usual),)
         notes.append(
@@ -144,10 +147,10 @@ def _usual(checker: Checker, case: Case) -> Sequence[str]:
     return ("tensorrt",) if checker.has_gpu or case.model.engine else ("onnxruntime", "tensorrt")
 
 
-def _fp32_is_tf32(checker: Checker, source: UserSource) -> bool:
+def _fp32_is_tf32(checker: Checker, source: UserSource, name: str) -> bool:
     """Whether fp32 would fail for no fault of this model, as on TensorRT-RTX with a GPU."""
     try:
-        target = checker.target("tensorrt", wait=False)
+        target = checker.target(name, wait=False)
     except ParityError:  # the items tell of it
         return False
     return target.ignores_tf32_flag and target.runtime.device is not None and source.multiplies

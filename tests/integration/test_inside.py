@@ -59,7 +59,7 @@ def test_the_presets_are_made_only_when_they_can_be_used(
     assert not (tmp_path / "cache" / "envs").exists()
 
 
-@pytest.mark.parametrize("framework", ["tensorflow", "mxnet", "paddle"])
+@pytest.mark.parametrize("framework", ["tensorflow", "mxnet", "paddle", "pytorch"])
 def test_the_native_device_is_observed_and_a_cpu_build_says_so(check, framework):
     assert check(f"{framework}-onnxruntime-fp32").native_device == "cpu"
     result = check(f"{framework}-onnxruntime-fp32", native="gpu")

@@ -11,7 +11,6 @@ from pathlib import Path
 import onnx
 import planting
 import pytest
-from onnx import numpy_helper
 
 import parity
 from parity.case.known import listed_faults
@@ -107,21 +106,6 @@ def test_a_wrong_function_is_named(check_model, ending, message):
         check_model(f"{MODELS}{ending}")
 
 
-def in_module(module, op):
-    def damage(model):
-        own = [n for n in model.graph.node if (module_of(n), n.op_type) == (module, op)]
-        for node in own:
-            if op == "Add":
-                node.op_type = "Sub"
-            for entry in model.graph.initializer:
-                if entry.name == node.input[1]:
-                    value = numpy_helper.to_array(entry) * 1.02
-                    entry.CopyFrom(numpy_helper.from_array(value, entry.name))
-        return model
-
-    return damage
-
-
 def line_of(text):
     lines = MODELS.read_text("utf-8").splitlines()
     return f"{MODELS}:{next(n for n, line in enumerate(lines, 1) if text in line)}"
@@ -130,7 +114,7 @@ def line_of(text):
 @pytest.mark.parametrize("exporter", ["dynamo", "torchscript"])
 @pytest.mark.parametrize(("module", "op"), [("stages.3.mix", "Conv"), ("stages.2", "Add")])
 def test_a_fault_of_the_export_is_named_by_its_module(monkeypatch, exporter, module, op):
-    planting.in_export(monkeypatch, in_module(module, op))
+    planting.in_export(monkeypatch, planting.in_module(module, op))
     (result,) = parity.check(f"{MODELS}:deep", target="ort", exporter=exporter).results
     line = f" ({line_of('the residual sum')})" * (exporter == "dynamo")
     assert result.stage == "export"
@@ -138,7 +122,7 @@ def test_a_fault_of_the_export_is_named_by_its_module(monkeypatch, exporter, mod
 
 
 def test_a_fault_of_the_engine_is_named_by_its_module(check_model, monkeypatch):
-    planting.in_engine(monkeypatch, in_module("stages.3.mix", "Conv"))
+    planting.in_engine(monkeypatch, planting.in_module("stages.3.mix", "Conv"))
     (result,) = check_model(f"{MODELS}:deep").results
     assert result.stage == "engine"
     assert "is in stages.3" in result.message

@@ -11,6 +11,7 @@ from parity.checking import build
 from parity.frameworks.native import Native
 from parity.models import graph_model
 from parity.numerics.onnx.network import Network
+from parity.numerics.onnx.origins import module_of
 from parity.targets.onnxruntime.target import OnnxRuntime
 from parity.targets.tensorrt.target import TensorRT
 
@@ -83,6 +84,29 @@ def in_engine(monkeypatch, damage=flip, only_in=None):
             return build(self, replace(request, model=planted))
 
         monkeypatch.setattr(target, "build", wrong)
+
+
+def in_module(module, op):
+    """Damage for the nodes of one kind in one of a PyTorch model's modules."""
+
+    def damage(model):
+        own = [n for n in model.graph.node if (module_of(n), n.op_type) == (module, op)]
+        for node in own:
+            if op == "Add":
+                node.op_type = "Sub"
+            for entry in model.graph.initializer:
+                if entry.name == node.input[1]:
+                    value = numpy_helper.to_array(entry) * 1.02
+                    entry.CopyFrom(numpy_helper.from_array(value, entry.name))
+        return model
+
+    return damage
+
+
+def in_torch_worker(target, function, **arguments):
+    """Call a function of ``saving/torch_planting.py`` in Torch-TensorRT's worker."""
+    target.environment.worker.call("site:addsitedir", sitedir=str(Path(__file__).parent / "saving"))
+    target.environment.worker.call(f"torch_planting:{function}", **arguments)
 
 
 _CONFTEST = """\

@@ -4,10 +4,10 @@
   reason: >-
     TensorRT-RTX cuts the operands of convolutions and matrix products to TF32 although the TF32
     flag is cleared.
-  versions: tensorrt-rtx>=1.5,<1.7
+  versions: tensorrt-rtx>=1.4,<1.7
   stage: engine
   when:
-    targets: tensorrt
+    targets: [tensorrt, torch-tensorrt]
     precisions: fp32
     node: [conv2d, conv2d_transpose, depthwise_conv2d, dense, matmul]
   bound: {precision: tf32}

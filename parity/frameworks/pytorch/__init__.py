@@ -16,6 +16,6 @@ PYTORCH = FrameworkSpec(
     own_module="torch",
     exporters=("dynamo", "torchscript"),
     has_same_padding=False,
-    kernel_libraries=("../torch/lib/libtorch_cuda.so",),
+    kernel_libraries=("lib/libtorch_cuda.so",),
     script="parity.reproducing.scripts.pytorch:write",
 )

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from parity.errors import RefusalError, UnsupportedError
+from parity.frameworks.lowering import Names
 
 _OPSETS = {"dynamo": 18, "torchscript": 17}  # the oldest that dynamo writes without converting
 
@@ -25,6 +26,23 @@ def tracing_inputs(module: Any, inputs: Mapping[str, Any]) -> tuple[tuple[Any, .
         # With Dim.AUTO, a size that the model fixes would silently stop being open.
         shapes.append(dict.fromkeys(axes, torch.export.Dim.DYNAMIC))
     return (tuple(examples),), (tuple(shapes),) if any(shapes) else None
+
+
+def sizes_of_one() -> Any:
+    """A context in which tracing leaves a size open although it may be 1."""
+    return torch.fx.experimental._config.patch(backed_size_oblivious=True)
+
+
+def save(module: Any, inputs: Mapping[str, Any], outputs: Sequence[str], folder: str) -> Names:
+    """Trace the module, and write that program as ``model.pt2``."""
+    given, shapes = tracing_inputs(module, inputs)
+    with sizes_of_one():
+        program = torch.export.export(module, given, dynamic_shapes=shapes)
+    torch.export.save(program, f"{folder}/model.pt2")
+    return {
+        "inputs": {name: f"tensors.{index}" for index, name in enumerate(inputs)},
+        "outputs": {name: f"output_{index}" for index, name in enumerate(outputs)},
+    }
 
 
 def export(

@@ -9,7 +9,7 @@ import torch
 from parity.arrays import Tensors
 from parity.errors import UnsupportedError
 from parity.frameworks.lowering import Names, Plan, Walk, evaluate
-from parity.frameworks.pytorch.exporting import export, tracing_inputs
+from parity.frameworks.pytorch.exporting import export, save
 from parity.frameworks.pytorch.lowerings import LOWERINGS
 from parity.frameworks.pytorch.tensors import inference, to_array, to_tensor
 
@@ -60,14 +60,7 @@ class Model:
 
     def save(self, folder: str) -> Names:
         """Trace the module, and save that program."""
-        given, shapes = tracing_inputs(self._module, self._plan["inputs"])
-        with torch.fx.experimental._config.patch(backed_size_oblivious=True):  # a size of 1 too
-            program = torch.export.export(self._module, given, dynamic_shapes=shapes)
-        torch.export.save(program, f"{folder}/model.pt2")
-        return {
-            side: {name: f"{stem}{index}" for index, name in enumerate(self._plan[side])}
-            for side, stem in (("inputs", "tensors."), ("outputs", "output_"))
-        }
+        return save(self._module, self._plan["inputs"], [*self._plan["outputs"]], folder)
 
     def export(self, folder: str, opset: int | None) -> Names:
         """Trace the module, and write it."""

@@ -11,9 +11,9 @@ from typing import Any
 import torch
 
 from parity.arrays import Array, Tensors, digest
-from parity.errors import RefusalError, UnsupportedError
+from parity.errors import RefusalError
 from parity.frameworks.lowering import Names, Signature
-from parity.frameworks.pytorch.exporting import export
+from parity.frameworks.pytorch.exporting import export, save
 from parity.frameworks.pytorch.tensors import (
     dtype_name,
     flattened,
@@ -173,8 +173,10 @@ class UserModule:
         return "gpu" if any(weight.is_cuda for weight in self._module.parameters()) else "cpu"
 
     def save(self, folder: str) -> Names:
-        """No target takes PyTorch's own format."""
-        raise UnsupportedError("a PyTorch module is not saved")
+        """Trace the module, and save that program."""
+        inputs = {name: self._settled[name] for name in self._examples}
+        with inference(self._module):
+            return save(self._flat, inputs, self._outputs, folder)
 
     def export(self, folder: str, opset: int | None) -> Names:
         """Trace the module, and write it."""

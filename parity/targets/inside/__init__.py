@@ -28,3 +28,13 @@ MXNET_TRT = TargetSpec(
     framework="mxnet",
     tensorrt=True,
 )
+TORCH_TENSORRT = TargetSpec(
+    name="torch-tensorrt",
+    title="Torch-TensorRT",
+    aliases=("torch-trt",),
+    factory="parity.targets.inside.compiled:TorchTensorRT",
+    precisions=("fp32", "tf32", "fp16"),
+    framework="pytorch",
+    tensorrt=True,
+    own_module="torch_tensorrt",
+)

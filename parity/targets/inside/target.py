@@ -1,4 +1,4 @@
-"""The harness's side of TF-TRT, Paddle-TRT and MXNet-TRT."""
+"""The harness's side of TensorRT inside a framework."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from parity.targets.base import Engine, Inspection, Layer, Request, Runtime, Tar
 from parity.targets.coverage import Coverage
 from parity.targets.tensorrt.inspection import read_inspection
 
-_VALIDATED = {"tensorflow": ("2.14.",), "paddle": ("2.6.",)}
+_VALIDATED = {"tensorflow": ("2.14.",), "paddle": ("2.6.",), "pytorch": ("2.11.",)}
 
 
 class Inside(Target):
@@ -52,20 +52,23 @@ class Inside(Target):
         """TensorRT's version. Raises UnsupportedError if this build of the framework has none."""
         return str(self._worker.call(f"{self._module}:tensorrt_version"))
 
-    def build(self, request: Request) -> Partitioned:
-        """Save the model in the framework's format, and have the framework convert those files."""
-        batch = max(high[0] for _, _, high in request.profile.values() if high)
-        if (request.builder.max_batch or batch) < batch:
-            raise InputError(f"max_batch is {request.builder.max_batch}, but batches reach {batch}")
-        names = request.native.save(request.folder)
-        arguments = {
+    def _arguments(self, request: Request) -> dict[str, Any]:
+        """Save the model, and say how to convert it."""
+        return {
             "folder": str(request.folder),
-            "names": names,
+            "names": request.native.save(request.folder),
             "precision": request.precision,
             "profile": dict(request.profile),
             "dtypes": dict(request.dtypes),
             "settings": request.builder.model_dump(mode="json"),
         }
+
+    def build(self, request: Request) -> Partitioned:
+        """Save the model in the framework's format, and have the framework convert those files."""
+        batch = max(high[0] for _, _, high in request.profile.values() if high)
+        if (request.builder.max_batch or batch) < batch:
+            raise InputError(f"max_batch is {request.builder.max_batch}, but batches reach {batch}")
+        arguments = self._arguments(request)
         self._worker.call(
             f"{self._module}:convert", calibration=[*request.calibration], **arguments
         )

@@ -68,11 +68,15 @@ def without_inputs():
     return Nested()
 
 
-if __name__ == "__main__":
+def save(folder):
     torch.export.register_dataclass(Answer, serialized_type_name="mine.Answer")
     module, given = nested()
     sizes = {0: torch.export.Dim("batch", max=3), 1: torch.export.Dim("length", min=2, max=9)}
     shapes = {"ids": sizes, "extra": {"mask": sizes}, "doubled": None}
     program = torch.export.export(module, (given.pop("ids"),), given, dynamic_shapes=shapes)
-    torch.export.save(program, f"{sys.argv[1]}/nested.pt2")
-    torch.save(module.state_dict(), f"{sys.argv[1]}/weights.pt")
+    torch.export.save(program, f"{folder}/nested.pt2")
+    torch.save(module.state_dict(), f"{folder}/weights.pt")
+
+
+if __name__ == "__main__":
+    save(sys.argv[1])
