@@ -9,8 +9,13 @@ _RETRACED = pytorch.retraced
 
 def without_engines():
     """Run the very program that would be compiled, on the CPU."""
+
+    def compiled(_, program, *rest):
+        program = program.run_decompositions()
+        return program.module(check_guards=False)  # as Torch-TensorRT drops them
+
     pytorch._device = lambda: torch.device("cpu")
-    pytorch.Converted._compiled = lambda _, program, *rest: program.run_decompositions().module()
+    pytorch.Converted._compiled = compiled
     pytorch.Converted.caches = lambda _: False
 
 
