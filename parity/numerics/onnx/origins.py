@@ -13,7 +13,7 @@ from parity.errors import InputError, unknown
 from parity.numerics.onnx.network import Network, node_name
 
 _FRAME = re.compile(r'File "(.+?)", line (\d+)')
-_NOT_THE_USERS = re.compile(r"/torch/|/parity/frameworks/|^<")
+_NOT_THE_USERS = re.compile(r"-packages/torch/|/torch/(nn|_\w+)/|/parity/frameworks/|^<")
 
 
 def _noted(node: NodeProto, key: str) -> str:
