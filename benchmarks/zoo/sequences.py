@@ -17,7 +17,7 @@ from parity.arrays import Array, Tensors
 _BERT_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 
 
-def _shrink_vocabulary(model: nn.Module, tokens: Array, first: int) -> Array:
+def shrink_vocabulary(model: nn.Module, tokens: Array, first: int) -> Array:
     """Keep only the ``first`` embeddings and those of ``tokens``, which are returned renumbered.
 
     The whole table would be half of the file.
@@ -33,7 +33,7 @@ def _padded(model: nn.Module, source: str, length: int, *texts: list[str]) -> Te
     tokenizer = transformers.AutoTokenizer.from_pretrained(source)
     batch = tokenizer(*texts, padding="max_length", truncation=True, max_length=length)
     samples = {name: np.array(batch[name], np.int64)[:, None] for name in _BERT_INPUTS}
-    samples["input_ids"] = _shrink_vocabulary(model, samples["input_ids"], 2048)
+    samples["input_ids"] = shrink_vocabulary(model, samples["input_ids"], 2048)
     return samples
 
 
@@ -71,7 +71,7 @@ def distilgpt2(source: str) -> Traceable:
     model = transformers.GPT2Model.from_pretrained(source, attn_implementation="eager")
     tokenizer = transformers.AutoTokenizer.from_pretrained(source)
     prompts = [tokenizer(text).input_ids[: past + new] for _, text in paragraphs(30, 85)]
-    tokens = _shrink_vocabulary(model, np.array(prompts, np.int64), 8192)
+    tokens = shrink_vocabulary(model, np.array(prompts, np.int64), 8192)
     # With a bias the head is a Gemm, which shares the embedding table instead of copying it.
     model.register_buffer("head_bias", torch.zeros(len(model.wte.weight)))
     names = [f"{kind}_{layer}" for layer in range(len(model.h)) for kind in ("key", "value")]
