@@ -16,6 +16,7 @@ import shutil
 import sysconfig
 import textwrap
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -30,7 +31,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks.zoo import vision
 from benchmarks.zoo.exporting import Traceable, export
-from benchmarks.zoo.samples import packaged, paragraphs
+from benchmarks.zoo.samples import packaged, paragraphs, photos
 from benchmarks.zoo.sequences import shrink_vocabulary
 from parity.arrays import Array, Tensors
 from parity.numerics.onnx.network import sized
@@ -80,19 +81,21 @@ def _printed(text: str, size: tuple[int, int], letters: int) -> Image.Image:
 
 
 def ocr_detector(path: Path) -> Tensors:
-    """PP-OCRv4 finds text: in a scanned page, a photo of handwriting, and printed paragraphs."""
+    """PP-OCRv4 finds text: in a scanned page, in a part of it, and in printed paragraphs."""
     size = (384, 192)
-    pages = [_scan(), Image.open(packaged("scikit-image", "skimage/data/text.png"))]
+    pages = [_scan(), _scan().crop((96, 0, 384, 144))]
     pages += [_printed(textwrap.fill(text, 42), size, 18) for _, text in paragraphs(30, 85)]
     samples = {"x": _pixels([page.resize(size) for page in pages[:BATCHES]])}
     return _copied(packaged(_OCR[0], f"{_OCR[1]}/ch_PP-OCRv4_det_infer.onnx"), samples, path)
 
 
-def _ocr_lines(file: str, width: int, path: Path) -> Tensors:
-    lines = [_scan().crop((0, top, width // 2, top + 24)) for top in (10, 45, 63)]
-    lines += [_printed(text, (width, 48), 28) for _, text in paragraphs(30, 85)]
-    samples = {"x": _pixels([line.resize((width, 48)) for line in lines[:BATCHES]])}
-    return _copied(packaged(_OCR[0], f"{_OCR[1]}/{file}"), samples, path)
+def ocr_recogniser(path: Path) -> Tensors:
+    """PP-OCRv4 reads a line: three of the scanned page, and printed ones."""
+    size = (320, 48)
+    lines = [_scan().crop((0, top, 160, top + 24)) for top in (10, 45, 63)]
+    lines += [_printed(text, size, 28) for _, text in paragraphs(30, 85)]
+    samples = {"x": _pixels([line.resize(size) for line in lines[:BATCHES]])}
+    return _copied(packaged(_OCR[0], f"{_OCR[1]}/ch_PP-OCRv4_rec_infer.onnx"), samples, path)
 
 
 def _tokens(source: str, model: torch.nn.Module) -> Tensors:
@@ -128,8 +131,7 @@ def smollm2(path: Path) -> Tensors:
 MODELS: dict[str, Callable[[Path], Tensors]] = {
     "magika": magika,
     "ocr-detector": ocr_detector,
-    "ocr-recogniser": partial(_ocr_lines, "ch_PP-OCRv4_rec_infer.onnx", 320),
-    "ocr-direction": partial(_ocr_lines, "ch_ppocr_mobile_v2.0_cls_infer.onnx", 192),
+    "ocr-recogniser": ocr_recogniser,
     "t5-small": partial(_t5_encoder, "google-t5/t5-small"),
     "flan-t5-small": partial(_t5_encoder, "google/flan-t5-small"),
     "smollm2": smollm2,
@@ -157,13 +159,13 @@ def make(name: str, folder: Path) -> None:
 
 
 def make_resnet(folder: Path) -> None:
-    """The zoo's ResNet-50, for int8. Its calibration crops are not among its inputs."""
+    """ResNet-50 for int8, in batches of 8. Its calibration crops are not among its inputs."""
     folder.mkdir(parents=True, exist_ok=True)
-    model = vision.resnet50("microsoft/resnet-50")
+    batches = photos(count=80).reshape(10, 8, 3, 224, 224)
+    model = replace(vision.resnet50("microsoft/resnet-50"), samples={"pixels": batches})
     export(model, folder / "model.onnx")
-    (pixels,) = model.samples.values()
-    _save_batches({"pixels": pixels[:20]}, folder / "inputs")
-    _save_batches({"pixels": pixels[20:]}, folder / "calibration")
+    _save_batches({"pixels": batches[:2]}, folder / "calibration")
+    _save_batches({"pixels": batches[2:]}, folder / "inputs")
 
 
 def main(folder: Path, names: Annotated[list[str] | None, typer.Argument()] = None) -> None:

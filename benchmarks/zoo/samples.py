@@ -51,8 +51,9 @@ def photos(
     width: int = 224,
     mean: tuple[float, ...] = (0.485, 0.456, 0.406),
     std: tuple[float, ...] = (0.229, 0.224, 0.225),
+    count: int = COUNT,
 ) -> Array:
-    """Two crops of each photo as (COUNT, 1, 3, height, width), normalised for ImageNet."""
+    """Crops of each photo in turn as (count, 1, 3, height, width), normalised for ImageNet."""
     paths = [
         packaged(package, f"{folder}/{name}")
         for (package, folder), names in _PHOTOS.items()
@@ -60,7 +61,7 @@ def photos(
     ]
     random = np.random.default_rng(0)
     crops = []
-    for index in range(COUNT):
+    for index in range(count):
         photo = Image.open(paths[index % len(paths)]).convert("RGB")
         share = 0.95 if index < len(paths) else 0.6
         zoom = share * min(photo.width / width, photo.height / height)
