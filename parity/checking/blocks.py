@@ -13,6 +13,7 @@ from dataclasses import replace
 from parity.arrays import Tensors, digest
 from parity.checking import blame
 from parity.checking.block_judge import UNBOUNDED, BlockJudge
+from parity.checking.build import Build
 from parity.checking.comparator import Comparator
 from parity.checking.execution import Run
 from parity.numerics.compare import Comparison, Mismatch
@@ -26,17 +27,19 @@ _TWO_ENGINES = math.sqrt(2)
 """The noise between two engines that round independently, in units of one's."""
 
 
-def compare_outputs(run: Run, want: Tensors, precision: Precision) -> Comparison:
+def compare_outputs(
+    build: Build, comparator: Comparator, got: Tensors, want: Tensors, precision: Precision
+) -> Comparison:
     """Compare the outputs of a model whose blocks are judged too.
 
     A deep network may amplify rounding in a few places, such as one token, by any amount. With each
     block judged, that hides no fault. So the shipped ceiling bounds the relative L2 error of an
     output here, and not each of its elements.
     """
-    ceiling = run.comparator.tolerance(precision).ceiling
+    ceiling = comparator.tolerance(precision).ceiling
     if ceiling != tolerance(precision).ceiling:  # the user's own
-        return run.build.compare(run.comparator, run.got, want, precision)
-    found = run.build.compare(by_noise(run.comparator, precision), run.got, want, precision)
+        return build.compare(comparator, got, want, precision)
+    found = build.compare(by_noise(comparator, precision), got, want, precision)
     for name, metrics in found.metrics.items() if found.agrees else ():
         if (
             metrics.allowed

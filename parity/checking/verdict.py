@@ -96,7 +96,7 @@ def _engine(run: Run, allowance: Allowance) -> Outcome:
         want = onnx_reference.unquantised(run)
     deep = run.inner or (build.target and build.target.predicts and build.cuts)
     if deep and not allowance.outputs_only:
-        found = compare_outputs(run, want, precision)
+        found = compare_outputs(build, comparator, run.got, want, precision)
     else:
         found = build.compare(comparator, run.got, want, precision)
     outcome = Outcome("pass", metrics=found.metrics, compared=True)
