@@ -10,9 +10,8 @@ from onnx import NodeProto, helper
 from parity.case.conditions import Situation
 from parity.case.known import Fault, KnownFault, OnnxPattern, listed_faults
 from parity.checking.execution import Run
+from parity.checking.locating.suspects import suspects
 from parity.errors import ParityError
-from parity.numerics.onnx.blocks import block_nodes
-from parity.numerics.onnx.network import node_name
 from parity.results.location import Location
 from parity.results.outcome import Outcome
 
@@ -23,7 +22,7 @@ def in_saved_model(
     now: Situation, outcome: Outcome, run: Run | None, location: Location | None
 ) -> Sequence[Fault]:
     """The faults whose error text, ONNX node and size of error fit, those of this release first."""
-    nodes = _suspects(run, outcome, location)
+    nodes = _nodes(run, outcome, location)
     faults = (f for f in listed_faults() if f.may_stand_in(now.versions))
     found = [f for f in faults if _on_route(f, now) and _fits(f, outcome, nodes)]
     return ([fault for fault in found if fault.stands_in(now.versions)] or found)[:_MOST]
@@ -46,20 +45,13 @@ def hints(faults: Sequence[Fault], now: Situation) -> Iterator[str]:
             yield f"way round it: {fault.workaround}"
 
 
-def _suspects(run: Run | None, outcome: Outcome, location: Location | None) -> list[NodeProto]:
+def _nodes(run: Run | None, outcome: Outcome, location: Location | None) -> list[NodeProto]:
     """The nodes of the wrong block or of the located layers, and else all."""
     try:
         network = run.model.interpreter.network if run else None
     except ParityError:  # there is no export
-        network = None
-    if run is None or network is None:
         return []
-    blocks = outcome.blocks.judged if outcome.blocks else ()
-    if blocks and (blocks[-1].used or 2) > 1:
-        return block_nodes(network, blocks[-1].tensor, run.inner)
-    layers = location.subgraph.layers if location and location.subgraph else ()
-    names = {layer.name for layer in layers}
-    return [node for node in network.nodes if not names or node_name(node) in names]
+    return (suspects(network, outcome.blocks, location) or network.nodes) if network else []
 
 
 def _on_route(fault: Fault, now: Situation) -> bool:

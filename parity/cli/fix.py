@@ -14,7 +14,7 @@ from parity.cli.options import option
 from parity.cli.progress import Progress
 
 _OF_CHECK = inspect.signature(check, eval_str=True).parameters
-_CHECK_ONLY = """engine host_code calibrator min_nodes exclude max_batch locate
+_CHECK_ONLY = """engine host_code calibrator min_nodes exclude max_batch locate latency
     json html write_case save_inputs save_outputs"""
 _WRITE = Annotated[Path, option("FILE", "Where to write the model.", rich_help_panel="Most used")]
 

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from parity.arrays import Tensors
+from parity.checking.build import OnnxBuild
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.layerwise import Effect, Narrowing
 from parity.numerics.onnx.network import Network, node_name
+from parity.numerics.onnx.rewrites import Rewrite
 from parity.numerics.onnx.typed import retype
 from parity.numerics.onnx.widening import Unquantising, without_idle_casts
-from parity.precisions import Precision
+from parity.precisions import PRECISIONS, Precision
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Change:
     nodes: tuple[str, ...]
     action: str
     reason: str
+    rewrite: Rewrite | None = None
+    """None if the nodes are kept out of the precision."""
 
 
 class Conversion(Protocol):
@@ -109,3 +113,11 @@ class Quantising:
 
     def network(self, keep: Collection[str]) -> Network:
         return self._graph.network(keep)
+
+
+def conversion_of(build: OnnxBuild) -> Conversion | None:
+    """For a build that keeps no nodes. None if its precision leaves the graph as it is."""
+    precision = build.recipe.precision
+    if build.quantised:
+        return Quantising(build.converted or build.source, precision)
+    return Typing(build.source, precision) if PRECISIONS[precision].narrow else None

@@ -94,13 +94,6 @@ class TaskMetric(Model):
         stated = {"name": head, "limit": tail} if colon and not head.endswith(".py") else {}
         return {"name": name, **stated, **({"output": output} if output else {})}
 
-    def tightened(self, share: float) -> TaskMetric:
-        """The metric with that share of the loss allowed, where a perfect score is known."""
-        if self.limit is None or _FUNCTION.fullmatch(self.name):
-            return self
-        best = float(self.name != "l2")
-        return self.model_copy(update={"limit": best + (self.limit - best) * share})
-
     def scorer(self, folder: Path) -> Scorer:
         """A user's file is run to get its function."""
         if not (own := _FUNCTION.fullmatch(self.name)):
@@ -131,6 +124,14 @@ class Score(Model):
         if self.limit is None:
             return True
         return self.value <= self.limit if self.metric == "l2" else self.value >= self.limit
+
+    @property
+    def used(self) -> float:
+        """The share of the allowed loss that is used. Without a perfect score, all or nothing."""
+        best = float(self.metric != "l2")
+        if self.limit in (None, best) or _FUNCTION.fullmatch(self.metric):
+            return 0.0 if self.met else math.inf
+        return (best - self.value) / (best - (self.limit or 0))
 
     def __str__(self) -> str:
         interval = " (95%: {:.6g} to {:.6g})".format(*self.interval) if self.interval else ""

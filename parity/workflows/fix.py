@@ -5,22 +5,25 @@ from __future__ import annotations
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from parity.case.item import Item
 from parity.case.schema import Case
 from parity.checking.checker import Checker
-from parity.errors import InputError
+from parity.errors import InputError, ParityError
+from parity.fixing.attempts import Attempt
 from parity.fixing.conversions import Change
-from parity.fixing.repair import Attempt, Repair
+from parity.fixing.repair import Repair
+from parity.fixing.timing import stopwatch, widest
 from parity.numerics.onnx.network import Network, node_name
 from parity.numerics.onnx.origins import origin
 from parity.registry import TARGETS
 from parity.reports.terminal import explain, score_lines
 from parity.reports.text import count, error_size, inert
 from parity.results.result import Result
+from parity.targets.latency import Latency
 from parity.workflows.check import PathLike
 from parity.workflows.function import stated_case
 
@@ -38,6 +41,10 @@ class Fixed:
     """The check of that model, or of the last one that was tried."""
     text: str
     """What the command prints."""
+    given_latency: Latency | None = None
+    """That of the given model at the runtime's widest precision. ``result`` has the new one's."""
+    checks: int = 0
+    """How many changed models were checked."""
 
     @property
     def confirmed(self) -> bool:
@@ -73,6 +80,8 @@ def fix_case(checker: Checker, case: Case, name: str, path: Path) -> Fixed:
     with tempfile.TemporaryDirectory(dir=checker.temporary) as folder:
         repair = Repair(checker, item, Path(folder))
         attempt = repair.run()
+        if attempt and attempt.passed:
+            attempt.network.save(path)
     if attempt is None:
         cause = f"No choice of nodes makes the model pass with any left in {item.precision}."
         return Fixed(None, (), None, f"{cause} Nothing was written.")
@@ -83,14 +92,30 @@ def fix_case(checker: Checker, case: Case, name: str, path: Path) -> Fixed:
         )
     if not attempt.passed:
         lines = [explain(attempt.result), "No change that was tried helps. Nothing was written."]
-        return Fixed(None, attempt.changes, attempt.result, "\n".join(lines))
-    attempt.network.save(path)
+        return Fixed(None, attempt.changes, attempt.result, "\n".join(lines), None, repair.checks)
     lines = [_change_line(change, repair.given) for change in attempt.changes]
     lines = lines or [
         f"Nothing has to change: the model passes with all of it in {item.precision}."
     ]
-    lines += ["", *_evidence(attempt, repair), f"Wrote {path}."]
-    return Fixed(path, attempt.changes, attempt.result, inert("\n".join(lines)))
+    before, timed = _latencies(checker, repair.item, attempt.result)
+    lines += ["", *_evidence(attempt, repair), *timed, f"Wrote {path}."]
+    text = inert("\n".join(lines))
+    return Fixed(path, attempt.changes, attempt.result, text, before, repair.checks)
+
+
+def _latencies(checker: Checker, item: Item, result: Result) -> tuple[Latency | None, list[str]]:
+    """That of the given model, and both in words."""
+    if result.latency is None:
+        return None, ["Nothing was timed: that takes TensorRT and a GPU."]
+    precision, now = widest(checker, item), f"The written model takes {result.latency}."
+    checker.step(f"timing the given model at {precision}")
+    try:
+        with stopwatch(checker, replace(item, precision=precision)) as latency:
+            before = latency()
+    except ParityError as error:  # such as the refusal that was worked round
+        cause = str(error).partition("\n")[0]
+        return None, [now, f"The given model cannot be timed at {precision}: {cause}"]
+    return before, [now, f"The given model takes {before} at {precision}."]
 
 
 def _change_line(change: Change, network: Network) -> str:
@@ -112,12 +137,12 @@ def _evidence(attempt: Attempt, repair: Repair) -> list[str]:
     measured = result.predictions[0] if result.predictions else result
     if measured.examples:
         error = max((metrics.relative_l2 for metrics in measured.metrics.values()), default=0.0)
-        fresh = max(measured.examples - len(repair.searched), 0)
+        fresh = repair.fresh(attempt)
         use = f"{fresh:,} of them new to the search" if fresh else "all used by the search"
         where = " in emulation" * bool(result.predictions)
         lines.append(f"It passes{where} on {count(measured.examples, 'input')}, {use}.")
         lines.append(f"The largest relative L2 error is {error_size(error)}.")
-    lines += score_lines([result])
+    lines += score_lines([result.model_copy(update={"latency": None})])
     if result.runtime and result.runtime.device:
         return [*lines, f"Confirmed by {result.runtime.title} on {result.runtime.device}."]
     built = " TensorRT builds the model." * (result.verdict == "built")

@@ -3,31 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from parity.arrays import Tensors
 from parity.checking.comparator import Comparator
-from parity.checking.locating.bisection import fewest
 from parity.checking.locating.chart import emulated, point
+from parity.checking.locating.keeping import MARGINS, Sample, Search
 from parity.checking.locating.probes import Prober
-from parity.errors import EmulationError
 from parity.numerics.compare import Comparison
 from parity.numerics.onnx.layerwise import Effect, Narrowing, largest_value
 from parity.numerics.onnx.network import node_name
 from parity.results.location import Location, Mend, Overflow
 from parity.results.outcome import stage
 
-MARGINS = (0.9, 0.6, 0.3)
-"""The share of the tolerance that the emulation may use, for each engine that is tried."""
 _FAR_OFF = 3
 """An engine that uses this many times the tolerance is not helped by a wider margin."""
 _MOST_EMULATIONS = 80
 _MOST_OVERFLOWS, _MOST_NOISY = 20, 5
 
 
-class Fp32Search:
-    """Searches by emulation, and confirms by building."""
+class Mender:
+    """Explains one failure by emulation, and confirms its cure by building."""
 
     def __init__(self, prober: Prober, comparator: Comparator, want: Tensors) -> None:
         self._prober, self._comparator, self._want = prober, comparator, want
@@ -38,33 +35,8 @@ class Fp32Search:
         if build.recipe.calibrator:
             ranges = {name: 127 * scale for name, scale in build.inspection.scales.items()}
         self._narrowing = Narrowing(build.source, self._precision, ranges)
-        self._shares: dict[frozenset[str], float] = {}
-
-    def used(self, more: Collection[str] = ()) -> float:
-        """The share of the tolerance that the emulation uses, with these layers in float32 too."""
-        keep = frozenset((*self._kept, *more))
-        if keep not in self._shares:
-            self._prober.progress(f"trying layers in fp32 (emulation {len(self._shares) + 1})")
-            try:
-                got = self._comparator.renamed(self._narrowing.run(self._comparator.feeds, keep))
-            except EmulationError:  # such as an index that was computed from a NaN
-                self._shares[keep] = math.inf
-            else:
-                self._shares[keep] = self._share(self._judged(got))
-        return self._shares[keep]
-
-    def _judged(self, got: Tensors) -> Comparison:
-        comparator = self._comparator
-        if not self._build.quantised:
-            return self._build.compare(comparator, got, self._want)
-        return comparator.loss(got, self._want, self._precision)
-
-    def _share(self, found: Comparison) -> float:
-        ceiling = self._comparator.tolerance(self._precision).loss
-        metrics = found.metrics.values()
-        shares = [(m.loss or 0) / ceiling if ceiling else m.used for m in metrics]
-        share = max(shares, default=0.0)
-        return share if found.agrees or share > 1 else math.inf
+        samples = [Sample(comparator, want)]
+        self.search = Search(build, self._narrowing.run, self._kept, prober.progress, samples)
 
     def explain(self, failure: Comparison) -> Location:
         """Name the layers, and look for those that cure the engine's ``failure`` in float32."""
@@ -74,12 +46,11 @@ class Fp32Search:
         effects.sort(key=lambda effect: prober.cutter.positions[effect.node.output[0]])
         narrowed = [effect for effect in effects if effect.narrowed]
         ranked = sorted(narrowed, key=_urgency)
-        # An engine may round more than the emulation, which then has to do so much better.
-        scale = self.used() / self._share(failure) if self.used() <= 1 else 1.0
+        scale = self.search.optimism((), self.search.share(failure))
         mend, notes = self._mend(list(dict.fromkeys(node_name(e.node) for e in ranked)), scale)
-        if self.used() <= 1:
+        if (used := self.search.used()) <= 1:
             notes.append(
-                f"The emulation itself passes, with {self.used():.0%} of the limit used, so "
+                f"The emulation itself passes, with {used:.0%} of the limit used, so "
                 "these layers explain only a part of the engine's error."
             )
 
@@ -136,7 +107,7 @@ class Fp32Search:
                 f"An engine with those layers in fp32 still fails, so there may be a fault as "
                 f"well: output {found.mismatch.output!r}: {found.mismatch.message}"
             ]
-            if self._share(found) > _FAR_OFF:
+            if self.search.share(found) > _FAR_OFF:
                 break
         return mend, notes
 
@@ -144,14 +115,14 @@ class Fp32Search:
         """The fewest first layers that reach the goal, without those that are not needed."""
 
         def go_on() -> bool:
-            if len(self._shares) >= _MOST_EMULATIONS:
+            if self.search.emulations >= _MOST_EMULATIONS:
                 self._prober.incomplete.append(
                     f"the cap of {_MOST_EMULATIONS} emulations was reached, so fewer layers may do"
                 )
-            return len(self._shares) < _MOST_EMULATIONS
+            return self.search.emulations < _MOST_EMULATIONS
 
-        found = fewest(ranked, lambda layers: self.used(layers) <= goal, go_on)
-        return None if found is None else {*found}
+        found = self.search.fewest([(name,) for name in ranked], goal, go_on)
+        return None if found is None else {name for (name,) in found}
 
     def _confirm(self, keep: tuple[str, ...]) -> Comparison | None:
         prober, build, found = self._prober, self._build, None

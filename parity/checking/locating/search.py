@@ -8,7 +8,7 @@ from parity.arrays import Tensors
 from parity.checking.build import OnnxBuild
 from parity.checking.comparator import Comparator
 from parity.checking.locating.faults import find_fault
-from parity.checking.locating.keep_fp32 import Fp32Search
+from parity.checking.locating.keep_fp32 import Mender
 from parity.checking.locating.probes import Prober, cause
 from parity.numerics.onnx.layerwise import REDUCED
 from parity.results.location import Location
@@ -57,8 +57,8 @@ def _search(prober: Prober, comparator: Comparator, want: Tensors, outcome: Outc
         shipped = Comparator(comparator.feeds, comparator.names, rules=comparator.rules)
         rounding |= build.compare(shipped, got, want).agrees
     if precision in REDUCED and not build.as_it_is and (rounding or outcome.stage == "convert"):
-        mender = Fp32Search(prober, comparator, want)
-        if rounding or mender.used() > 1:
+        mender = Mender(prober, comparator, want)
+        if rounding or mender.search.used() > 1:
             return mender.explain(failure)
     if rounding:
         summary = f"No layer is at fault: {precision} explains the error, but the limit is tighter."

@@ -9,7 +9,7 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from parity.arrays import Array, Tensors
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands
-from parity.numerics.onnx.kinds import DEQUANTISING, MOVEMENT, PRODUCTS, QUANTISING
+from parity.numerics.onnx.kinds import DEQUANTISING, MOVEMENT, PRODUCTS, QUANTISERS, QUANTISING
 from parity.numerics.onnx.layerwise import relative_error
 from parity.numerics.onnx.network import Network, node_name, reads, subgraphs
 
@@ -91,6 +91,11 @@ class Unquantising:
             before = network.producers.get(node.input[0]) if node.op_type in DEQUANTISING else None
             if before is not None and before.op_type in QUANTISING:
                 self._exact[node.output[0]] = before.input[0]
+        self._fixed = {*source.constants}
+        for node in network.nodes:
+            if node.op_type in QUANTISERS and self._fixed.issuperset(reads(node)):
+                self._fixed.update(node.output)
+        self._weights: dict[str, Operands] = {}
         self.products = [
             node
             for node in network.nodes
@@ -126,6 +131,8 @@ class Unquantising:
         def step(node: NodeProto, operands: Operands, compute: Compute) -> Operands:
             if node.op_type in QUANTISING and node.input[0] in wanted:
                 held[node.input[0]] = operands[0]
+            if node.op_type in QUANTISERS and node.output[0] in self._fixed:
+                return self._weight(node, operands, compute)
             if node_name(node) not in keep:
                 return compute(operands)
             named = zip(reads(node), operands, strict=True)
@@ -136,3 +143,9 @@ class Unquantising:
             return exact
 
         return self._source.run(feeds, step)
+
+    def _weight(self, node: NodeProto, operands: Operands, compute: Compute) -> Operands:
+        """What a weight's quantiser gives is the same in every run."""
+        if node.output[0] not in self._weights:
+            self._weights[node.output[0]] = compute(operands)
+        return self._weights[node.output[0]]

@@ -1,0 +1,136 @@
+"""Making changes to a model's graph, and checking the result against the model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from parity.case.item import Item
+from parity.checking.build import OnnxBuild
+from parity.checking.checker import Checker
+from parity.checking.execution import Run
+from parity.errors import InputError
+from parity.fixing.conversions import Change, Conversion, conversion_of
+from parity.numerics.onnx.interpreter import Interpreter
+from parity.numerics.onnx.network import Network
+from parity.numerics.onnx.rewrites import rewritten
+from parity.numerics.onnx.widening import wide_nodes, widened
+from parity.precisions import PRECISIONS
+from parity.results.result import Result
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A changed graph, and what a check made of it."""
+
+    path: Path
+    changes: Sequence[Change]
+    result: Result
+
+    @property
+    def network(self) -> Network:
+        """Read anew, so that only one attempt's weights are in memory."""
+        return Network.load(self.path)
+
+    @property
+    def passed(self) -> bool:
+        """Whether an engine passed. Without a GPU, neither builder nor emulation may object."""
+        result = self.result
+        if result.predictions:
+            return result.verdict in ("built", "skipped") and not result.predictions[0].problem
+        return result.verdict in ("pass", "built")
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """How far the check came: past the build, through how many inputs and then blocks."""
+        result = self.result
+        if result.stage == "build":
+            return -1, 0
+        return len(result.draws), len(result.blocks.judged) if result.blocks else 0
+
+    @property
+    def inputs(self) -> int:
+        """How many of the inputs the check looked at, from the first on."""
+        predicted = (own.examples for own in self.result.predictions)
+        return max(self.result.examples, *predicted, 0)
+
+
+class Attempts:
+    """For the model of ``run``, whose candidates are written into ``folder``."""
+
+    def __init__(self, checker: Checker, item: Item, run: Run, folder: Path) -> None:
+        self._checker, self._item, self._folder = checker, item, folder
+        self._export, self.source = run.model.export, run.model.interpreter
+        """The graph whose nodes the changes name. A typed one is in float32 again."""
+        own = self.source.network.precision
+        if own not in ("fp32", item.precision):
+            raise InputError(f"the model is in {own} already, so it can be repaired only at {own}")
+        assert isinstance(run.build, OnnxBuild)
+        self._given = run.build
+        self.kept = [*run.build.recipe.builder.keep_fp32]
+        """The nodes that are kept in any case."""
+        if PRECISIONS[own].narrow:
+            self.kept += wide_nodes(self.source.network)
+            self.source = self._graph(widened(self.source.network))
+        self.build = self._unbuilt(self.source)
+        self.made: list[Attempt] = []
+
+    def _graph(self, network: Network) -> Interpreter:
+        return Interpreter(network, threads=self.source.threads)
+
+    def _unbuilt(self, graph: Interpreter) -> OnnxBuild:
+        """It converts and compares as a check would, and never makes its engine."""
+        recipe = self._given.recipe
+        recipe = replace(recipe, builder=recipe.builder.model_copy(update={"keep_fp32": ()}))
+        return OnnxBuild(graph, self._export.path, self._given.target, recipe, self._folder)
+
+    @cached_property
+    def conversion(self) -> Conversion | None:
+        """The source at the item's precision."""
+        if self.build.quantised and not self.build.as_it_is:
+            self._checker.step("calibrating")
+        return conversion_of(self.build)
+
+    def check(self, changes: Sequence[Change], *, locate: bool = False) -> Attempt | None:
+        """None if nothing of the precision would be left."""
+        if not locate and (same := [own for own in self.made if own.changes == changes]):
+            return same[-1]
+        network, case = self._changed(changes), self._item.case
+        if self.conversion and network.precision != self._item.precision:
+            return None
+        network.save(path := self._folder / f"attempt{len(self.made)}.onnx")
+        assert case.model is not None
+        names = {**self._export.inputs, **self._export.outputs}
+        case = case.changed(
+            model=case.model.model_copy(update={"onnx": str(path), "rename": names}),
+            builder=case.builder.model_copy(update={"keep_fp32": ()}),
+            latency=True,
+        )
+        with _locating(self._checker, locate):
+            result = self._checker.check(replace(self._item, case=case))
+        self.made.append(Attempt(path, changes, result))
+        return self.made[-1]
+
+    def _changed(self, changes: Sequence[Change]) -> Network:
+        conversion, network = self.conversion, self.source.network
+        keep = {*self.kept, *(name for c in changes if not c.rewrite for name in c.nodes)}
+        if rewrites := {name: c.rewrite for c in changes if c.rewrite for name in c.nodes}:
+            network = rewritten(self.source, rewrites)
+            parts = tuple(f"{name}/" for name in rewrites.keys() & keep)
+            keep |= {node.name for node in network.nodes if node.name.startswith(parts)}
+            conversion = conversion_of(self._unbuilt(self._graph(network)))
+        return conversion.network(keep) if conversion else network.pruned()
+
+
+@contextmanager
+def _locating(checker: Checker, locate: bool) -> Iterator[None]:
+    """Looking for the layer takes many builds, so most attempts go without."""
+    settings = checker.settings
+    checker.settings = replace(settings, locate=locate)
+    try:
+        yield
+    finally:
+        checker.settings = settings
