@@ -23,7 +23,7 @@ from parity.numerics.tasks import Tally
 from parity.sampling.draws import Draw
 from parity.targets.emulator import Emulator
 
-_FIRST_SAMPLES, _RANKED_SAMPLES = 2, 4
+_FIRST_SAMPLES = 4
 _SAMPLE_BYTES = 256 << 20
 _PRUNING_SECONDS = 90
 _LEAST_SCALE = 0.25
@@ -136,7 +136,7 @@ class Repair:
             return []
         self._checker.step(f"emulating {self.item.precision} node by node")
         # The first has failed last. Overflow differs from input to input, and int8's harm hardly.
-        most = 1 if search.build.quantised else _RANKED_SAMPLES
+        most = 1 if search.build.quantised else _FIRST_SAMPLES
         batches = [sample.comparator.feeds for sample in search.samples[:most]]
         ranked: dict[tuple[str, ...], Change] = {}
         for change in conversion.candidates(batches):

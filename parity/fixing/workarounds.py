@@ -13,6 +13,7 @@ from parity.checking.locating.bisection import fewest
 from parity.checking.locating.suspects import suspects
 from parity.fixing.attempts import Attempt, Attempts
 from parity.fixing.conversions import Change
+from parity.numerics.onnx.kinds import MOVEMENT
 from parity.numerics.onnx.network import node_name
 from parity.numerics.onnx.rewrites import BARRIERS, FORMS, Rewrite
 
@@ -93,11 +94,12 @@ class Workarounds:
             several += edit(rewrite, [node for node in free if node_name(node) not in taken])
         if several[1:]:
             yield several
-        names = [node_name(node) for node in nodes if (node_name(node), False) not in done]
+        computing = [node for node in nodes if node.op_type not in MOVEMENT]
+        names = [node_name(node) for node in computing if (node_name(node), False) not in done]
         if few and names and (conversion := self._attempts.conversion):
             kept = Change((*names,), conversion.action, reason)
             yield [kept]
-            if len(names) == len(self._live):  # then nothing of the precision was left
+            if len(nodes) == len(self._live):  # then nothing of the precision was left
                 yield from ([replace(kept, nodes=(name,))] for name in names)
         if few:
             yield from filter(None, (edit(rewrite, free) for rewrite in BARRIERS))

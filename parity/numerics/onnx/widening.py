@@ -11,7 +11,7 @@ from parity.arrays import Array, Tensors
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands
 from parity.numerics.onnx.kinds import DEQUANTISING, MOVEMENT, PRODUCTS, QUANTISERS, QUANTISING
 from parity.numerics.onnx.layerwise import relative_error
-from parity.numerics.onnx.network import Network, node_name, reads, subgraphs
+from parity.numerics.onnx.network import Network, is_data, node_name, reads, subgraphs
 
 _NARROW = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 
@@ -32,7 +32,10 @@ def wide_nodes(network: Network) -> list[str]:
         node_name(node)
         for node in network.nodes
         if network.is_live(node) and node.op_type not in MOVEMENT | {"Cast"}
-        if any(network.types.get(name) == TensorProto.FLOAT for name in reads(node))
+        if any(
+            network.types.get(name) == TensorProto.FLOAT and is_data(node, index)
+            for index, name in enumerate(node.input)
+        )
     ]
 
 
