@@ -164,7 +164,7 @@ def make_resnet(folder: Path) -> None:
     batches = photos(count=80).reshape(10, 8, 3, 224, 224)
     model = replace(vision.resnet50("microsoft/resnet-50"), samples={"pixels": batches})
     export(model, folder / "model.onnx")
-    _save_batches({"pixels": batches[:2]}, folder / "calibration")
+    np.savez_compressed(folder / "calibration.npz", pixels=np.concatenate(batches[:2]))
     _save_batches({"pixels": batches[2:]}, folder / "inputs")
 
 

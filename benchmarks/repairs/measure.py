@@ -65,7 +65,7 @@ class Task:
 @contextmanager
 def _opened(task: Task, *, repairing: bool = False) -> Iterator[tuple[Checker, Item]]:
     """Every form is compared with the float32 model."""
-    model, calibration = task.folder / "model.onnx", task.folder / "calibration"
+    model, calibration = task.folder / "model.onnx", task.folder / "calibration.npz"
     settings = Settings(Config().with_environments([task.environment]))
     options = {
         "inputs": task.folder / "inputs",
