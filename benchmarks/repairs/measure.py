@@ -97,7 +97,8 @@ def _described(result: Result) -> Row:
         "error": max((own.relative_l2 for own in measured.metrics.values()), default=None),
         "scores": [*map(str, measured.scores)],
         "message": result.message[:2000],
-        "runtime": result.runtime and f"{result.runtime.title} on {result.runtime.device or 'no GPU'}",
+        "runtime": result.runtime
+        and f"{result.runtime.title} on {result.runtime.device or 'no GPU'}",
         "latency": result.latency and result.latency.model_dump(),
     }
 

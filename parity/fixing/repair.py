@@ -10,6 +10,7 @@ from pathlib import Path
 
 from parity.arrays import digest
 from parity.case.item import Item
+from parity.case.samples import given_samples
 from parity.checking.checker import Checker
 from parity.checking.execution import Run, export_to_onnx, run_natively
 from parity.checking.locating.keeping import MARGINS, Sample, Search
@@ -88,7 +89,7 @@ class Repair:
         if (conversion := attempts.conversion) is None:
             return None
         search = Search(attempts.build, conversion.run, attempts.kept, self._checker.step)
-        search.tally = partial(Tally, case.metrics, case.folder)
+        search.tally = Tally(case.metrics, case.folder, partial(given_samples, case))
         search.by_block = bool(attempts.build.cuts)
         return search
 

@@ -45,8 +45,8 @@ class Search:
     samples: list[Sample] = field(default_factory=list)
     by_block: bool = False
     """Whether the outputs are held to the limits of a model whose blocks are judged too."""
-    tally: Callable[[], Tally] = lambda: Tally((), Path())
-    """Gives an empty tally of the task metrics."""
+    tally: Tally = field(default_factory=lambda: Tally((), Path()))
+    """Of the task metrics."""
 
     def __post_init__(self) -> None:
         self.emulations = 0
@@ -75,7 +75,7 @@ class Search:
 
     def _measured(self, keep: Collection[str], goal: float) -> tuple[float, bool]:
         """With whether that is final."""
-        tally, worst = self.tally(), 0.0
+        tally, worst = self.tally.anew(), 0.0
         for sample in [*self.samples]:
             comparator = sample.comparator
             try:
@@ -87,7 +87,7 @@ class Search:
                 self.samples.sort(key=lambda other: other is not sample)
                 return worst, False
             tally.add(comparator.inputs, got, sample.want)
-        return max([worst, *(score.used for score in tally.scores)]), True
+        return max([worst, *(score.used for score in tally.scores if score.samples)]), True
 
     def _judged(self, sample: Sample, got: Tensors) -> Comparison:
         comparator, want = sample.comparator, sample.want
