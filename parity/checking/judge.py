@@ -83,7 +83,8 @@ def judge_runs(
     network = Network(model) if isinstance(model, onnx.ModelProto) else Network.load(Path(model))
     _check_quantisers(network, asked)
     with under():
-        tally = Tally([*map(TaskMetric.model_validate, metrics)], Path())
+        stated = [*map(TaskMetric.model_validate, metrics)]
+    tally = Tally(stated, Path(), lambda: (_feeds(network, inputs) for inputs, _ in runs))
     name = network.model.graph.name if isinstance(model, onnx.ModelProto) else str(model)
     results: list[Result] = []
     for inputs, outputs in runs:

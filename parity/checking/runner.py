@@ -14,6 +14,7 @@ from parity.arrays import digest
 from parity.case.conditions import Situation
 from parity.case.item import Item
 from parity.case.known import KnownFault, shipped_faults
+from parity.case.samples import given_samples
 from parity.case.settings import Settings
 from parity.checking import recognising
 from parity.checking.build import OnnxBuild
@@ -112,7 +113,7 @@ class Runner:
         self._models: dict[str, SourceModel] = {}
         self._builds = self._route.builds
         self._latency: Latency | None = None
-        self._tally = Tally(item.case.metrics, item.case.folder)
+        self._tally = Tally(item.case.metrics, item.case.folder, lambda: given_samples(item.case))
 
     def run(self) -> dict[str, Any]:
         """Check draws until one fails. Returns the fields of the result."""

@@ -31,8 +31,8 @@ EnvOption = Annotated[Texts, option("ROLE=ENV", "A preset, interpreter path or p
 MetricOption = Annotated[
     Texts,
     option(
-        "[OUTPUT=]NAME[:LIMIT]",
-        "top1, top5, cosine, iou, l2 or FILE.py:FUNCTION.",
+        "[OUTPUT=]NAME[@LABELS][:LIMIT]",
+        "top1, top5, cosine, recall10, iou, matched, map, l2 or FILE.py:FUNCTION.",
         rich_help_panel="Comparing",
     ),
 ]
