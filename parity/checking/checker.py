@@ -135,6 +135,15 @@ class Checker:
         if self._pool.store:
             self._pool.store.close()
 
+    @contextmanager
+    def using(self, **changes: Any) -> Iterator[None]:
+        """Check with these settings changed, for a while."""
+        settings, self.settings = self.settings, replace(self.settings, **changes)
+        try:
+            yield
+        finally:
+            self.settings = settings
+
     def forget(self) -> None:
         """Free the latest model, and remove the exports that were made ``apart``."""
         self._sources.close()
