@@ -19,6 +19,11 @@ _CHECK_ONLY = """engine host_code calibrator min_nodes exclude max_batch locate 
 _WRITE = Annotated[Path, option("FILE", "Where to write the model.", rich_help_panel="Most used")]
 
 
+def check_options(**options: Any) -> SimpleNamespace:
+    """All options of ``check``, with its defaults for those that are not given."""
+    return SimpleNamespace(**{name: own.default for name, own in _OF_CHECK.items()} | options)
+
+
 def fix(write: Path, **options: Any) -> None:
     """Write an ONNX model that passes at a precision.
 
@@ -28,7 +33,7 @@ def fix(write: Path, **options: Any) -> None:
     from parity.cli.model_options import stated_case, stated_settings
     from parity.workflows.fix import fix_case
 
-    given = SimpleNamespace(**{name: own.default for name, own in _OF_CHECK.items()} | options)
+    given = check_options(**options)
     case, settings = stated_case(given)[0], stated_settings(given)
     with Progress() as shown, Checker(settings, progress=shown.tell, step=shown.step) as checker:
         fixed = fix_case(checker, case, str(given.model), write.expanduser())

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -109,7 +108,7 @@ class Attempts:
             builder=case.builder.model_copy(update={"keep_fp32": ()}),
             latency=True,
         )
-        with _locating(self._checker, locate):
+        with self._checker.using(locate=locate):  # which takes many builds
             result = self._checker.check(replace(self._item, case=case))
         self.made.append(Attempt(path, changes, result))
         return self.made[-1]
@@ -123,14 +122,3 @@ class Attempts:
             keep |= {node.name for node in network.nodes if node.name.startswith(parts)}
             conversion = conversion_of(self._unbuilt(self._graph(network)))
         return conversion.network(keep) if conversion else network.pruned()
-
-
-@contextmanager
-def _locating(checker: Checker, locate: bool) -> Iterator[None]:
-    """Looking for the layer takes many builds, so most attempts go without."""
-    settings = checker.settings
-    checker.settings = replace(settings, locate=locate)
-    try:
-        yield
-    finally:
-        checker.settings = settings

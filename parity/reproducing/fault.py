@@ -82,8 +82,6 @@ def fault_of(item: Item, result: Result) -> Fault:
 
 def _refusal(item: Item, result: Result) -> str | None:
     failure, cause = result.failure, result.cause
-    if item.case.model is not None:
-        return "it checks a saved model, and only a graph of ops can be written as a script"
     if item.target not in _TARGETS:
         return f"there are scripts for {' and '.join(_TARGETS)} only"
     if cause is None:
@@ -92,7 +90,12 @@ def _refusal(item: Item, result: Result) -> str | None:
         return f"no stage is to blame: {cause}"
     if cause.kind in ("other precision", "coverage"):
         return "a fallback has the right numbers, so a script would show nothing"
-    if cause.kind in ("block differs", "exposing hides", "destroyed"):
+    if item.case.model and result.stage == "convert":
+        return "the precision explains it, so there is no fault to report; try parity fix"
+    if item.case.model and result.stage in ("native", "export"):
+        return "of a saved model, only a fault of the target can be cut out"
+    alone = item.case.model and cause.kind == "block differs"  # which is then cut out
+    if cause.kind in ("block differs", "exposing hides", "destroyed") and not alone:
         return f"a script compares the outputs alone, and here {cause.words}"
     if cause.kind == "self-check":
         return f"a script runs its engine once, and here {cause.words}"

@@ -97,10 +97,13 @@ def _expected(scene: Scene) -> str:
     if stage == "export":
         return f"The export is a valid ONNX model, which computes what {framework} computes."
     origin = f"The ONNX model, which was exported from {framework},"
+    if scene.item.case.model:
+        origin = "The ONNX model"
     if stage == "build":
         return f"{origin} is accepted by {scene.project}."
     precision = scene.item.precision.upper()
-    return f"{origin} runs and gives the same result, up to the rounding of {precision}."
+    result = "its result on the CPU" if scene.item.case.model else "the same result"
+    return f"{origin} runs and gives {result}, up to the rounding of {precision}."
 
 
 def _observed(scene: Scene) -> list[str]:

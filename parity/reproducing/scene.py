@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import cached_property
 from pathlib import Path
 
+import onnx
+
 from parity.arrays import Tensors
 from parity.case.item import Item
 from parity.checking.build import OnnxBuild
@@ -12,7 +14,7 @@ from parity.checking.checker import Checker
 from parity.checking.execution import export_to_onnx, run_natively
 from parity.checking.pipeline import Route
 from parity.environments.pool import Environment
-from parity.registry import FRAMEWORKS
+from parity.registry import ORIGINS
 from parity.reproducing.fault import Fault
 from parity.sampling.draws import Draw
 from parity.sampling.planner import Planner
@@ -35,7 +37,7 @@ class Scene:
         target = checker.target(item.target, item)
         assert isinstance(target, OnnxRuntime | TensorRT)
         self.target = target
-        self.framework = FRAMEWORKS[item.framework]
+        self.framework = ORIGINS[item.framework]
         model = checker.source(item).model(self.planner, self.draw)
         self.run = Route(item, checker.settings, target, checker.pool, scratch).run(
             model, self.draw
@@ -81,9 +83,18 @@ class Scene:
         return self.target.spec.title + "-RTX" * (self.target.runtime.package == "tensorrt-rtx")
 
     @property
+    def _ops(self) -> list[str]:
+        if self.item.case.model is None:
+            return [step.op.op for step in self.graph.steps]
+        network = self.run.model.interpreter.network
+        live = [node.op_type for node in network.nodes if network.is_live(node)]
+        ops = [op if onnx.defs.has(op) else "a custom op" for op in live]
+        return [op for op in ops if op != "Cast"] or ops
+
+    @property
     def title(self) -> str:
         """One line, which holds none of the user's text."""
-        fault, kinds = self.fault, list(dict.fromkeys(step.op.op for step in self.graph.steps))
+        fault, kinds = self.fault, [*dict.fromkeys(self._ops)]
         ops = ", ".join(kinds) if len(kinds) <= _TITLE_OPS else f"a graph of {len(kinds)} ops"
         ops = ops if len(ops) <= 36 else f"a graph with {kinds[-1]}"
         if fault.mismatch:

@@ -28,8 +28,6 @@ class Attempt:
 
 def reproduce_case(checker: Checker, case: Case, name: str, folder: Path) -> Iterator[Attempt]:
     """Each reproducer goes into the subfolder that is named after its route."""
-    if case.model is not None:
-        raise InputError(f"{name} names a saved model; only a graph of ops has a reproducer")
     items = list(items_of(case.model_copy(update={"profiles": ()}), name, checker.settings))
     if not items:
         raise InputError(f"{name} has no item for this choice of framework, target and precision")

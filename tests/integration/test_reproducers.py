@@ -530,7 +530,7 @@ def test_what_no_script_can_show_is_refused(checker, tmp_path):
     fallback = {"verdict": "fallback", "cause": Cause(kind="other precision")}
     for own, result, cause in [
         (item, passed, "its verdict is pass"),
-        (saved, failed, "a saved model"),
+        (saved, blamed(passed, "export"), "of a saved model, only a fault of the target"),
         (replace(item, target="litert"), failed, "onnxruntime and tensorrt only"),
         (item, failed.model_copy(update=fallback), "a fallback"),
     ]:

@@ -17,13 +17,7 @@ _FEW_LAYERS = 8
 def find_fault(prober: Prober) -> Location:
     """Bisect the graph's prefixes, then shrink the first that fails."""
     depth = prober.depth
-
-    def prefix_fails(size: int) -> bool | None:
-        probe = prober.probe(range(size), static=False)
-        return bool(probe.mismatches) if probe else None
-
-    passing, failing = bisect(0, depth, prefix_fails)
-    prefix = prober.probe(range(failing), static=False)
+    passing, failing, prefix = _first_prefix(prober)
     if prefix is None or not prefix.mismatches:
         summary = "The mismatch was not located: " + (
             "no part of the graph that could be built differs."
@@ -72,6 +66,25 @@ def find_fault(prober: Prober) -> Location:
     )
     chart = measured(prober, (smallest.layers[-1], smallest.layers[-1] - 1))
     return Location(summary=summary, layer=layer, subgraph=subgraph, chart=chart, notes=(*notes,))
+
+
+def smallest_failing(prober: Prober, likely: Sequence[int]) -> Probe | None:
+    """The least that fails alone. If the ``likely`` layers do, no prefix is built."""
+    start = prober.probe(sorted(likely), static=True) if likely else None
+    if not (start and start.mismatches):
+        start = _first_prefix(prober)[2]
+    return _smallest(prober, start) if start and start.mismatches else None
+
+
+def _first_prefix(prober: Prober) -> tuple[int, int, Probe | None]:
+    """The sizes of the longest that passes and of the shortest that may fail, and the latter."""
+
+    def prefix_fails(size: int) -> bool | None:
+        probe = prober.probe(range(size), static=False)
+        return bool(probe.mismatches) if probe else None
+
+    passing, failing = bisect(0, prober.depth, prefix_fails)
+    return passing, failing, prober.probe(range(failing), static=False)
 
 
 def _smallest(prober: Prober, prefix: Probe) -> Probe:

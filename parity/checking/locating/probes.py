@@ -93,21 +93,31 @@ class Prober:
         self._probes[key] = None
         with self.attempt(f"probing {span} of {self.depth} (build {self.builds + 1})"):
             part = self.cutter.cut(layers, static=static, expose=expose)
-            got, expected, recipe = self.run(part, static=static)
-            row = self._comparator.tolerance(recipe.precision)
-            if row.noise is None:  # fixed limits that suit the outputs say nothing of inner tensors
-                row = tolerance(recipe.precision)
-            rules = {
-                self._comparator.names[name]: rule.model_copy(update={"top_1": ()})
-                for name, rule in self._comparator.rules.items()
-                if name in self._comparator.names
-            }
-            found = mismatches(got, expected, part.feeds, recipe.precision, row, rules, static)
-            self._probes[key] = Probe(tuple(layers), static, found)
+            self._probes[key] = Probe(tuple(layers), static, self.failures(part, static=static))
         return self._probes[key]
+
+    def failures(self, part: Part, *, static: bool) -> dict[str, str]:
+        """How each output of a part that differs in an engine does so."""
+        got, expected, recipe = self.run(part, static=static)
+        row = self._comparator.tolerance(recipe.precision)
+        if row.noise is None:  # fixed limits that suit the outputs say nothing of inner tensors
+            row = tolerance(recipe.precision)
+        rules = {
+            self._comparator.names[name]: rule.model_copy(update={"top_1": ()})
+            for name, rule in self._comparator.rules.items()
+            if name in self._comparator.names
+        }
+        return mismatches(got, expected, part.feeds, recipe.precision, row, rules, static)
 
     def run(self, part: Part, *, static: bool) -> tuple[Tensors, Interpreter, Recipe]:
         """A part's result in an engine, the graph that it should equal, and how it was built."""
+        with self.built(part.graph, self.recipe_for(part, static=static)) as build:
+            with stage("engine"):
+                got = build.engine.run(part.feeds)
+            return got, build.expected, build.recipe
+
+    def recipe_for(self, part: Part, *, static: bool) -> Recipe:
+        """How to build a part as it is built in the whole engine."""
         whole, network = self.build.recipe, part.graph.network
         names = {node_name(node) for node in network.nodes}
         keep = tuple(name for name in whole.builder.keep_fp32 if name in names)
@@ -128,10 +138,7 @@ class Prober:
             recipe = replace(recipe, precision=network.precision)
         elif whole.precision in QUANTISED and as_float:  # as these layers are in the whole engine
             recipe = replace(recipe, precision="fp32", calibrator=False)
-        with self.built(part.graph, recipe) as build:
-            with stage("engine"):
-                got = build.engine.run(part.feeds)
-            return got, build.expected, recipe
+        return recipe
 
     def _at_cut(self, part: Part, batch: Tensors, static: bool) -> Tensors:
         """A calibration batch as the part gets it, cut or repeated to fit if it is static."""

@@ -97,6 +97,8 @@ def _data(scene: Scene, build: OnnxBuild) -> list[str]:
     """``INPUTS`` and ``EXPECTED``, and ``check``."""
     run, precision = scene.run, scene.item.precision
     want, origin = run.native, "The framework's own result, before the export."
+    if scene.item.case.model:
+        origin = "The result of the graph on the CPU."
     if build.quantised and not scene.fault.loss:
         want = run.comparator.emulation(build.expected, precision).outputs
         origin = "The result of the quantised graph on the CPU."
