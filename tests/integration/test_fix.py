@@ -1,6 +1,7 @@
 """Repairing models. Without a GPU, TensorRT builds what is written and the emulator runs it."""
 
 import functools
+import re
 
 import numpy as np
 import onnx
@@ -12,6 +13,8 @@ import parity
 from parity.numerics.onnx.network import Network
 from parity.numerics.onnx.noise import Emulation
 from parity.numerics.onnx.typed import retype
+from parity.targets.base import Engine
+from parity.targets.latency import Latency
 
 NORM = """h = MatMul(x, u) square = Mul(h, h) mean = ReduceMean<axes=[1]>(square)
     length = Sqrt(mean) unit = Div(h, length) y = MatMul(unit, v)"""
@@ -91,12 +94,7 @@ def test_a_refusal_of_the_real_builder_is_worked_round(fix, check_model, tmp_pat
 
 
 def test_a_miscompiled_op_is_written_another_way(fix, monkeypatch):
-    def wrong(model):
-        for node in model.graph.node:
-            node.op_type = node.op_type.replace("ReduceLogSumExp", "ReduceMax")
-        return model
-
-    planting.in_engine(monkeypatch, wrong)
+    planting.in_engine(monkeypatch, swapping(ReduceLogSumExp="ReduceMax"))
     body = "s = Selu(x) y = ReduceLogSumExp<axes=[1]>(s)"
     fixed = fix(
         parsed(f"(float[4,8] x) => (float[4,1] y) {{ {body} }}", 17), precision="fp32", target="ort"
@@ -120,3 +118,85 @@ def test_a_metric_can_fail_a_check(check_model, tmp_path, limit, failed):
     assert result.failed == failed
     assert ("l2 of 'y'" in result.message) == failed
     assert [score.metric for score in (*result.predictions, result)[0].scores] == ["top1", "l2"]
+
+
+def swapping(**ops):
+    def wrong(model):
+        for node in model.graph.node:
+            node.op_type = ops.get(node.op_type, node.op_type)
+        return model
+
+    return wrong
+
+
+def test_two_faults_are_worked_round_at_once(fix, monkeypatch):
+    planting.in_engine(monkeypatch, swapping(ReduceLogSumExp="ReduceMax", LogSoftmax="Softmax"))
+    body = "s = Selu(x) t = LogSoftmax<axis=0>(s) y = ReduceLogSumExp<axes=[1]>(t)"
+    model = parsed(f"(float[4,8] x) => (float[4,1] y) {{ {body} }}", 17)
+    fixed = fix(model, precision="fp32", target="ort")
+    assert (fixed.confirmed, changed(fixed)) == (True, {"t", "y"})
+
+
+@pytest.mark.parametrize("barrier", ["Where", "further output"])
+def test_a_wrong_fusion_gets_one_barrier(fix, monkeypatch, barrier):
+    def fused(model):
+        """The Abs is lost in the Sin before it, unless the barrier parts them."""
+        (sin,) = (node.output[0] for node in model.graph.node if node.op_type == "Sin")
+        readers = {node.op_type for node in model.graph.node if sin in node.input}
+        parted = "Where" in readers if barrier == "Where" else "Cast" in readers
+        return model if parted else swapping(Abs="Identity")(model)
+
+    planting.in_engine(monkeypatch, fused)
+    text = "(float[4,8] x) => (float[4,8] y) { a = Neg(x) b = Sin(a) c = Abs(b) y = Exp(c) }"
+    fixed = fix(parsed(text, 17), precision="fp32", target="ort")
+    assert (fixed.confirmed, changed(fixed)) == (True, {"b"})
+    assert barrier in fixed.changes[0].action
+    assert len(Network.load(fixed.path).outputs) == 1 + (barrier != "Where")
+
+
+@pytest.mark.parametrize(("large", "words"), [(1, "3 of them new"), (4, "all used by the search")])
+def test_inputs_that_an_earlier_attempt_saw_are_not_new(fix, monkeypatch, large, words):
+    def saturating(model):
+        found = any(node.op_type == "ReduceLogSumExp" for node in model.graph.node)
+        least = onnx.helper.make_node("Min", ["before", "most"], ["after"])
+        return planting.append(model, least, most=np.float32(88)) if found else model
+
+    planting.in_engine(monkeypatch, saturating)
+    x = normal(5, 8)
+    x[large] += 100
+    text = "(float[1,8] x) => (float[1,1] y) { y = ReduceLogSumExp<axes=[1]>(x) }"
+    fixed = fix(parsed(text, 17), precision="fp32", target="ort", inputs=x)
+    assert f"It passes on 5 inputs, {words}" in fixed.text
+
+
+def test_the_written_model_and_the_given_one_are_timed(fix, monkeypatch):
+    def timed(engine, feeds):
+        return Latency.of([next(times)] * 3, shared=False)
+
+    times = iter([1.5, 4.0])
+    monkeypatch.setattr(Engine, "latency", timed)  # ONNX Runtime has no CUDA events
+    fixed = fix(overflowing(), precision="fp32", target="ort")
+    assert (fixed.result.latency.median, fixed.given_latency.median) == (1.5, 4)
+    assert re.search(
+        r"written model takes 1.5 ms.*\n.*given model takes 4 ms.* at fp32", fixed.text
+    )
+
+
+def test_a_repair_keeps_the_accuracy_against_labels(fix, check_model, tmp_path):
+    """The two classes differ only by a part of the input that int8 rounds away."""
+    body = "a = MatMul(x, same) b = MatMul(x, u) y = Add(a, b)"
+    weights = {"same": np.float32([[1, 1], [0, 0]]), "u": np.float32([[0, 0], [1, -1]])}
+    model = parsed(f"(float[4,2] x) => (float[4,2] y) {{ {body} }}", 19, **weights)
+    x = normal(32, 2, scale=0.001) + np.float32([2, 0])
+    labels = (x[:, 1] < 0).astype(int)
+    labels[:8] ^= 1
+    np.save(tmp_path / "labels.npy", labels)
+    options = {"inputs": x, "precision": "int8", "metrics": f"top1@{tmp_path}/labels.npy:0.99"}
+    np.savez(tmp_path / "other.npz", x=x[::-1] * 1.01)
+    options["calibration"] = {"data": str(tmp_path / "other.npz")}
+    fixed = fix(model, **options)
+    (score,) = (*fixed.result.predictions, fixed.result)[0].scores
+    assert (changed(fixed), score.value, score.native, score.samples) == ({"b"}, 0.75, 0.75, 32)
+    (given,) = check_model(tmp_path / "m.onnx", target="tensorrt", **options).results
+    assert given.failed
+    assert "and natively 0.75" in given.message

@@ -171,3 +171,14 @@ def test_labels_follow_their_samples_through_any_batching(tmp_path):
         feeds = case.resolve({"N": 4 - size}).feeds(seed)
         tally.add(feeds, feeds, feeds)
     assert (tally.scores[0].value, tally.scores[0].samples) == (6 / 7, 7)
+
+
+def test_judge_takes_labels(tmp_path):
+    model = parsed("(float[2,2] x) => (float[2,2] y) { y = Exp(x) }")
+    x = np.float32([[1, 1.0001], [2, 1]])
+    (tmp_path / "labels.txt").write_text("1\n0\n")
+    metrics = [f"top1@{tmp_path}/labels.txt:0.9"]
+    found = parity.judge(
+        model, {"x": x}, {"y": np.exp(x).astype("f2")}, precision="fp16", metrics=metrics
+    )
+    assert (found.failed, found.scores[0].value, found.scores[0].native) == (True, 0.5, 1)
