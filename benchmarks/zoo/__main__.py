@@ -65,6 +65,7 @@ def measure_all(
     wholes = [Task(models / n, target, (*(env or ()),), p) for n in chosen for p in precisions]
     rows = read_rows([out] * out.exists())
     tasks = [task for whole in wholes for task in _tasks(whole, inputs, faults, rows)]
+    tasks.sort(key=lambda task: not task.inputs)  # those lose the most if they are cut short
     with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
         running = [pool.submit(measure, task, out, time.time() + seconds) for task in tasks]
     score([out])

@@ -82,7 +82,7 @@ def _move_paths(data: dict[str, Any], old: Path, new: Path) -> None:
     if not data.get("weights", {}).get("huggingface"):
         places.append((data.get("weights", {}), "file"))
     places += [(own, "file") for node in _nodes(data) for own in node.get("weights", {}).values()]
-    for entry in data["inputs"].values():
+    for entry in data.get("inputs", {}).values():
         places += [(entry, "file"), (entry.get("image") or {}, "path")]
     for holder, key in places:
         if own := holder.get(key):
