@@ -30,6 +30,8 @@ from parity.targets.builder import Builder
 from parity.targets.coverage import Coverage
 from parity.targets.latency import Latency
 
+_WIDE = (onnx.TensorProto.INT64, onnx.TensorProto.DOUBLE)
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -299,7 +301,7 @@ class OnnxBuild(Build):
             shape_values=recipe.shape_values,
             kept=network.layers_of(recipe.builder.keep_fp32),
             typed=self.as_it_is,
-            wide=[n for n in network.outputs if network.types.get(n) == onnx.TensorProto.INT64],
+            wide=[n for n in network.outputs if network.types.get(n) in _WIDE],
         )
 
     def _make(self) -> Engine:

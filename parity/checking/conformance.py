@@ -14,7 +14,7 @@ from parity.checking.build import OnnxBuild, Recipe
 from parity.checking.comparator import Comparator
 from parity.checking.execution import Pipeline, Run, build_engine, emulate, run_engine, run_natively
 from parity.checking.verdict import verdict
-from parity.errors import EmulationError, UnavailableError, UnsupportedError
+from parity.errors import EmulationError, UnsupportedError
 from parity.models.given import GivenModel
 from parity.models.node_tests import NodeTest
 from parity.numerics.onnx.interpreter import Interpreter
@@ -91,6 +91,11 @@ def _attempt(test: NodeTest, network: Network, target: Target, folder: Path) -> 
     folder.mkdir(parents=True, exist_ok=True)
     network.save(path := folder / "model.onnx")
     try:
+        if target.spec.tensorrt:
+            target.check(network.precision, calibrator=False)
+    except UnsupportedError as error:
+        return Outcome("unsupported", notes=(str(error),))
+    try:
         graph = Interpreter(network)
         recipe = Recipe(
             _precision(network, target), profile, shape_values=shape_values(network, feeds)
@@ -104,12 +109,7 @@ def _attempt(test: NodeTest, network: Network, target: Target, folder: Path) -> 
     overrides = ({recipe.precision: test.tolerance},) if test.tolerance else ()
     comparator = Comparator(feeds, {name: name for name in wanted}, overrides)
     with closing(build):
-        try:
-            return _outcome(
-                Run(Pipeline(model, steps, lambda: build), Draw({}), comparator).execute()
-            )
-        except UnavailableError as error:
-            return Outcome("skipped", notes=(str(error),))
+        return _outcome(Run(Pipeline(model, steps, lambda: build), Draw({}), comparator).execute())
 
 
 def _outcome(run: Run) -> Outcome:

@@ -167,7 +167,7 @@ class Route:
         if PRECISIONS[precision].onnx_type and target.needs_types(precision):
             raise UnsupportedError(f"a graph with plugins cannot be rewritten in {precision}")
         profile = export.profile(recipe.profile)
-        wide = [export.outputs[name] for name in model.loaded.int64_outputs]
+        wide = [export.outputs[name] for name in model.loaded.wide_outputs]
         request = Request(
             export.path, folder, precision, profile, builder=recipe.builder, wide=wide
         )

@@ -19,6 +19,7 @@ from parity.cli.options import (
 from parity.cli.progress import Progress
 
 _FEW = 20  # tests, for which each refusal is shown too
+_SECONDS_EACH = 120.0  # a test is one node, and TensorRT-RTX hangs on one of them
 
 
 def conformance(
@@ -45,6 +46,8 @@ def conformance(
     discard(json)
     discard(markdown)
     stated = load_config(config).with_environments(env or ())
+    if "timeout" not in stated.model_fields_set:
+        stated = stated.model_copy(update={"timeout": _SECONDS_EACH})
     settings = Settings(stated, cache=False, keep=keep and keep.absolute())
     with Progress() as shown:
         shown.step("making ONNX's tests")

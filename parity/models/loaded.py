@@ -49,8 +49,8 @@ class Loaded:
     """The file that ``graph`` was read from."""
     inputs: Mapping[str, Declared]
     outputs: Sequence[str]
-    int64_outputs: Sequence[str] = ()
-    """As seen in the latest run."""
+    wide_outputs: Sequence[str] = ()
+    """Those with 64 bits, as seen in the latest run."""
     examples: Sequence[Tensors] = ()
     """The inputs that came with a module."""
 
@@ -121,7 +121,9 @@ class Loaded:
         for name in self.outputs:
             if not isinstance(results[name], np.ndarray) or results[name].dtype.kind not in "biuf":
                 raise InputError(f"the output {name!r} is not a tensor of numbers; see --output")
-        self.int64_outputs = [name for name in self.outputs if results[name].dtype == "int64"]
+        self.wide_outputs = [
+            name for name in self.outputs if results[name].dtype.name in ("int64", "float64")
+        ]
         return {name: results[name] for name in self.outputs}
 
     def close(self) -> None:

@@ -86,7 +86,7 @@ class ShippedEngine:
         )
         taken = {ours: self._tensors["inputs"][theirs]["dtype"] for ours, theirs in inputs.items()}
         dtypes = {name: dtype for name, dtype in taken.items() if "float" in dtype}
-        wide = [outputs[name] for name in loaded.int64_outputs]
+        wide = [outputs[name] for name in loaded.wide_outputs]
         engine = self._target.load(self.path, folder, builder, wide)
         return Renamed(engine, Export(self.path, inputs, outputs, dtypes=dtypes))
 

@@ -65,7 +65,7 @@ class Request:
     anew: bool = False
     """Whether an engine from an earlier build will not do."""
     wide: Sequence[str] = ()
-    """The int64 outputs, which TensorRT before 10 gives as int32."""
+    """The outputs with 64 bits. TensorRT gives float64 in 32, and before 10 int64 too."""
     dtypes: Mapping[str, str] = field(default_factory=dict)
     """Of the inputs of a framework's own model."""
     shape_values: Mapping[str, list[int]] = field(default_factory=dict)

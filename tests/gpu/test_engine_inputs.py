@@ -22,6 +22,10 @@ MODELS = {
         [{"x": normal(2, 12), "to": np.int32(to)} for to in ([4, 6], [3, 8])],
     ),
     "bf16": ("(bfloat16[2,8] x) => (bfloat16[2,8] y) { y = Mul(x, x) }", None),
+    "float64": (
+        "(double[4,32] x, double[32,8] w) => (double[4,8] y) { p = MatMul(x, w) y = Exp(p) }",
+        [{"x": normal(4, 32, scale=0.2).astype("f8"), "w": normal(32, 8).astype("f8")}],
+    ),
     "count from the data": (
         "(float[4,6] x) => (int64[2,?] y) { r = Relu(x) y = NonZero(r) }",
         None,
@@ -38,6 +42,8 @@ def test_the_engine_is_right(check_model, tmp_path, text, inputs):
     )
     if all(result.verdict == "unsupported" for result in checked.results):
         pytest.skip(checked.results[0].message)
+    if "NonZero plugin" in checked.results[0].message:
+        pytest.skip("TensorRT-RTX has no NonZero")
     assert checked.status == 0, [result.message for result in checked.results]
 
 
@@ -45,5 +51,8 @@ def test_the_engine_is_right(check_model, tmp_path, text, inputs):
 def test_a_model_from_model_optimizer_is_right(check_model, name):
     path = Path(__file__).parents[1] / f"support/data/modelopt/{name}.onnx"
     checked = check_model(path, target="tensorrt")
-    assert all(result.examples for result in checked.results)
-    assert {result.verdict for result in checked.results} <= {"pass", "fallback"}
+    (result,) = checked.results
+    if result.runtime.version.startswith("8."):
+        pytest.skip("TensorRT 8 has no opset 20")
+    assert result.examples, result.message
+    assert result.verdict in ("pass", "fallback"), result.message

@@ -222,7 +222,13 @@ class Network:
     @cached_property
     def arithmetic(self) -> frozenset[str]:
         """The kinds of op that compute on floating-point data."""
-        floats = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16, 0)
+        floats = (
+            TensorProto.FLOAT,
+            TensorProto.FLOAT16,
+            TensorProto.BFLOAT16,
+            TensorProto.DOUBLE,
+            0,
+        )
         return frozenset(
             node.op_type
             for node in self.nodes

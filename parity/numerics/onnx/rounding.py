@@ -21,8 +21,9 @@ from onnx import NodeProto
 
 from parity.arrays import Array
 from parity.formats import FP32, Format
-from parity.numerics.metrics import rms
+from parity.numerics.metrics import finite_peak, rms
 from parity.numerics.onnx import nested
+from parity.numerics.onnx.evaluator import evaluate
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
 from parity.numerics.onnx.kinds import MOVEMENT, PRODUCTS, QUANTISING, RECURRENT
 from parity.numerics.onnx.network import attribute, is_data, reads, subgraphs
@@ -32,6 +33,11 @@ from parity.precisions import PrecisionSpec
 _PRODUCTS = PRODUCTS | {"Einsum"}
 _APPROXIMATED = frozenset({"Erf", "Exp", "Gelu", "Mish", "Sigmoid", "Softplus", "Tanh"})
 _SUMS = frozenset({"AveragePool", "GlobalAveragePool", "ReduceMean", "ReduceSum"})
+_BY_CHANNEL = frozenset({"GroupNormalization", "InstanceNormalization"})
+_SUMMING = (_SUMS - {"AveragePool"}) | _BY_CHANNEL | {"LayerNormalization", "LogSoftmax", "Softmax"}
+_SUMMING |= {"LpNormalization", "ReduceL1", "ReduceL2", "ReduceLogSumExp", "ReduceSumSquare"}
+_LONG = 1000  # terms
+_FURTHEST = 1e-3  # beyond this share of the peak, two evaluators differ by more than rounding
 _ON_THE_GRID = (MOVEMENT - {"Cast"}) | {"Abs", "Max", "MaxPool", "Min", "Neg", "Relu", "Where"}
 """The ops whose results are rounded if their operands are."""
 _SCORES = {"TopK": 0, "NonMaxSuppression": 1}  # the operand by which they choose
@@ -64,6 +70,8 @@ class RoundedRun:
             return compute([self._nudged(operands[0]), *operands[1:]])
         if not self._network.is_live(node):
             return compute(operands)
+        if any(map(_is_double, operands)) and not subgraphs(node):
+            return self._in_float32(node, operands, compute)
         if node.op_type == "Gather" and not self._rounded_already(node.input[0]):
             return [self.stored(compute(operands)[0])]  # the same, without rounding a whole table
         data = {name for index, name in enumerate(node.input) if is_data(node, index)}
@@ -87,6 +95,8 @@ class RoundedRun:
             jittered = operands[scores] * (1 + 2 * self._arithmetic.storage.noise * jitter)
             operands[scores] = jittered.astype(np.float32)
         results = compute(operands)
+        if not self._arithmetic.narrow and _is_long_sum(node, operands, results):
+            results[0] = self._exactly(node, operands, results[0])
         if self._sums_matter(node) and is_float(results[0]) and results[0].size:
             error = self._summing_error(node, operands, results[0], compute)
             results[0] = np.add(results[0], error, out=error)
@@ -104,6 +114,32 @@ class RoundedRun:
         if node.op_type in _ON_THE_GRID:
             return results
         return [self.stored(value) for value in results]
+
+    def _in_float32(self, node: NodeProto, operands: Operands, compute: Compute) -> Operands:
+        """A node of float64, which TensorRT does not have."""
+        doubles = {"operands": [*map(_is_double, operands)]}
+
+        def in_its_types(values: Operands) -> Operands:
+            results = compute(_cast(values, doubles["operands"], np.float64))
+            doubles["results"] = [*map(_is_double, results)]
+            return _cast(results, doubles["results"], np.float32)
+
+        results = self(node, _cast(operands, doubles["operands"], np.float32), in_its_types)
+        return _cast(
+            results, doubles.get("results", doubles["operands"][:1] * len(results)), np.float64
+        )
+
+    def _exactly(self, node: NodeProto, operands: Operands, result: Array) -> Array:
+        """The result in float64, so that ONNX Runtime's own error counts as noise.
+
+        A long sum of values that are alike, or of small ones to a large one, errs to one side.
+        """
+        wide = _cast(operands, [*map(is_float, operands)], np.float64)
+        found = evaluate(node, self._network.model, dict(zip(reads(node), wide, strict=True)))
+        if not found or np.shape(found[0]) != result.shape:
+            return result
+        near = np.abs(found[0] - result) <= _FURTHEST * finite_peak(result)
+        return np.where(near, found[0], result).astype(np.float32)
 
     def _rounded_already(self, name: str) -> bool:
         return name in self._network.live and name not in self._network.inputs
@@ -200,6 +236,23 @@ class RoundedRun:
         if not np.isfinite(error.max()):
             error[~np.isfinite(error)] = 0
         return self._random.times(error)
+
+
+def _is_double(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype == np.float64
+
+
+def _cast(values: Operands, which: list[bool], dtype: type) -> Operands:
+    return [v.astype(dtype) if own else v for v, own in zip(values, which, strict=True)]
+
+
+def _is_long_sum(node: NodeProto, operands: Operands, results: Operands) -> bool:
+    if node.op_type not in _SUMMING or not (is_float(results[0]) and results[0].size):
+        return False
+    shape = operands[0].shape
+    within = math.prod(shape[2:]) if node.op_type in _BY_CHANNEL else max(shape, default=1)
+    terms = within if results[0].shape == shape else operands[0].size / results[0].size
+    return bool(terms >= _LONG)
 
 
 def _swing(node: NodeProto, operands: Operands, compute: Compute) -> Array | None:

@@ -88,7 +88,7 @@ def _runs(request: Request, rtx: bool) -> Iterator[str]:
             yield f'print("With the {"specialised" if specialise else "general"} kernels")'
         yield 'with step("run the engine"):'
         yield f"    results = Executor(plan, {specialise=}).run(INPUTS)"
-        if request.wide and not rtx:
+        if request.wide:
             yield f"results = widened(results, {literal(list(request.wide))})"
         yield "check(results, EXPECTED)"
 

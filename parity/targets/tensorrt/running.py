@@ -26,6 +26,7 @@ _DTYPES = {
     "BOOL": "bool",
     **BITS,
 }
+_DOUBLE = ("float64", "float32")
 _NARROW = {"BF16": "bfloat16", "FP8": "float8_e4m3fn"}
 
 # Outputs are filled before each run, so that what a kernel leaves unwritten cannot pass for an
@@ -141,7 +142,9 @@ class Executor:
         """Compute the outputs."""
         for name in self._inputs:
             # The parser puts __ before the name of an input that is also an output.
-            value = self._as_input(name, feeds[name if name in feeds else name.removeprefix("__")])
+            if (own := name if name in feeds else name.removeprefix("__")) not in feeds:
+                raise ParityError(f"the engine has an input {name!r}, which the model lacks")
+            value = self._as_input(name, feeds[own])
             accepted = self._context.set_input_shape(name, value.shape)
             require(accepted, f"the engine refuses shape {list(value.shape)} for {name!r}")
             if name in self._on_host:
@@ -190,19 +193,23 @@ class Executor:
         return np.dtype(_DTYPES[kind])
 
     def _as_input(self, name: str, value: Array) -> Array:
-        """Releases before 10 read int64 as int32; any other change of type is a fault."""
+        """TensorRT reads float64 as float32, and before 10 int64 as int32, but no other type."""
         dtype = self._dtype(name)
         if self._kind(name) in BITS:
             return to_bits(value, dtype)
         narrowed = value.astype(dtype, copy=False)
-        if value.dtype != dtype and (value.dtype != np.int64 or (narrowed != value).any()):
+        fits = value.dtype == np.int64 and (narrowed == value).all()
+        if not (value.dtype == dtype or fits or (value.dtype.name, dtype.name) == _DOUBLE):
             raise ParityError(f"the engine takes {name!r} as {dtype}, but it is {value.dtype}")
         return narrowed
 
 
 def widened(outputs: Tensors, wide: list[str]) -> Tensors:
-    """Releases before 10 give int64 outputs, which ``wide`` names, as int32."""
-    narrowed = wide if not RTX and trt.__version__.startswith(("8.", "9.")) else []
+    """The outputs that ``wide`` names in their 64 bits, where this TensorRT has to give 32."""
+    types = {"float32": "float64"}
+    if not RTX and trt.__version__.startswith(("8.", "9.")):
+        types["int32"] = "int64"
+    narrowed = (name for name in wide if name in outputs and outputs[name].dtype.name in types)
     return outputs | {
-        n: outputs[n].astype("int64") for n in narrowed if outputs[n].dtype == "int32"
+        name: outputs[name].astype(types[outputs[name].dtype.name]) for name in narrowed
     }

@@ -104,7 +104,7 @@ class Engine:
         return True
 
     def run(self, feeds: Tensors, wide: list[str], general: bool) -> Tensors:
-        """Compute the outputs, of which those that are ``wide`` are int64."""
+        """Compute the outputs, of which those that are ``wide`` have 64 bits."""
         LOGGER.errors.clear()
         executor = self._executor
         if general:
