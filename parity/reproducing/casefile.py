@@ -15,6 +15,7 @@ from parity.case.settings import Config
 from parity.documents.model import located
 from parity.documents.yaml import is_text
 from parity.graph.schema import Node
+from parity.numerics.tasks.metric import FUNCTION
 from parity.results.result import Failure
 from parity.sampling.draws import Draw, fixed_draws
 
@@ -82,11 +83,15 @@ def _move_paths(data: dict[str, Any], old: Path, new: Path) -> None:
     if not data.get("weights", {}).get("huggingface"):
         places.append((data.get("weights", {}), "file"))
     places += [(own, "file") for node in _nodes(data) for own in node.get("weights", {}).values()]
+    for metric in data.get("metrics", ()):
+        places.append((metric, "labels"))
+        if own := FUNCTION.fullmatch(metric["name"]):
+            metric["name"] = f"{moved(own[1])}:{own[2]}"
     for entry in data.get("inputs", {}).values():
         places += [(entry, "file"), (entry.get("image") or {}, "path")]
     for holder, key in places:
-        if own := holder.get(key):
-            holder[key] = moved(own) if isinstance(own, str) else [*map(moved, own)]
+        if given := holder.get(key):
+            holder[key] = moved(given) if isinstance(given, str) else [*map(moved, given)]
 
 
 class _Dumper(yaml.SafeDumper):  # type: ignore[misc]

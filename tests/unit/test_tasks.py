@@ -9,6 +9,7 @@ from onnx_graphs import parsed
 import parity
 from parity.case.samples import given_samples
 from parity.numerics.tasks import Tally, TaskMetric
+from parity.reproducing import case_text
 
 WANT = np.float32([[3, 2, 1], [1, 2, 3], [0, 4, 0], [1, 1, 0]])
 GOT = np.float32([[3, 2, 1], [1, 3, 2], [np.nan, np.nan, np.nan], [1, 1, 0]])
@@ -182,3 +183,10 @@ def test_judge_takes_labels(tmp_path):
         model, {"x": x}, {"y": np.exp(x).astype("f2")}, precision="fp16", metrics=metrics
     )
     assert (found.failed, found.scores[0].value, found.scores[0].native) == (True, 0.5, 1)
+
+
+def test_a_case_that_is_written_elsewhere_finds_its_files(tmp_path):
+    stated = {"model": "m.onnx", "metrics": ["my.py:first@labels.txt:0.5"], "folder": tmp_path}
+    text = case_text(parity.Case.model_validate(stated), tmp_path / "cases")
+    assert "../my.py:first" in text
+    assert "../labels.txt" in text
