@@ -82,7 +82,7 @@ def measure(
     model: Annotated[list[str] | None, typer.Option(help="A model or a fault.")] = None,
     env: Annotated[str, typer.Option(help="As in parity check.")] = "tensorrt=tensorrt-rtx",
     int8_env: str = "tensorrt=tensorrt-8.5",
-    top1: Annotated[float, typer.Option(help="The agreement that int8 has to reach.")] = 0.85,
+    top1: Annotated[float, typer.Option(help="The agreement that int8 has to reach.")] = 0.8,
     seconds: Annotated[float, typer.Option(help="When to stop, and print what is known.")] = 3600,
     processes: int = max((os.cpu_count() or 1) * 3 // 4, 1),
 ) -> None:

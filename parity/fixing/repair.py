@@ -28,6 +28,8 @@ _FIRST_SAMPLES = 4
 _SAMPLE_BYTES = 256 << 20
 _PRUNING_SECONDS = 90
 _LEAST_SCALE = 0.25
+_METRIC_MARGINS = (0.7, *MARGINS[:2])
+"""A choice flatters the samples that it was made on. After a miss, the search has them all."""
 
 
 class Repair:
@@ -69,7 +71,7 @@ class Repair:
         half = self._draws[::2][: max(len(self._draws) // 2, 1)]
         self._learn(half if self.item.case.metrics else half[:_FIRST_SAMPLES])
         attempt, scale = None, 1.0
-        for margin in MARGINS:
+        for margin in _METRIC_MARGINS if self.item.case.metrics else MARGINS:
             if (changes := self._changes(margin * scale)) is None:
                 break
             earlier = len(self._attempts.made)
