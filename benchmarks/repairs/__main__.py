@@ -97,8 +97,9 @@ def measure(
         each = (_tasks(n, models.absolute(), common, top1, int8_env) for n in part or PARTS)
         tasks = [task for own in each for task in own if not model or task.folder.name in model]
         _in_processes(checked, tasks, out, processes, end - _TIMING_SHARE * seconds)
-        tasks += [replace(task, form="widest") for task in tasks if task.part == "int8"]
         ready = [task for task in tasks if task.part != "faults" and task.file.exists()]
+        ready += [replace(task, form="widest") for task in ready if task.part == "int8"]
+        ready.sort(key=lambda task: task.part == "int8")  # whose builder may take the GPU
         _in_processes(timed, ready, out, max(processes // 2, 1), end)
     tables(out)
 

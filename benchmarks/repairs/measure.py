@@ -146,6 +146,8 @@ def run(step: Callable[[Task], Row], task: Task, out: Path) -> None:
     started = time.monotonic()
     try:
         row = step(task)
+    except KeyboardInterrupt:  # time ran out, which is on record
+        return
     except Exception as error:
         row = {f"{step.__name__} failed": f"{type(error).__name__}: {error}"[:2000]}
     task.record(out, row | {f"{step.__name__} in": round(time.monotonic() - started, 1)})

@@ -23,7 +23,9 @@ def _verdict(row: Row) -> str:
 
 
 def _form(row: Row) -> str:
-    return str({"autocast": "AutoCast", "parity": "parity"}.get(row["form"], row.get("precision")))
+    return str(
+        {"autocast": "AutoCast", "parity": "parity"}.get(row["form"], row.get("precision", ""))
+    )
 
 
 def _error(row: Row) -> str | None:
@@ -50,7 +52,9 @@ def tables(out: Path) -> None:
     """Print the tables of a run, which may have been cut short."""
     merged: dict[tuple[str, str, str], Row] = {}
     for line in map(json.loads, out.read_text().splitlines()):
-        merged.setdefault((line["part"], line["model"], line["form"]), {}).update(line)
+        key = line["part"], line["model"], line["form"]
+        again = "checked in" in line or "checked failed" in line  # by a later run
+        merged[key] = line if again else merged.get(key, {}) | line
     rows = sorted(merged.values(), key=lambda row: (row["model"], FORMS.index(row["form"])))
     models, faults, int8 = (
         [row for row in rows if row["part"] == part] for part in ("models", "faults", "int8")
