@@ -94,7 +94,7 @@ def _described(result: Result) -> Row:
         "verdict": f"{verdict}, {'?' if result.predictions[0].problem else 'pass'} in emulation"
         if predicted
         else verdict,
-        "error": max((own.relative_l2 for own in measured.metrics.values()), default=None),
+        "error": max((m.loss or m.relative_l2 for m in measured.metrics.values()), default=None),
         "scores": [*map(str, measured.scores)],
         "message": result.message[:2000],
         "runtime": result.runtime

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+
+from onnx import NodeProto
 
 from parity.case.item import Item
 from parity.checking.build import OnnxBuild
 from parity.checking.checker import Checker
 from parity.checking.execution import Run
-from parity.errors import InputError
+from parity.errors import InputError, ParityError
 from parity.fixing.conversions import Change, Conversion, conversion_of
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.network import Network
 from parity.numerics.onnx.rewrites import rewritten
 from parity.numerics.onnx.widening import wide_nodes, widened
 from parity.precisions import PRECISIONS
+from parity.reproducing.fault import fault_of
+from parity.reproducing.parts import failing_layers
+from parity.reproducing.scene import Scene
 from parity.results.result import Result
 
 
@@ -25,6 +32,7 @@ from parity.results.result import Result
 class Attempt:
     """A changed graph, and what a check made of it."""
 
+    item: Item
     path: Path
     changes: Sequence[Change]
     result: Result
@@ -53,8 +61,9 @@ class Attempt:
     @property
     def inputs(self) -> int:
         """How many of the inputs the check looked at, from the first on."""
-        predicted = (own.examples for own in self.result.predictions)
-        return max(self.result.examples, *predicted, 0)
+        result = self.result
+        crashed = result.verdict == "error" and result.stage == "engine"
+        return max([result.examples + crashed, *(own.examples for own in result.predictions)])
 
 
 class Attempts:
@@ -93,9 +102,9 @@ class Attempts:
             self._checker.step("calibrating")
         return conversion_of(self.build)
 
-    def check(self, changes: Sequence[Change], *, locate: bool = False) -> Attempt | None:
+    def check(self, changes: Sequence[Change]) -> Attempt | None:
         """None if nothing of the precision would be left."""
-        if not locate and (same := [own for own in self.made if own.changes == changes]):
+        if same := [own for own in self.made if own.changes == changes]:
             return same[-1]
         network, case = self._changed(changes), self._item.case
         if self.conversion and network.precision != self._item.precision:
@@ -108,10 +117,19 @@ class Attempts:
             builder=case.builder.model_copy(update={"keep_fp32": ()}),
             latency=True,
         )
-        with self._checker.using(locate=locate):  # which takes many builds
-            result = self._checker.check(replace(self._item, case=case))
-        self.made.append(Attempt(path, changes, result))
+        item = replace(self._item, case=case)
+        with self._checker.using(locate=False):  # which takes many builds
+            self.made.append(Attempt(item, path, changes, self._checker.check(item)))
         return self.made[-1]
+
+    def located(self, failed: Attempt) -> list[NodeProto]:
+        """The fewest nodes of its graph that are wrong or refused alone. There may be none."""
+        with suppress(ParityError), tempfile.TemporaryDirectory(dir=self._folder) as folder:
+            fault = fault_of(failed.item, failed.result)
+            scene = Scene(self._checker, failed.item, fault, Path(folder))
+            prober, probe = failing_layers(scene, failed.result)
+            return [prober.cutter.layers[index] for index in probe.layers]
+        return []
 
     def _changed(self, changes: Sequence[Change]) -> Network:
         conversion, network = self.conversion, self.source.network

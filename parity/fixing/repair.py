@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from parity.arrays import digest
 from parity.case.item import Item
 from parity.case.samples import given_samples
 from parity.checking.checker import Checker
@@ -21,6 +20,7 @@ from parity.fixing.conversions import Change
 from parity.fixing.workarounds import Workarounds
 from parity.numerics.onnx.network import Network
 from parity.numerics.tasks import Tally
+from parity.numerics.tasks.labels import sample_keys
 from parity.sampling.draws import Draw
 from parity.targets.emulator import Emulator
 
@@ -43,11 +43,12 @@ class Repair:
         self._route = Route(item, checker.settings, emulator, checker.pool, folder)
         first = self._run(Draw(item.case.example))
         self._attempts = Attempts(checker, item, first, folder)
-        distinct: dict[str, Draw] = {}
+        distinct: dict[tuple[str, ...], Draw] = {}
         for draw in self._route.planner.draws():
-            distinct.setdefault(digest(first.model.feeds(draw)), draw)
+            distinct.setdefault((*sample_keys(first.model.feeds(draw)),), draw)
         self._draws = [*distinct.values()]
         """Those of a check, without the ones that repeat the inputs of another."""
+        self._rows = [*distinct]
         self._searched: list[Draw] = []
 
     @property
@@ -61,10 +62,11 @@ class Repair:
         return len(self._attempts.made)
 
     def fresh(self, final: Attempt) -> int:
-        """How many of its inputs neither the emulation nor any other attempt has looked at."""
-        others = (own.inputs for own in self._attempts.made if own is not final)
-        unseen = self._draws[max(others, default=0) : final.inputs]
-        return sum(draw not in self._searched for draw in unseen)
+        """How many of its inputs have no sample that the emulation or another attempt has seen."""
+        others = max((own.inputs for own in self._attempts.made if own is not final), default=0)
+        searched = self._search.samples if self._search else ()
+        used = [*self._rows[:others], *(sample_keys(own.comparator.inputs) for own in searched)]
+        return sum(map(set().union(*used).isdisjoint, self._rows[: final.inputs]))
 
     def run(self) -> Attempt | None:
         """The attempt that passed, or else the last. None if no nodes help even in emulation."""

@@ -110,12 +110,9 @@ class Workarounds:
 
     def _suspects(self, failed: Attempt) -> tuple[list[NodeProto], bool]:
         """The source's nodes behind the failure, or else all. With whether those are few."""
-        live, network = self._live, failed.network
-        found = suspects(network, failed.result.blocks, None)
-        if not found and len(live) > _FEW_NODES and failed.result.verdict == "mismatch":
-            located = self._attempts.check(failed.changes, locate=True)
-            failure = located and located.result.failure
-            found = suspects(network, None, failure.location if failure else None)
+        live, found = self._live, suspects(failed.network, failed.result.blocks, None)
+        if not found and len(live) > _FEW_NODES:
+            found = self._attempts.located(failed)
         names = [f"{node_name(node)}/" for node in found]  # a conversion adds to some names
         own = [n for n in live if any(name.startswith(f"{node_name(n)}/") for name in names)]
         return own or live, bool(own) or len(live) <= _FEW_NODES

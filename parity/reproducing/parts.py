@@ -13,7 +13,7 @@ from parity.case.schema import Case
 from parity.checking.build import OnnxBuild, Recipe
 from parity.checking.checker import Checker
 from parity.checking.locating.faults import smallest_failing
-from parity.checking.locating.probes import Prober
+from parity.checking.locating.probes import Probe, Prober
 from parity.checking.locating.suspects import suspects
 from parity.graph.files import save_tensors
 from parity.models.shapes import Shapes
@@ -90,8 +90,8 @@ def cut_out(scene: Scene, result: Result, folder: Path) -> Cut:
     raise NoReproducerError(item, f"the {layers} that failed in the search do not fail as a model")
 
 
-def _smallest(scene: Scene, result: Result) -> tuple[Network, Tensors, Recipe, str]:
-    """The part as the builder got it, its inputs, how it was built, and its size in words."""
+def failing_layers(scene: Scene, result: Result) -> tuple[Prober, Probe]:
+    """The least of the scene's graph that fails alone. Raises NoReproducerError."""
     build, arguments = scene.run.build, (scene.run.comparator, scene.checker.step)
     if not isinstance(build, OnnxBuild):
         raise NoReproducerError(scene.item, "parity did not build the engine, so it cannot cut it")
@@ -104,6 +104,12 @@ def _smallest(scene: Scene, result: Result) -> tuple[Network, Tensors, Recipe, s
     if probe is None:
         causes = "".join(f"; {cause}" for cause in prober.incomplete[:1])
         raise NoReproducerError(scene.item, f"no part of the graph fails alone{causes}")
+    return prober, probe
+
+
+def _smallest(scene: Scene, result: Result) -> tuple[Network, Tensors, Recipe, str]:
+    """The part as the builder got it, its inputs, how it was built, and its size in words."""
+    prober, probe = failing_layers(scene, result)
     part = prober.cutter.cut(probe.layers, static=probe.static)
     recipe = prober.recipe_for(part, static=probe.static)
     with prober.built(part.graph, recipe) as unbuilt:

@@ -136,7 +136,8 @@ def _evidence(attempt: Attempt, repair: Repair) -> list[str]:
     ]
     measured = result.predictions[0] if result.predictions else result
     if measured.examples:
-        error = max((metrics.relative_l2 for metrics in measured.metrics.values()), default=0.0)
+        errors = (own.loss or own.relative_l2 for own in measured.metrics.values())
+        error = max(errors, default=0.0)  # of a quantised model, the other is from its simulation
         fresh = repair.fresh(attempt)
         use = f"{fresh:,} of them new to the search" if fresh else "all used by the search"
         where = " in emulation" * bool(result.predictions)
