@@ -203,3 +203,5 @@ class Settings:
     """The part of the items to check, such as the 2nd of 4."""
     watch: Callable[[str, Any, bool], None] | None = None
     """Is given each item's route and, for each of its inputs, the run and whether that failed."""
+    blame_export: bool = True
+    """Whether a failure may be the ONNX graph's own. It is not, if parity has converted that."""

@@ -53,6 +53,7 @@ class Route:
     ) -> None:
         self._item, self._target, self._pool, self._folder = item, target, pool, folder
         self._typical: dict[str, float] = {}
+        self._blame_export = settings.blame_export
         self.planner = Planner(item, settings)
         self.overrides = (settings.config.tolerances, item.case.tolerances)
         places = zip((settings.config.file, item.case_id), self.overrides, strict=True)
@@ -98,7 +99,7 @@ class Route:
         if isinstance(model, UserModel) and model.with_plugins:
             return partial(self._with_plugins, model), WITHOUT_EXPORT, False
         steps = PREDICTION if self._target.predicts else FROM_EXPORT
-        return partial(self._from_export, model), steps, not model.is_onnx
+        return partial(self._from_export, model), steps, self._blame_export and not model.is_onnx
 
     def _recipe(self, model: SourceModel, draw: Draw) -> Recipe:
         """Under the case's own names."""
