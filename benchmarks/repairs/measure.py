@@ -66,7 +66,7 @@ class Task:
 def _opened(task: Task, *, repairing: bool = False) -> Iterator[tuple[Checker, Item]]:
     """Every form is compared with the float32 model."""
     model, calibration = task.folder / "model.onnx", task.folder / "calibration.npz"
-    settings = Settings(Config().with_environments([task.environment]))
+    settings = Settings(Config().with_environments([task.environment]), blame_export=False)
     options = {
         "inputs": task.folder / "inputs",
         "onnx": None if repairing or task.file == model else task.file,

@@ -12,6 +12,7 @@ from pathlib import Path
 from onnx import NodeProto
 
 from parity.case.item import Item
+from parity.checking.blame import against_native
 from parity.checking.build import OnnxBuild
 from parity.checking.checker import Checker
 from parity.checking.execution import Run
@@ -51,6 +52,11 @@ class Attempt:
         return result.verdict in ("pass", "built")
 
     @property
+    def miscompiled(self) -> bool:
+        """Whether the builder or the engine is at fault, and not the precision."""
+        return self.result.failed and self.result.stage in ("build", "engine")
+
+    @property
     def progress(self) -> tuple[int, int]:
         """How far the check came: past the build, through how many inputs and then blocks."""
         result = self.result
@@ -66,6 +72,12 @@ class Attempt:
         return max([result.examples + crashed, *(own.examples for own in result.predictions)])
 
 
+def _is_right(run: Run) -> bool:
+    """Whether the export computes the native result."""
+    exported = run.comparator.emulation(run.model.interpreter, "fp32").outputs
+    return against_native(run, exported).agrees
+
+
 class Attempts:
     """For the model of ``run``, whose candidates are written into ``folder``."""
 
@@ -78,6 +90,8 @@ class Attempts:
             raise InputError(f"the model is in {own} already, so it can be repaired only at {own}")
         assert isinstance(run.build, OnnxBuild)
         self._given = run.build
+        self._wrong_export = own == "fp32" and not run.model.is_onnx and not _is_right(run)
+        """If it is right, a changed graph that is off has lost precision, and can be helped."""
         self.kept = [*run.build.recipe.builder.keep_fp32]
         """The nodes that are kept in any case."""
         if PRECISIONS[own].narrow:
@@ -118,7 +132,7 @@ class Attempts:
             latency=True,
         )
         item = replace(self._item, case=case)
-        with self._checker.using(locate=False):  # which takes many builds
+        with self._checker.using(locate=False, blame_export=self._wrong_export):
             self.made.append(Attempt(item, path, changes, self._checker.check(item)))
         return self.made[-1]
 

@@ -72,16 +72,16 @@ class Repair:
         """The attempt that passed, or else the last. None if no nodes help even in emulation."""
         half = self._draws[::2][: max(len(self._draws) // 2, 1)]
         self._learn(half if self.item.case.metrics else half[:_FIRST_SAMPLES])
-        attempt, scale = None, 1.0
+        attempt, scale, edits = None, 1.0, list[Change]()
         for margin in _METRIC_MARGINS if self.item.case.metrics else MARGINS:
             if (changes := self._changes(margin * scale)) is None:
                 break
             earlier = len(self._attempts.made)
-            attempt = self._attempts.check(changes) or attempt
+            attempt = self._attempts.check([*changes, *edits]) or attempt
             if attempt is None or len(self._attempts.made) == earlier:
                 continue
-            if attempt.result.failed and attempt.result.stage in ("build", "engine"):
-                attempt = Workarounds(self._attempts).around(attempt)
+            attempt = Workarounds(self._attempts).around(attempt)
+            edits = [*attempt.changes[len(changes) :]]
             if attempt.passed or attempt.result.stage in (None, "build", "native", "export"):
                 break
             scale = self._learn_from(attempt)

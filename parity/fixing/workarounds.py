@@ -37,7 +37,7 @@ class Workarounds:
     def around(self, failed: Attempt) -> Attempt:
         """The attempt that passes, or else the one that got furthest."""
         attempt, steps = failed, 0
-        while not attempt.passed and (further := self._further(attempt)):
+        while attempt.miscompiled and (further := self._further(attempt)):
             attempt, steps = further, steps + 1
         if attempt.passed and steps > 1:  # an early edit may only have seemed to help
             return self._least(failed, attempt.changes[len(failed.changes) :]) or attempt
@@ -112,7 +112,9 @@ class Workarounds:
         """The source's nodes behind the failure, or else all. With whether those are few."""
         live, found = self._live, suspects(failed.network, failed.result.blocks, None)
         if not found and len(live) > _FEW_NODES:
-            found = self._attempts.located(failed)
+            # A builder stops at its first refusal, so helping one node of a kind may not show.
+            ops = {node.op_type for node in self._attempts.located(failed)}
+            found = [node for node in live if node.op_type in ops]
         names = [f"{node_name(node)}/" for node in found]  # a conversion adds to some names
         own = [n for n in live if any(name.startswith(f"{node_name(n)}/") for name in names)]
         return own or live, bool(own) or len(live) <= _FEW_NODES

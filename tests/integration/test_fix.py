@@ -200,3 +200,26 @@ def test_a_repair_keeps_the_accuracy_against_labels(fix, check_model, tmp_path):
     (given,) = check_model(tmp_path / "m.onnx", target="tensorrt", **options).results
     assert given.failed
     assert "and natively 0.75" in given.message
+
+
+def test_a_refusal_is_located_in_a_large_graph(fix):
+    chain = " ".join(f"t{n + 1} = {('Sin', 'Neg')[n % 2]}(t{n})" for n in range(26))
+    body = f"t0 = Conv(x, w) {chain} up = ConvTranspose(t26, w) y = ConvTranspose(up, w)"
+    model = parsed(
+        f"(float[1,2,4,4] x) => (float[1,2,4,4] y) {{ {body} }}", 17, w=normal(2, 2, 1, 1)
+    )
+    fixed = fix(model, precision="bf16", examples=0)
+    assert (fixed.status, changed(fixed)) == (0, {"up", "y"})
+    assert "the builder refuses it" in fixed.text
+
+
+@pytest.mark.parametrize(("factor", "stage"), [(1, "engine"), (2, "export")])
+def test_only_a_wrong_export_is_blamed(fix, monkeypatch, tmp_path, factor, stage):
+    def model(factor):
+        text = "(float[1,2,5,5] x) => (float[1,2,3,3] y) { y = Conv(x, w) }"
+        return parsed(text, w=normal(2, 2, 3, 3) * factor)
+
+    planting.in_engine(monkeypatch, planting.scale(1.1))
+    onnx.save(model(factor), tmp_path / "export.onnx")
+    fixed = fix(model(1), onnx=tmp_path / "export.onnx", precision="fp32", target="ort")
+    assert (fixed.status, fixed.result.stage) == (1, stage)
