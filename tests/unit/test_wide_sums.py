@@ -1,0 +1,49 @@
+"""Results that differ from ONNX Runtime's in how wide their sums are."""
+
+import numpy as np
+import pytest
+from onnx_graphs import interpreter, normal, parsed
+
+from parity.checking.block_judge import BlockJudge
+from parity.checking.comparator import Comparator
+from parity.numerics.tolerances import tolerance
+
+
+def softmax(x):
+    return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+
+
+def peaked():
+    """One class has nearly all, as in a text recogniser."""
+    x = normal(40, 6625, scale=0.01)
+    x[:, 0] = 17.5
+    return x
+
+
+LONG = {
+    "Softmax": (peaked(), softmax),
+    "GlobalAveragePool": (
+        np.float32(2.6) + normal(1, 96, 1, 1) + np.zeros((192, 192), "f4"),
+        lambda x: x.mean((2, 3), keepdims=True),
+    ),
+}
+
+
+@pytest.mark.parametrize("op", LONG)
+@pytest.mark.parametrize(("gain", "agrees"), [(1, True), (1.002, False)])
+def test_a_long_sum_may_be_more_exact_than_onnx_runtimes(op, gain, agrees):
+    x, exact = LONG[op]
+    graph = interpreter(parsed(f"(float{[*x.shape]} x) => (float[] y) {{ y = {op}(x) }}"))
+    y = (exact(x.astype("f8")) * gain).astype("f4")
+    _, found = BlockJudge(graph, "tf32", tolerance("tf32")).block("y", {"x": x, "y": y})
+    assert found.agrees == agrees
+
+
+@pytest.mark.parametrize(("dtype", "agrees"), [("f4", True), ("f2", False)])
+def test_a_graph_of_float64_may_be_computed_in_float32(dtype, agrees):
+    text = "(double[8,512] x, double[512,8] w) => (double[8,8] y) { p = MatMul(x, w) y = Sin(p) }"
+    graph, rng = interpreter(parsed(text)), np.random.default_rng(0)
+    feeds = {"x": rng.normal(size=(8, 512)), "w": rng.normal(size=(512, 8))}
+    got = np.sin(feeds["x"].astype(dtype) @ feeds["w"].astype(dtype)).astype("f8")
+    found = Comparator(feeds, {"y": "y"}).within({"y": got}, graph.run(feeds), graph, "fp32")
+    assert found.agrees == agrees
