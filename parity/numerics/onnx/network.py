@@ -151,12 +151,15 @@ class Network:
     ) -> onnx.ModelProto:
         """Another model with this one's outputs, opsets and functions."""
         graph = self.model.graph
-        return helper.make_model(
-            helper.make_graph([*nodes], graph.name, [*inputs], graph.output, weights),
+        model = helper.make_model(
+            helper.make_graph([*nodes], graph.name, [*inputs], graph.output),
             opset_imports=self.model.opset_import,
             ir_version=max(self.model.ir_version, 4),
             functions=self.model.functions,
         )
+        for weight in weights:  # make_model would copy them a second time
+            model.graph.initializer.add().CopyFrom(weight)
+        return model
 
     def _sorted(self, stored: set[str]) -> list[NodeProto]:
         """The nodes that the outputs need, in an order in which they can run."""
