@@ -40,7 +40,12 @@ def within(module: str | None, outer: str) -> bool:
 
 def source_of(node: NodeProto) -> str:
     """The innermost line of the model's own code, as ``file:line``, or nothing."""
-    frames = _FRAME.findall(_noted(node, "stack_trace"))
+    return users_line(_noted(node, "stack_trace"))
+
+
+def users_line(trace: str) -> str:
+    """The same for a stack trace that PyTorch has noted."""
+    frames = _FRAME.findall(trace)
     own = [f"{file}:{line}" for file, line in frames if not _NOT_THE_USERS.search(file)]
     return own[-1] if own else ""
 
