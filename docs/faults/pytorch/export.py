@@ -56,6 +56,14 @@ CALLS = {
     "torch-export-repeat-interleave-output-size": lambda x: torch.repeat_interleave(
         x, torch.tensor([1, 2, 0, 3]), 1, output_size=6
     ),
+    "torch-export-hamming-window-constants": lambda x: torch.hamming_window(7) * x,
+    "torch-export-diagonal-spreads-infinity": lambda x: torch.diagonal(x[0, 0] / torch.eye(6, 7)),
+    "torch-export-any-over-no-axes": lambda x: torch.any(x > 0, dim=()),
+    "torch-export-heaviside-of-nan": lambda x: torch.heaviside(x.sqrt(), x),
+    "torch-export-scatter-add-larger-source": lambda x: torch.scatter_add(
+        x[0, 0], 0, torch.zeros(2, 3).long(), x[0, 1]
+    ),
+    "torch-export-negates-unsigned": lambda x: -(x > 0).to(torch.uint8),
 }
 
 

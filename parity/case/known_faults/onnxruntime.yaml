@@ -25,6 +25,7 @@
   stage: engine
   when:
     targets: onnxruntime
+    frameworks: [tensorflow, paddle]
     node:
       op: [conv2d, depthwise_conv2d]
       has: {padding: same}

@@ -200,3 +200,59 @@
   script: pytorch/export.py
   versions: torch>=2.13,<2.14
   stage: export
+
+- id: torch-export-hamming-window-constants
+  project: PyTorch
+  kind: wrong
+  reason: >-
+    `hamming_window` is written as ONNX's op, which has 25/46 where PyTorch has 0.54.
+  script: pytorch/export.py
+  versions: torch>=2.13,<2.14
+  stage: export
+
+- id: torch-export-diagonal-spreads-infinity
+  project: PyTorch
+  kind: wrong
+  reason: >-
+    `diagonal` is written as a masked sum, so an infinity off the diagonal makes it NaN.
+  script: pytorch/export.py
+  versions: torch>=2.13,<2.14
+  stage: export
+
+- id: torch-export-any-over-no-axes
+  project: PyTorch
+  kind: wrong
+  reason: >-
+    `any` with an empty list of axes reduces none in PyTorch, and all in the export.
+  script: pytorch/export.py
+  versions: torch>=2.13,<2.14
+  stage: export
+
+- id: torch-export-heaviside-of-nan
+  project: PyTorch
+  kind: wrong
+  reason: >-
+    `heaviside` of NaN is 0 in PyTorch, and 1 in the export.
+  script: pytorch/export.py
+  versions: torch>=2.13,<2.14
+  stage: export
+
+- id: torch-export-scatter-add-larger-source
+  project: PyTorch
+  kind: error
+  reason: >-
+    `scatter_add` may have a source that is larger than its index. The export does not cut it, and
+    does not run.
+  script: pytorch/export.py
+  versions: torch>=2.13,<2.14
+  stage: export
+
+- id: torch-export-negates-unsigned
+  project: PyTorch
+  kind: error
+  reason: >-
+    The negative of uint8 values is written as a Neg, which takes no such type, so the export is
+    invalid.
+  script: pytorch/export.py
+  versions: torch>=2.13,<2.14
+  stage: export
