@@ -19,7 +19,7 @@ from parity.graph.resolve import TO_NCHW, TO_NHWC
 from parity.models.base import Inner
 from parity.numerics.onnx.interpreter import Compute, Operands
 from parity.numerics.onnx.network import writes
-from parity.numerics.onnx.origins import module_of, source_of, within
+from parity.numerics.onnx.origins import module_of, source_of, users_line, within
 
 _SAME = 5e-5
 """The relative L2 distance up to which two float32 computations count as one."""
@@ -39,8 +39,8 @@ def first_departure(run: Run, output: str) -> str | None:
     needed = network.needed_for(run.comparator.names[output], ())
     suspects = [node for node in needed if network.is_live(node) and id(node) not in right]
     if any(tensor.reads for tensor in inner):
-        maker = _by_dataflow(inner, found.matched, output)
-        return maker and f"the export first goes wrong at the node {maker!r}"
+        first = _by_dataflow(inner, found.matched, output)
+        return first and f"the export first goes wrong {_place(first)}"
     for index, tensor in enumerate(inner):
         if index in found.matched:
             continue
@@ -52,13 +52,19 @@ def first_departure(run: Run, output: str) -> str | None:
     return None
 
 
-def _by_dataflow(inner: Sequence[Inner], matched: set[int], output: str) -> str | None:
+def _by_dataflow(inner: Sequence[Inner], matched: set[int], output: str) -> Inner | None:
     """A tensor that the export lacks has been fused away, if one that follows from it is there."""
     right, needed = {inner[index].maker for index in matched}, {output}
     for tensor in reversed(inner):
         right.update(tensor.reads if tensor.maker in right else ())
         needed.update(tensor.reads if tensor.maker in needed else ())
-    return next((t.maker for t in inner if t.maker in needed - right), None)
+    return next((t for t in inner if t.maker in needed - right), None)
+
+
+def _place(tensor: Inner) -> str:
+    place, _, trace = tensor.place.partition("\n")
+    line = users_line(trace)
+    return place + f" ({line})" * bool(line) or f"at the node {tensor.maker!r}"
 
 
 class _Pairing:

@@ -57,8 +57,9 @@ class NativeModel(Protocol):
 class SavedModel(NativeModel, Protocol):
     """What a framework's ``load`` returns.
 
-    If code has made it, it also has ``reference(feeds)``, its result in float64 or None, and
-    ``inner(feeds)``, a list of its inner tensors with the module that made each.
+    If code has made it, it also has ``reference(feeds)``, its result in float64 or None. With
+    ``inner(feeds)``, a fault of its export is located: that lists its inner tensors, each with the
+    module that made it or as ``parity.frameworks.dataflow`` notes them.
     """
 
     def signature(self) -> Signature:

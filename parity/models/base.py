@@ -38,6 +38,8 @@ class Inner(NamedTuple):
     value: Array
     reads: Sequence[str] = ()
     """What that node reads."""
+    place: str = ""
+    """Where it is, in words, if ``maker`` does not tell. A stack trace may follow on more lines."""
 
 
 class SourceModel(ABC):

@@ -92,8 +92,8 @@ class UserModel(SourceModel):
             return {n: y.astype("float32") if y.dtype.kind == "f" else y for n, y in found.items()}
 
     def inner(self, draw: Draw, feeds: Tensors) -> Sequence[Inner]:
-        found = self.in_framework.call("inner", feeds=feeds) if self.loaded.files.is_code else ()
-        return [Inner(*pair) for pair in found]
+        found = self.loaded.native.call("inner", feeds=feeds) if self.loaded.native else ()
+        return [Inner(*entry) for entry in found]
 
     def samples(self, seeded: int = SEEDED_BATCHES) -> Sequence[Tensors]:
         return self.case.calibration.samples(self.case.resolve(), seeded)

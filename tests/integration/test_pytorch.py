@@ -164,6 +164,40 @@ def test_a_fault_of_any_exporter_is_named_by_the_node_of_the_case(check, monkeyp
     assert "the export first goes wrong at the node 'bent'" in result.message
 
 
+@pytest.mark.parametrize(
+    ("model", "place"),
+    [
+        ("tensorflow/clean.keras", r"at the node '.*/Relu' \(Relu\)"),
+        ("tensorflow/clean_saved", r"at the node 'functional/re_lu/Relu' \(Relu\)"),
+        ("tensorflow/clean.pb", r"at the node '.*/Relu' \(Relu\)"),
+        ("mxnet/clean-symbol.json", r"at the node 'relu0_fwd' \(Activation\)"),
+        ("paddle/clean.json", "at the op relu in or after 'batch_norm2d_0'"),
+        ("paddle/clean_old.pdmodel", r"at the op relu for 'relu_0.tmp_0'"),
+    ],
+)
+def test_a_fault_of_a_saved_models_export_is_located(check_model, saved, monkeypatch, model, place):
+    def bent(graph):
+        next(node for node in graph.graph.node if node.op_type == "Relu").op_type = "Abs"
+        return graph
+
+    planting.in_export(monkeypatch, bent)
+    shape = "7,12,10,3" if "tensorflow" in model else "2,3,9,7"  # so, an export of its own
+    (result,) = check_model(saved(model), shape=shape).results
+    assert re.search(f"(?m)^the export first goes wrong {place}$", result.message), result.message
+
+
+def test_a_fault_of_a_programs_export_is_named_by_its_module(check_model, programs, monkeypatch):
+    planting.in_export(monkeypatch, planting.in_module("stages.3.mix", "Conv"))
+    (result,) = check_model(programs / "deep.pt2").results
+    place = f"in stages.3.mix ({line_of('the residual sum')})"
+    assert f"the export first goes wrong {place}" in result.message.splitlines()
+
+
+def test_a_module_is_copied_to_float64_once(check_model):
+    (result,) = check_model(f"{MODELS}:copied_once", shape="1..4,4").results
+    assert (result.verdict, result.examples > 2) == ("pass", True), result.message
+
+
 LIVE = """
 import torch
 from torch_models import deep, nested

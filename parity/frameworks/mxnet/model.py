@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import json
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import mxnet as mx
@@ -12,6 +15,7 @@ import onnx
 
 from parity.arrays import Tensors
 from parity.errors import ParityError, UnsupportedError
+from parity.frameworks.dataflow import Dataflow, Noted
 from parity.frameworks.lowering import Names, Plan, Signature, Walk, evaluate
 from parity.frameworks.mxnet.lowerings import LOWERINGS
 
@@ -19,6 +23,7 @@ ALIAS = "mx"
 PARAMETER = "mx.sym.var({name!r}, shape={shape}, dtype={dtype!r})"
 
 _WEIGHTS = ("_weight", "_bias", "_gamma", "_beta")
+_NO_VALUES = ("null", "shape_array", "size_array")
 _DTYPES = ("float32", "float64", "float16", "uint8", "int32", "int8", "int64", "bool")
 
 
@@ -60,6 +65,9 @@ class Checkpoint:
 
     def forward(self, symbol: Any, arrays: Mapping[str, Any], context: Any) -> Tensors:
         """Bind a symbol and run it in inference mode."""
+        return dict(zip(self.outputs, self._results(symbol, arrays, context), strict=True))
+
+    def _results(self, symbol: Any, arrays: Mapping[str, Any], context: Any) -> list[Any]:
         arguments, states = (
             {name: arrays[name].as_in_context(context) for name in names}
             for names in (symbol.list_arguments(), symbol.list_auxiliary_states())
@@ -67,11 +75,33 @@ class Checkpoint:
         executor = symbol.bind(context, arguments, aux_states=states, grad_req="null")
         results = executor.forward(is_train=False)
         self._seen = results[0].context
-        return {name: r.asnumpy() for name, r in zip(self.outputs, results, strict=True)}
+        return [result.asnumpy() for result in results]
 
     def run(self, feeds: Tensors) -> Tensors:
         """The native result."""
         return self.forward(self.symbol, self.arrays(feeds), self._context)
+
+    def inner(self, feeds: Tensors) -> list[Noted]:
+        """The results of the symbol's nodes."""
+        flow = Dataflow(f"{name}:0" for name in self.inputs.values())
+        inner = self.symbol.get_internals()
+        whole = json.loads(inner.tojson())
+        nodes = whole["nodes"]
+
+        def key(entry: list[int]) -> str:  # ops may share a name
+            node = nodes[entry[0]]
+            return f"{node['name'] if node['op'] == 'null' else entry[0]}:{entry[1]}"
+
+        heads = {i: h for i, h in enumerate(whole["heads"]) if nodes[h[0]]["op"] not in _NO_VALUES}
+        group = mx.sym.Group([inner[index] for index in heads])
+        with _unfused():
+            values = self._results(group, self.arrays(feeds), self._context)
+        for head, value in zip(heads.values(), values, strict=True):
+            node = nodes[head[0]]
+            place = f"at the node {node['name']!r} ({node['op']})"
+            flow.note(key(head), map(key, node["inputs"]), value, place)
+        ends = map(key, json.loads(self.symbol.tojson())["heads"])
+        return flow.ending_in(dict(zip(self.outputs, ends, strict=True)))
 
     def use_gpu(self) -> None:
         """Bind on the GPU."""
@@ -114,6 +144,19 @@ class Checkpoint:
             dynamic_input_shapes=shapes if dynamic else None,
         )
         return names
+
+
+@contextmanager
+def _unfused() -> Iterator[None]:
+    """MKLDNN's partitioner fails on a batch norm whose input is also a head."""
+    name = "MXNET_SUBGRAPH_BACKEND"
+    before = os.environ.get(name)
+    os.environ[name] = "NONE"
+    try:
+        yield
+    finally:
+        del os.environ[name]
+        os.environ.update({} if before is None else {name: before})
 
 
 def _heads(symbol: Any) -> list[str]:

@@ -9,6 +9,7 @@ import inspect
 import json
 import math
 import os
+import re
 import shutil
 import struct
 from collections import Counter
@@ -25,11 +26,13 @@ from paddle.base.proto.framework_pb2 import ProgramDesc, VarType
 
 from parity.arrays import Tensors
 from parity.errors import ParityError, RefusalError
+from parity.frameworks.dataflow import Dataflow, Noted
 from parity.frameworks.lowering import DEFAULT_OPSET, Names, Signature
 
 GPU_POOL_MIB = 100
 """What a predictor takes at first. It takes more as it needs it."""
 
+_WEIGHT = re.compile(r"(.+)\.[wb]_\d+.*")
 _JSON_DTYPES = {"f16": "float16", "f32": "float32", "f64": "float64", "ui8": "uint8"}
 _JSON_DTYPES |= {f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)}
 _PROTO_DTYPES = dict(
@@ -121,6 +124,33 @@ class Program:
     def run(self, feeds: Tensors) -> Tensors:
         """The native result."""
         return dict(zip(self.outputs, predict(self._predictor, feeds), strict=True))
+
+    def inner(self, feeds: Tensors) -> list[Noted]:
+        """Each op's results. Where they have no names, the latest weight tells the layer."""
+        flow, layer, written = Dataflow(self.inputs), "", False
+        reads: list[str] = []
+
+        def read(op: str, name: str, tensor: Any) -> None:
+            nonlocal written, layer
+            if written:  # so this is the next op
+                reads.clear()
+            written = False
+            reads.append(name)
+            if weight := _WEIGHT.fullmatch(name):
+                layer = weight[1]
+
+        def write(op: str, name: str, tensor: Any) -> None:
+            nonlocal written
+            written, kind = True, op.removeprefix("pd_op.").partition(":")[0].rstrip("_")
+            if flow.is_live(reads) and not kind.startswith("shape") and not _WEIGHT.fullmatch(name):
+                where = f" in or after {layer!r}" * bool(layer) if ":" in op else f" for {name!r}"
+                flow.note(name, reads, np.array(tensor), f"at the op {kind}{where}")
+
+        predictor = Program(self._files)._predictor  # a hook cannot be removed
+        predictor.register_input_hook(read)
+        predictor.register_output_hook(write)
+        predict(predictor, feeds)
+        return flow.ending_in({name: name for name in self.outputs})
 
     def save(self, folder: str) -> Names:
         """Copy the files, under the names that the exporter expects."""

@@ -27,7 +27,7 @@ class Graph(torch.nn.Module):  # type: ignore[misc]
         typed = any(getattr(value, "dtype", None) in _NARROW for value in values.values())
         self._device, self._half = torch.device(device), half and not typed
         self._specs, self._exposed = signature.input_specs, exposed
-        self._outputs = [
+        self.outputs = [
             spec.arg.name
             for spec in signature.output_specs
             if spec.kind.name == "USER_OUTPUT"
@@ -78,7 +78,7 @@ class Graph(torch.nn.Module):  # type: ignore[misc]
         Watching(self._held[0]).run(*map(operand, self._specs), enable_io_processing=False)
 
     def forward(self, *tensors: Any) -> Any:
-        names, found = [*self._outputs, *self._exposed], {}
+        names, found = [*self.outputs, *self._exposed], {}
 
         def keep(node: Any, value: Any) -> None:
             if node.name in names:

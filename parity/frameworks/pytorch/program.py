@@ -12,9 +12,11 @@ import torch
 from torch.export.passes import move_to_device_pass
 
 from parity.arrays import Tensors
+from parity.frameworks.dataflow import Dataflow, Noted
 from parity.frameworks.lowering import Names, Signature
 from parity.frameworks.pytorch.archive import load_program
 from parity.frameworks.pytorch.exporting import write
+from parity.frameworks.pytorch.graph import Graph
 from parity.frameworks.pytorch.tensors import (
     dtype_name,
     inference,
@@ -74,6 +76,26 @@ class Program:
         with inference(self._module):
             results = dict(zip(self._results, self._module(*given), strict=True))
         return {name: to_array(results[name]) for name in self.outputs}
+
+    def inner(self, feeds: Tensors) -> list[Noted]:
+        """Each node's result, placed by its module and followed by its stack trace."""
+        graph = Graph(load_program(self._path)[0], self._device)
+        specs = self.program.graph_signature.input_specs
+        flow = Dataflow(spec.arg.name for spec in specs if spec.kind.name == "USER_INPUT")
+
+        def look(node: Any, value: Any) -> None:
+            reads = [read.name for read in node.all_input_nodes]
+            if not (flow.is_live(reads) and isinstance(value, torch.Tensor | tuple | list)):
+                return
+            stack = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
+            place = f"in {[*filter(None, stack[::-1]), 'the outermost module'][0]}"
+            array = to_array(value) if isinstance(value, torch.Tensor) else None
+            flow.note(node.name, reads, array, f"{place}\n{node.stack_trace or ''}")
+
+        with inference(graph):
+            given = [to_tensor(feeds[n], v.dtype, self._device) for n, v in self.inputs.items()]
+            graph.watch(given, look)
+        return flow.ending_in(dict(zip(self.outputs, graph.outputs, strict=True)))
 
     def use_gpu(self) -> None:
         """Move the weights, and the constants that the graph makes, to the GPU."""

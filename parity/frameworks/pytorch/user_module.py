@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -117,14 +117,24 @@ class UserModule:
         with inference(self._module):
             return {n: to_array(y) for n, y in self._flat.named(self._tensors(feeds)).items()}
 
-    def reference(self, feeds: Tensors) -> Tensors | None:
-        """The result in float64, if it is a float32 module that runs so."""
+    @cached_property
+    def _wide(self) -> Any:
+        """A float64 copy, if it is a float32 module that can be copied."""
         held = (*self._flat.parameters(), *self._flat.buffers())
         if any(t.is_floating_point() and t.dtype != torch.float32 for t in held):
             return None
         try:
-            with inference(wide := copy.deepcopy(self._flat).double()):
-                results = wide(self._tensors(feeds, torch.float64))
+            return copy.deepcopy(self._flat).double()
+        except Exception:
+            return None
+
+    def reference(self, feeds: Tensors) -> Tensors | None:
+        """The result in float64, if it is a float32 module that runs so."""
+        if self._wide is None:
+            return None
+        try:
+            with inference(self._wide):
+                results = self._wide(self._tensors(feeds, torch.float64))
         except Exception:  # such as from a constant that it makes in float32
             return None
         return dict(zip(self._outputs, map(to_array, results), strict=False))
@@ -167,6 +177,7 @@ class UserModule:
     def use_gpu(self) -> None:
         """Move the weights to the GPU."""
         self._module.cuda()
+        vars(self).pop("_wide", None)
 
     def device(self) -> str:
         """Where the weights lie."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -18,11 +19,14 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 
 from parity.arrays import Tensors
 from parity.errors import ParityError, UnsupportedError
+from parity.frameworks.dataflow import Dataflow, Noted
 from parity.frameworks.lowering import DEFAULT_OPSET, Names, Plan, Signature, Walk, evaluate
 from parity.frameworks.tensorflow.large import LARGE_BYTES, export_large
 from parity.frameworks.tensorflow.lowerings import LOWERINGS
 
 ALIAS = "tf"
+
+_OF_SHAPES = {"Shape", "ShapeN", "Size", "Rank"}
 
 Forward = Callable[[dict[str, Any]], Mapping[str, Any]]
 
@@ -125,6 +129,27 @@ class Function:
             results = self.function(*(feeds[name] for name in self.inputs))
         self._seen = " ".join(tensor.backing_device for tensor in results.values())
         return {name: np.asarray(results[key]) for name, key in self.outputs.items()}
+
+    def inner(self, feeds: Tensors) -> list[Noted]:
+        """The results of the frozen graph's nodes."""
+        frozen, inputs, outputs = self._frozen()
+        flow, live = Dataflow(inputs.values()), {*inputs.values()}
+        with tf.Graph().as_default() as graph:
+            tf.graph_util.import_graph_def(frozen, name="")
+        tensors = []
+        for node in graph.get_operations():
+            if node.type not in _OF_SHAPES and any(read.name in live for read in node.inputs):
+                tensors += node.outputs
+                live.update(tensor.name for tensor in node.outputs)
+        numbers = {t.name: t for t in tensors if t.dtype.is_numeric or t.dtype.is_bool}
+        with tf.compat.v1.Session(graph=graph) as session:
+            values = session.run(numbers, {inputs[name]: value for name, value in feeds.items()})
+        for tensor in tensors:
+            name = re.sub(r"\w*PartitionedCall\w*/", "", tensor.op.name)
+            value = np.asarray(values[tensor.name]) if tensor.name in values else None
+            reads = (read.name for read in tensor.op.inputs)
+            flow.note(tensor.name, reads, value, f"at the node {name!r} ({tensor.op.type})")
+        return flow.ending_in(outputs)
 
     def use_gpu(self) -> None:
         """Place the function on the GPU."""

@@ -60,6 +60,23 @@ def inexact():
     return Inexact(), torch.randn(4, 4)
 
 
+class CopiedOnce(nn.Module):
+    """Any copy but the first gives another result."""
+
+    copies = 0
+
+    def __deepcopy__(self, memo):
+        CopiedOnce.copies += 1
+        return CopiedOnce() if CopiedOnce.copies == 1 else nn.Identity()
+
+    def forward(self, x):
+        return x * 2
+
+
+def copied_once():
+    return CopiedOnce(), torch.randn(2, 4)
+
+
 def half():
     return nn.Linear(8, 4).to(torch.bfloat16), torch.randn(3, 8, dtype=torch.bfloat16)
 
@@ -75,6 +92,8 @@ def save(folder):
     shapes = {"ids": sizes, "extra": {"mask": sizes}, "doubled": None}
     program = torch.export.export(module, (given.pop("ids"),), given, dynamic_shapes=shapes)
     torch.export.save(program, f"{folder}/nested.pt2")
+    stages, x = deep()
+    torch.export.save(torch.export.export(stages.eval(), (x,)), f"{folder}/deep.pt2")
     torch.save(module.state_dict(), f"{folder}/weights.pt")
 
 
