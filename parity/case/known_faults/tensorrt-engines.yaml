@@ -120,7 +120,7 @@
   stage: engine
   when:
     targets: tensorrt
-    frameworks: [tensorflow, mxnet]
+    frameworks: [tensorflow, mxnet, pytorch]
     precisions: [fp32, tf32]
     node: selu
   bound: {max_abs: 2e-3}
