@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -31,8 +32,20 @@ def tensorrt_version() -> str:
         raise UnsupportedError(f"this PyTorch has no Torch-TensorRT; {advice}")
     if not torch.cuda.is_available():
         return ""
-    importlib.import_module("torch_tensorrt")  # which puts TensorRT-RTX in TensorRT's place
+    _torch_tensorrt()  # which puts TensorRT-RTX in TensorRT's place
     return str(importlib.import_module("tensorrt").__version__)
+
+
+def _torch_tensorrt() -> Any:
+    """TensorRT-RTX's wheels have a `plugin` package that does not import, as its bindings lack it.
+
+    Torch-TensorRT does without that package if it is absent, but fails on looking into it.
+    """
+    bindings = "tensorrt_rtx_bindings"
+    if importlib.util.find_spec(bindings) and not importlib.util.find_spec(f"{bindings}.plugin"):
+        modules: dict[str, Any] = sys.modules
+        modules.setdefault("tensorrt.plugin", None)  # Python's mark for an absent module
+    return importlib.import_module("torch_tensorrt")
 
 
 def _device() -> Any:
@@ -83,17 +96,15 @@ class Converted:
         cached: bool = False,
         **_: Any,
     ) -> None:
-        source, self._saved = Program(f"{folder}/model.pt2"), Path(folder, "compiled.ep")
+        source, self._saved = Program(f"{folder}/model.pt2"), Path(folder, "compiled.pt2")
         self._inputs = _dtypes(source.inputs, names["inputs"])
         self._outputs = _dtypes(source.outputs, names["outputs"])
         self._outputs |= dict.fromkeys((f"/{name}" for name in exposed), torch.float32)
         self._graph = Graph(source.program, _device(), half=precision == "fp16", exposed=exposed)
         self._nodes = 0
-        if cached:
-            import torch_tensorrt
-
-            # This unpickles, but only what `caches` has just written.
-            self._module = torch_tensorrt.load(str(self._saved)).module()
+        self._library = _torch_tensorrt()
+        if cached:  # this unpickles, but only what `caches` has written
+            self._module = torch.export.load(self._saved).module()
             return
         with inference(self._graph), sizes_of_one():
             shapes = [profile[name] for name in self._inputs]
@@ -101,12 +112,10 @@ class Converted:
             self._module = self._compiled(program, example, precision, settings)
 
     def _compiled(self, program: Any, example: Any, precision: str, settings: Any) -> Any:
-        from torch_tensorrt import dynamo
-
         def count(part: Any) -> None:
             self._nodes += len([*working(part)])
 
-        folder = self._saved.parent
+        folder, dynamo = self._saved.parent, self._library.dynamo
         # Only under the debugger does an engine keep its layers' types for the inspector.
         debugger = dynamo.Debugger(
             "error", save_engine_profile=True, engine_builder_monitor=False, logging_dir=str(folder)
@@ -139,11 +148,9 @@ class Converted:
 
     def caches(self) -> bool:
         """Save the module, if it has engines."""
-        import torch_tensorrt
-
         if engines := _engines(self._module):
             with sizes_of_one():
-                torch_tensorrt.save(self._module, str(self._saved), retrace=False)
+                self._library.save(self._module, str(self._saved), retrace=False)
         return bool(engines)
 
     def describe(self) -> dict[str, Any]:

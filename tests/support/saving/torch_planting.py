@@ -16,7 +16,7 @@ def without_engines():
 
     pytorch._device = lambda: torch.device("cpu")
     pytorch.Converted._compiled = compiled
-    pytorch.Converted.caches = lambda _: False
+    pytorch._torch_tensorrt = lambda: None
 
 
 def scale(module=None, factor=1.02):
