@@ -1,3 +1,15 @@
+- id: torch-tensorrt-dense-later-rows
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    A Torch-TensorRT engine of two dense layers is right on batches of 32, 1 and 96, and on some later
+    batches only in the first row. The cause is not known.
+  versions: tensorrt-rtx>=1.4,<1.5
+  stage: engine
+  when: {targets: torch-tensorrt, cases: cases/ops/dense.parity.yaml}
+  sometimes: true
+  bound: {wrong: values, limit: 0.8}
+
 # Faults of the dynamo exporter with onnxscript 0.7.2. No op of a case shows them, so none has a bound.
 
 - id: torch-export-index-add-overwrites

@@ -133,9 +133,12 @@
   reason: >-
     In FP16, Selu, and Elu with an alpha other than 1, come out too small by up to 0.3%.
   example: rtx-fp16-elu-bias
-  versions: tensorrt-rtx>=1.6,<1.7
+  versions: ["tensorrt-rtx>=1.4,<1.5", "tensorrt-rtx>=1.6,<1.7"]
   stage: engine
-  when: {targets: tensorrt, precisions: fp16, node: [selu, {op: elu, lacks: {alpha: 1}}]}
+  when:
+    targets: [tensorrt, torch-tensorrt]
+    precisions: fp16
+    node: [selu, {op: elu, lacks: {alpha: 1}}]
   bound: {precision: bf16}
   onnx: [Elu, Selu]
   workaround: Keep the node in fp32 with `--keep-fp32`.

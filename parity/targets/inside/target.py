@@ -18,7 +18,7 @@ from parity.targets.base import Engine, Inspection, Layer, Request, Runtime, Tar
 from parity.targets.coverage import Coverage
 from parity.targets.tensorrt.inspection import read_inspection
 
-_VALIDATED = {"tensorflow": ("2.14.",), "paddle": ("2.6.",)}
+_VALIDATED = {"tensorflow": ("2.14.",), "paddle": ("2.6.",), "pytorch": ("2.11.",)}
 
 
 class Inside(Target):
