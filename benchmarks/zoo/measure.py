@@ -201,7 +201,7 @@ def _rows(task: Task, deadline: float) -> Iterator[Row]:
         try:
             for row in bench.rows():
                 yield shared | row | {"seconds": round(time.time() - started, 1)}
-                if (started := time.time()) > deadline:
+                if (started := time.time()) > deadline and row.get("fault"):
                     return
         except (StageError, UnsupportedError) as error:
             yield shared | {"left_out": "does not build or run", "cause": str(error)[:300]}

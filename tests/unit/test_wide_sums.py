@@ -1,4 +1,4 @@
-"""Results that differ from ONNX Runtime's in how wide their sums are."""
+"""Results that differ from ONNX Runtime's in how wide their arithmetic is."""
 
 import numpy as np
 import pytest
@@ -47,3 +47,15 @@ def test_a_graph_of_float64_may_be_computed_in_float32(dtype, agrees):
     got = np.sin(feeds["x"].astype(dtype) @ feeds["w"].astype(dtype)).astype("f8")
     found = Comparator(feeds, {"y": "y"}).within({"y": got}, graph.run(feeds), graph, "fp32")
     assert found.agrees == agrees
+
+
+@pytest.mark.parametrize(("gain", "agrees"), [(1, True), (1.02, False)])
+def test_a_quantiser_of_fp16_may_divide_in_fp16(gain, agrees):
+    text = """(float16[16,64] x) => (float16[16,64] y) {
+        q = QuantizeLinear(x, scale, zero) y = DequantizeLinear(q, scale, zero) }"""
+    scale, x = np.float16(0.04663), normal(16, 64).astype("f2")
+    graph = interpreter(parsed(text, 21, scale=scale, zero=np.int8(0)))
+    steps = np.rint(x * np.float16(gain / float(scale)))
+    got, want = {"y": (steps * scale).astype("f4")}, graph.run({"x": x})
+    assert (np.abs(got["y"] - want["y"]) > scale / 2).any()
+    assert Comparator({"x": x}, {"y": "y"}).within(got, want, graph, "int8").agrees == agrees

@@ -101,7 +101,7 @@ def difference(got, want):
         return f"has the shape {got.shape}, and should have {want.shape}"
     error = np.abs(got.astype(float) - want)
     at = np.argmax(error)
-    right = error.max() <= 0.01 * np.abs(want).max()
+    right = error.max() <= 1e-3 * np.abs(want).max()
     return "" if right else f"has {got.flat[at]}, and should have {want.flat[at]}"
 
 

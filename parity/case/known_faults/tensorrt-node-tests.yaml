@@ -88,17 +88,43 @@
   onnx: HammingWindow
   workaround: Store the window as a constant.
 
-- id: rtx-triu-offset-is-wrong
+- id: tensorrt-trilu-default-is-lower
+  project: TensorRT
+  kind: wrong
+  reason: >-
+    A Trilu without `upper` keeps the lower triangle, where the default is the upper one. ONNX's
+    test is `triu`.
+  script: tensorrt/run.py
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  stage: engine
+  when: {targets: tensorrt}
+  onnx: Trilu
+  workaround: State `upper` on the node.
+
+- id: tensorrt-mean-variance-epsilon-ignored
+  project: TensorRT
+  kind: wrong
+  reason: >-
+    MeanVarianceNormalization ignores `epsilon`. ONNX's test is `mvn_epsilon`.
+  script: tensorrt/run.py
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  stage: engine
+  when: {targets: tensorrt}
+  onnx: MeanVarianceNormalization
+  workaround: Write it as single ops.
+
+- id: rtx-wrap-after-negative-pads
   project: TensorRT-RTX
   kind: wrong
   reason: >-
-    An upper Trilu whose offset `k` is an input keeps the wrong diagonals. ONNX's test is
-    `triu_pos`.
+    A Pad that crops one side and wraps the other wraps round the values that it should have
+    cropped. ONNX's test is `negative_pad_wrap`.
   script: tensorrt/run.py
   versions: tensorrt-rtx>=1.6,<1.7
   stage: engine
   when: {targets: tensorrt}
-  onnx: Trilu
+  onnx: {op: Pad, has: {mode: wrap}}
+  workaround: Crop with a Slice first.
 
 - id: rtx-fp16-logsumexp-sum-overflows
   project: TensorRT-RTX
@@ -112,17 +138,17 @@
   when: {targets: tensorrt, precisions: fp16}
   workaround: Keep the node in fp32 with `--keep-fp32`.
 
-- id: rtx-batchwise-gru-hangs
+- id: rtx-gru-hangs
   project: TensorRT-RTX
   kind: error
   reason: >-
-    Creating a context for a GRU with `layout=1` does not end. ONNX's test is `gru_batchwise`.
+    Creating a context for some GRUs over several steps does not end in minutes. ONNX's test is
+    `gru_batchwise`.
   script: tensorrt/run.py
   versions: tensorrt-rtx>=1.6,<1.7
   stage: engine
   when: {targets: tensorrt}
-  onnx: {op: GRU, has: {layout: 1}}
-  workaround: Transpose the input, and use the default layout.
+  onnx: GRU
 
 - id: tensorrt8-int8-division-rounds
   project: TensorRT

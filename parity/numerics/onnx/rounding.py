@@ -192,8 +192,10 @@ class RoundedRun:
 
     def _nudged(self, value: Array) -> Array:
         """Push every value one way, so that all which are close to a step cross it together."""
-        push = (np.abs(value) + rms(value)) * (_NEAR_STEP if self._odd else -_NEAR_STEP)
-        return np.asarray(value + push, np.float32)
+        push = (np.abs(value) + rms(value)) * _NEAR_STEP
+        if self._network.float_precision != "fp32":  # the quotient is rounded in that type too
+            push += np.abs(value) * 2.0 ** (1 - self._arithmetic.storage.bits)
+        return np.asarray(value + (push if self._odd else -push), np.float32)
 
     def _sampling_error(self, source: Array, result: Array) -> Array:
         """The error of computing in float32 where to sample: a position's error times the slope."""
