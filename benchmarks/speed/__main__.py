@@ -18,13 +18,15 @@ def main() -> None:
     gpus = visible_gpus()
     parser = argparse.ArgumentParser(description="Time parity, alone and beside Polygraphy.")
     parser.add_argument(
-        "--only", action="append", choices=("peers", "suite", "draws", "amounts", "judge", "models")
+        "--only",
+        action="append",
+        choices=("peers", "suite", "draws", "amounts", "judge", "models", "zoo"),
     )
     parser.add_argument("--tensorrt", default="tensorrt-8.5" if gpus else "tensorrt-rtx")
     parser.add_argument("--models", type=int, default=len(peers.MODELS))
     parser.add_argument("--examples", type=int, default=1000, help="for the part draws")
     parser.add_argument(
-        "--zoo", type=Path, help="the folder of benchmarks.zoo, for the part models"
+        "--zoo", type=Path, help="the folder of benchmarks.zoo, for the parts models and zoo"
     )
     parser.add_argument("-k", default="", help="which of the suite's items, as for pytest")
     parser.add_argument("--keep", type=Path, help="a new folder for the records and the caches")
@@ -43,6 +45,9 @@ def main() -> None:
             "amounts": own.amounts(folder),
             "judge": judging.judging(folder),
             "models": models.one_model(options.tensorrt, options.zoo, folder)
+            if options.zoo
+            else (),
+            "zoo": models.without_options(options.tensorrt, options.zoo, folder)
             if options.zoo
             else (),
         }

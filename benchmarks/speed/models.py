@@ -16,13 +16,14 @@ from parity.numerics.onnx.network import Network
 from parity.numerics.onnx.typed import retype
 
 RACED = ("resnet50", "dinov2", "whisper", "convnext")
+_CHECK = (sys.executable, "-m", "parity", "check")
 
 
 def one_model(preset: str, zoo: Path, folder: Path) -> Iterator[Row]:
     """Without a GPU, both sides run ONNX Runtime in TensorRT's place, which only tries this out."""
     with Checker(Settings()) as checker:
         gpu, theirs = checker.has_gpu, polygraphy_environment(checker, preset).worker
-    check = [sys.executable, "-m", "parity", "check", f"--env=tensorrt={preset}"]
+    check = [*_CHECK, f"--env=tensorrt={preset}"]
     for name in RACED:
         model = built = zoo.absolute() / name / "model.onnx"
         words = ["--onnxrt", "--rtol=1e9", "--atol=1e9", *["--trt"] * gpu]
@@ -37,6 +38,10 @@ def one_model(preset: str, zoo: Path, folder: Path) -> Iterator[Row]:
         basis = f"{ours:.1f} s against {other:.1f} s, on {cores()} cores"
         bound = (1 if cores() >= 16 else 1.5) if gpu else None
         yield Row(f"{name}: the time over polygraphy run's", ours / other, basis, at_most=bound)
-    for path in sorted(zoo.absolute().glob("*/model.onnx")) if gpu else ():
-        seconds = timed([*check, path], folder, cold_cache(folder))
+
+
+def without_options(preset: str, zoo: Path, folder: Path) -> Iterator[Row]:
+    """Each model of the zoo, alone on the machine."""
+    for path in sorted(zoo.absolute().glob("*/model.onnx")):
+        seconds = timed([*_CHECK, f"--env=tensorrt={preset}", path], folder, cold_cache(folder))
         yield Row(f"{path.parent.name}: seconds with no option", seconds, "cold", at_most=60)
