@@ -51,8 +51,10 @@ def test_the_engine_is_right(check_model, tmp_path, text, inputs):
 def test_a_model_from_model_optimizer_is_right(check_model, name):
     path = Path(__file__).parents[1] / f"support/data/modelopt/{name}.onnx"
     checked = check_model(path, target="tensorrt")
-    (result,) = checked.results
-    if result.runtime.version.startswith("8."):
-        pytest.skip("TensorRT 8 has no opset 20")
-    assert result.examples, result.message
-    assert result.verdict in ("pass", "fallback"), result.message
+    for result in checked.results:
+        if result.runtime.version.startswith("8."):
+            pytest.skip("TensorRT 8 has no opset 20")
+        if "rtx-int8-sum-overflows-fp16" in result.suspected:
+            pytest.xfail(result.message)
+        assert result.examples, result.message
+        assert result.verdict in ("pass", "fallback"), result.message

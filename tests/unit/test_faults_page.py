@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
+
 import parity
 from parity.case.known import listed_faults
+from parity.numerics.onnx.network import Network
 
 ROOT = Path(__file__).parents[2]
 
@@ -33,3 +36,17 @@ def test_each_example_is_minimal_and_within_its_condition():
         graph = case.within(framework).resolve()
         assert len(graph.steps) <= 4, fault.id
         assert any(fault.when.reaches(graph, output) for output in graph.outputs), fault.id
+
+
+def test_each_tensorrt_reproducer_expects_what_its_model_computes():
+    faults = {fault.id for fault in listed_faults() if fault.script == "tensorrt/run.py"}
+    folders = [path.parent for path in ROOT.glob("docs/faults/tensorrt/*/model.onnx")]
+    assert {folder.name for folder in folders} == faults
+    bounds = parity.Override(rtol=1e-3, atol=1e-4, reason="The script allows as much.")
+    for folder in folders:
+        inputs, expected = (dict(np.load(folder / f"{n}.npz")) for n in ("inputs", "expected"))
+        precision = Network.load(folder / "model.onnx").precision
+        found = parity.judge(
+            folder / "model.onnx", inputs, expected, precision=precision, tolerance=bounds
+        )
+        assert found.verdict == "pass", (folder.name, found.message)

@@ -5,7 +5,8 @@
 
 It prints what goes wrong, and exits with 1 if anything does. A folder holds model.onnx, inputs.npz
 and expected.npz, as `parity conformance --keep` writes them. Where the fault's entry names one of
-ONNX's node tests, they are that test's, from the ONNX project under the Apache License 2.0.
+ONNX's node tests, they are that test's, from the ONNX project under the Apache License 2.0. The
+FP8 attention is cut from facebook/detr-resnet-50, under the same licence, with seeded matrices.
 """
 
 import sys

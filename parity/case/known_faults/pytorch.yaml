@@ -3,7 +3,7 @@
   kind: wrong
   reason: >-
     A Torch-TensorRT engine of two dense layers is right on batches of 32, 1 and 96, and on some later
-    batches only in the first row. The cause is not known.
+    batches only in the first row. It varies from run to run, and has not been shown without parity.
   versions: tensorrt-rtx>=1.4,<1.5
   stage: engine
   when: {targets: torch-tensorrt, cases: cases/ops/dense.parity.yaml}

@@ -235,6 +235,30 @@
   onnx: Clip
   workaround: Keep the node in fp32 with `--keep-fp32`, or give it both bounds.
 
+- id: rtx-int8-sum-overflows-fp16
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    An INT8 matrix product with an FP16 result is wrong where its integer sum passes 65,504, although
+    the scaled value fits. Model Optimizer writes such graphs by default.
+  script: tensorrt/run.py
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, precisions: int8}
+  onnx: [MatMul, Gemm]
+
+- id: rtx-fp8-attention-with-constant-queries
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    A fused FP8 attention with constant queries and a computed mask, as in DETR's first decoder
+    layer, gives the next quantised product wrong values.
+  script: tensorrt/run.py
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, precisions: fp8}
+  workaround: Fold the mask into a constant, or make the attention's result an output.
+
 - id: rtx-fp8-quantiser-does-not-saturate
   project: TensorRT-RTX
   kind: wrong

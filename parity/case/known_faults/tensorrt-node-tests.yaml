@@ -142,7 +142,7 @@
   project: TensorRT-RTX
   kind: error
   reason: >-
-    Creating a context for some GRUs over several steps does not end in minutes. ONNX's test is
+    Creating a context did not end for any of three GRUs that return every step. ONNX's test is
     `gru_batchwise`.
   script: tensorrt/run.py
   versions: tensorrt-rtx>=1.6,<1.7

@@ -20,23 +20,18 @@ import numpy as np
 from onnx import NodeProto
 
 from parity.arrays import Array
-from parity.formats import FP32, Format
+from parity.formats import FP32
 from parity.numerics.metrics import finite_peak, rms
-from parity.numerics.onnx import nested
+from parity.numerics.onnx import nested, sums
 from parity.numerics.onnx.evaluator import evaluate
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
 from parity.numerics.onnx.kinds import MOVEMENT, PRODUCTS, QUANTISING, RECURRENT
-from parity.numerics.onnx.network import attribute, is_data, reads, subgraphs
+from parity.numerics.onnx.network import is_data, reads, subgraphs
 from parity.numerics.onnx.normals import Normals
 from parity.precisions import PrecisionSpec
 
 _PRODUCTS = PRODUCTS | {"Einsum"}
 _APPROXIMATED = frozenset({"Erf", "Exp", "Gelu", "Mish", "Sigmoid", "Softplus", "Tanh"})
-_SUMS = frozenset({"AveragePool", "GlobalAveragePool", "ReduceMean", "ReduceSum"})
-_BY_CHANNEL = frozenset({"GroupNormalization", "InstanceNormalization"})
-_SUMMING = (_SUMS - {"AveragePool"}) | _BY_CHANNEL | {"LayerNormalization", "LogSoftmax", "Softmax"}
-_SUMMING |= {"LpNormalization", "ReduceL1", "ReduceL2", "ReduceLogSumExp", "ReduceSumSquare"}
-_LONG = 1000  # terms
 _FURTHEST = 1e-3  # beyond this share of the peak, two evaluators differ by more than rounding
 _ON_THE_GRID = (MOVEMENT - {"Cast"}) | {"Abs", "Max", "MaxPool", "Min", "Neg", "Relu", "Where"}
 """The ops whose results are rounded if their operands are."""
@@ -45,7 +40,6 @@ _SCORES = {"TopK": 0, "NonMaxSuppression": 1}  # the operand by which they choos
 # Values this close to a quantiser's step, relative to their size, may land on either side.
 _NEAR_STEP = 2.0**-18
 
-_LARGE_WINDOW = 4
 _KEPT_BYTES = 128 << 20  # of what later runs would otherwise compute again
 
 
@@ -95,7 +89,7 @@ class RoundedRun:
             jittered = operands[scores] * (1 + 2 * self._arithmetic.storage.noise * jitter)
             operands[scores] = jittered.astype(np.float32)
         results = compute(operands)
-        if not self._arithmetic.narrow and _is_long_sum(node, operands, results):
+        if not self._arithmetic.narrow and sums.is_long(node, operands, results):
             results[0] = self._exactly(node, operands, results[0])
         if self._sums_matter(node) and is_float(results[0]) and results[0].size:
             error = self._summing_error(node, operands, results[0], compute)
@@ -167,7 +161,7 @@ class RoundedRun:
     def summing(self, terms: float, mean_square: Array) -> Array:
         """The error of adding so many products, and of storing their sum."""
         accumulator, storage = self._arithmetic.accumulator, self._arithmetic.storage
-        variance = accumulator.noise**2 * _steps(terms, accumulator) + 4 * storage.noise**2
+        variance = accumulator.noise**2 * sums.steps(terms, accumulator) + 4 * storage.noise**2
         return np.asarray(self._random.take(mean_square.shape) * np.sqrt(variance * mean_square))
 
     def _jittered(self, value: Array, roundings: float) -> Array:
@@ -188,7 +182,7 @@ class RoundedRun:
         spec = self._arithmetic
         if node.op_type in _PRODUCTS:
             return spec.accumulator != FP32 or not (spec.narrow or spec.factors)
-        return node.op_type in _SUMS and not spec.narrow
+        return node.op_type in sums.SUMS and not spec.narrow
 
     def _nudged(self, value: Array) -> Array:
         """Push every value one way, so that all which are close to a step cross it together."""
@@ -216,20 +210,20 @@ class RoundedRun:
         result² / 3 + energy / 6, where energy is the sum of the squared terms. Each rounding adds
         an independent error in proportion to it.
         """
-        terms = _terms(node, operands, result)
+        terms = sums.terms(node, operands, result)
         energy = self._energy.get(node.output[0])
         if energy is None:
             count = len(operands) if node.op_type == "Einsum" else 1 + (node.op_type in PRODUCTS)
             squares = [np.square(value) for value in operands[:count]]
             rest = [np.zeros_like(v) if is_float(v) else v for v in operands[count:]]
             energy = np.asarray(np.abs(compute(squares + rest)[0]))
-            if (swing := _swing(node, operands, compute)) is not None:
+            if (swing := sums.swing(node, operands, compute)) is not None:
                 energy += swing
-            energy /= 2 * (terms if node.op_type in _SUMS - {"ReduceSum"} else 1)
+            energy /= 2 * (terms if node.op_type in sums.SUMS - {"ReduceSum"} else 1)
             if energy.nbytes + sum(kept.nbytes for kept in self._energy.values()) < _KEPT_BYTES:
                 self._energy[node.output[0]] = energy
         accumulator = self._arithmetic.accumulator if node.op_type in _PRODUCTS else FP32
-        steps = _steps(terms, accumulator)
+        steps = terms if sums.is_serial(node, operands) else sums.steps(terms, accumulator)
         if energy.shape != result.shape:
             return np.zeros_like(result)
         error = np.square(result, out=np.empty(result.shape, np.float32))
@@ -248,51 +242,5 @@ def _cast(values: Operands, which: list[bool], dtype: type) -> Operands:
     return [v.astype(dtype) if own else v for v, own in zip(values, which, strict=True)]
 
 
-def _is_long_sum(node: NodeProto, operands: Operands, results: Operands) -> bool:
-    if node.op_type not in _SUMMING or not (is_float(results[0]) and results[0].size):
-        return False
-    shape = operands[0].shape
-    within = math.prod(shape[2:]) if node.op_type in _BY_CHANNEL else max(shape, default=1)
-    terms = within if results[0].shape == shape else operands[0].size / results[0].size
-    return bool(terms >= _LONG)
-
-
-def _swing(node: NodeProto, operands: Operands, compute: Compute) -> Array | None:
-    """What a large window adds to a convolution's energy.
-
-    Neighbouring pixels are alike. So under an edge filter, the running sum grows far beyond the
-    result over one half of the window, and returns over the other.
-    """
-    if node.op_type != "Conv" or (rows := operands[1].shape[2]) < _LARGE_WINDOW:
-        return None
-    upper = operands[1].copy()
-    upper[:, :, rows // 2 :] = 0
-    unbiased = [operands[0], upper, *map(np.zeros_like, operands[2:])]
-    return np.asarray(3 * np.square(compute(unbiased)[0]))
-
-
-def _steps(terms: float, accumulator: Format) -> float:
-    """How often a sum is rounded. Tensor cores add 8 products at a time, but not in short sums."""
-    return terms if accumulator == FP32 else min(terms, max(terms / 8, 32))
-
-
 def _interpolates(node: NodeProto) -> bool:
     return any(entry.name == "mode" and entry.s != b"nearest" for entry in node.attribute)
-
-
-def _terms(node: NodeProto, operands: Operands, result: Array) -> float:
-    """How many values are added up for each element of the result."""
-    first: Array = operands[0]
-    if node.op_type == "Conv":
-        return float(operands[1][0].size)
-    if node.op_type == "ConvTranspose":
-        return float(max(first.size * operands[1][0].size / result.size, 1))
-    if node.op_type == "Gemm":
-        return float(first.shape[0 if attribute(node, "transA", 0) else -1])
-    if node.op_type == "MatMul":
-        return float(first.shape[-1])
-    if node.op_type == "Einsum":  # exact for two operands without a batch axis, and else more
-        return max(math.sqrt(math.prod(value.size for value in operands) / result.size), 1)
-    if node.op_type == "AveragePool":
-        return math.prod(next(e.ints for e in node.attribute if e.name == "kernel_shape"))
-    return max(first.size / result.size, 1)

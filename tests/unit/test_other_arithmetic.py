@@ -59,3 +59,16 @@ def test_a_quantiser_of_fp16_may_divide_in_fp16(gain, agrees):
     got, want = {"y": (steps * scale).astype("f4")}, graph.run({"x": x})
     assert (np.abs(got["y"] - want["y"]) > scale / 2).any()
     assert Comparator({"x": x}, {"y": "y"}).within(got, want, graph, "int8").agrees == agrees
+
+
+@pytest.mark.parametrize(("gain", "agrees"), [(1, True), (1.01, False)])
+def test_a_long_window_over_one_channel_may_be_summed_serially_in_fp16(gain, agrees):
+    """As in the Fourier transform of an audio model, on TensorRT 8.5."""
+    x, w = np.split(normal(96, 1, 1024, scale=0.2).astype("f2"), [64])
+    text = "(float[64,1,1024] x) => (float[64,32,1] y) { y = Conv(x, w) }"
+    graph, y = interpreter(parsed(text, w=w.astype("f4"))), np.float16(0)
+    for tap in range(1024):
+        y = (y + x[:, :, tap].astype("f4") * w[:, 0, tap]).astype("f2")
+    tensors = {"x": x.astype("f4"), "y": (y[..., None] * np.float32(gain)).astype("f4")}
+    _, found = BlockJudge(graph, "fp16", tolerance("fp16")).block("y", tensors)
+    assert found.agrees == agrees
