@@ -42,6 +42,7 @@ class Builder(Model):
     workspace: Positive = 4096
     """In MiB. TensorRT's own default is the whole GPU, which other workers share."""
     optimization_level: Annotated[Natural, Field(le=5)] | None = None
+    """How long the builder searches for kernels, from 0 to 5."""
     flags: Many[Annotated[Text, AfterValidator(_flag)]] = ()
     """Members of ``tensorrt.BuilderFlag``."""
     plugins: Many[PathText] = ()

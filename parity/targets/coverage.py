@@ -37,6 +37,7 @@ class Expectation(Model):
     """What a case demands of a framework's engines. What is left out is not demanded."""
 
     engines: Positive | None = None
+    """Exactly so many engines."""
     nodes: Natural | None = None
     """The least number of nodes inside engines."""
     outside: Many[Text] | None = None

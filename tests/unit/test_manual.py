@@ -42,7 +42,7 @@ def test_each_mapping_that_a_file_can_hold_has_a_section():
 
 def test_each_key_has_a_meaning():
     bare = re.findall(r"(?m)^\| `(\w+)` .*\|  \|$", keys_page())
-    assert set(bare) <= {"optimization_level", "name", "engines"}
+    assert bare == []
 
 
 def test_the_words_that_only_a_docstring_lists_are_complete():

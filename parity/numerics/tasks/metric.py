@@ -36,6 +36,7 @@ class TaskMetric(Model):
     """One metric. As text, it is ``[OUTPUT=]NAME[@LABELS][:LIMIT]``."""
 
     name: Annotated[Text, AfterValidator(_known)]
+    """Such as ``top1``, ``map`` or ``FILE.py:FUNCTION``."""
     output: Text | None = None
     """The default is every output of floats. Detections may be in three: BOXES,SCORES,CLASSES."""
     limit: NonNegative | None = None
