@@ -12,6 +12,12 @@ from benchmarks.speed import judging, models, own, peers
 from parity.case.settings import Config
 from parity.environments.machine import cores, visible_gpus
 
+_ON_THE_ZOO = {
+    "models": models.one_model,
+    "shapes": models.many_shapes,
+    "zoo": models.without_options,
+}
+
 
 def main() -> None:
     """Print each figure as it is measured."""
@@ -20,13 +26,13 @@ def main() -> None:
     parser.add_argument(
         "--only",
         action="append",
-        choices=("peers", "suite", "draws", "amounts", "judge", "models", "zoo"),
+        choices=("peers", "suite", "draws", "amounts", "judge", *_ON_THE_ZOO),
     )
     parser.add_argument("--tensorrt", default="tensorrt-8.5" if gpus else "tensorrt-rtx")
     parser.add_argument("--models", type=int, default=len(peers.MODELS))
     parser.add_argument("--examples", type=int, default=1000, help="for the part draws")
     parser.add_argument(
-        "--zoo", type=Path, help="the folder of benchmarks.zoo, for the parts models and zoo"
+        "--zoo", type=Path, help="the folder of benchmarks.zoo, for the last three parts"
     )
     parser.add_argument("-k", default="", help="which of the suite's items, as for pytest")
     parser.add_argument("--keep", type=Path, help="a new folder for the records and the caches")
@@ -44,13 +50,11 @@ def main() -> None:
             "draws": own.draws(Config().with_environments([choice]), options.examples, folder),
             "amounts": own.amounts(folder),
             "judge": judging.judging(folder),
-            "models": models.one_model(options.tensorrt, options.zoo, folder)
-            if options.zoo
-            else (),
-            "zoo": models.without_options(options.tensorrt, options.zoo, folder)
-            if options.zoo
-            else (),
         }
+        for part, rows in _ON_THE_ZOO.items():
+            if part in (options.only or ()) and not options.zoo:
+                parser.error(f"the part {part} needs --zoo")
+            parts[part] = rows(options.tensorrt, options.zoo, folder) if options.zoo else iter(())
         for part in options.only or parts:
             for row in parts[part]:
                 print(row)

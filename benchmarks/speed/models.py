@@ -1,4 +1,4 @@
-"""One real model at one shape, through ``parity check`` and through ``polygraphy run``."""
+"""Real models, through ``parity check`` and through ``polygraphy run``."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.speed.peers import polygraphy_environment
+from benchmarks.speed.peers import SHAPES, Model, Race, polygraphy_environment
 from benchmarks.speed.timing import Row, cold_cache, timed
+from benchmarks.zoo.models import RACED
 from parity.case.settings import Settings
 from parity.checking.checker import Checker
 from parity.environments.machine import cores
@@ -15,7 +16,6 @@ from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.network import Network
 from parity.numerics.onnx.typed import retype
 
-RACED = ("resnet50", "dinov2", "whisper", "convnext")
 _CHECK = (sys.executable, "-m", "parity", "check")
 
 
@@ -38,6 +38,24 @@ def one_model(preset: str, zoo: Path, folder: Path) -> Iterator[Row]:
         basis = f"{ours:.1f} s against {other:.1f} s, on {cores()} cores"
         bound = (1 if cores() >= 16 else 1.5) if gpu else None
         yield Row(f"{name}: the time over polygraphy run's", ours / other, basis, at_most=bound)
+
+
+def many_shapes(preset: str, zoo: Path, folder: Path) -> Iterator[Row]:
+    """Each model at every batch from 1 to SHAPES, with all of parity's checks."""
+    for name in RACED:
+        (own := folder / name).mkdir()
+        network = Network.load(path := zoo.absolute() / name / "batched.onnx")
+        retype(Interpreter(network), "fp16").save(own / "fp16.onnx")
+        axes = {key: entry.type.tensor_type.shape.dim for key, entry in network.inputs.items()}
+        inputs = {key: [axis.dim_value or "N" for axis in shape] for key, shape in axes.items()}
+        race = Race(preset, [Model(path, own / "fp16.onnx", inputs)], own, deep=True)
+        ours = race.parity("0", plain=False)
+        for title, theirs, bound in (
+            ("polygraphy run", race.command_lines(), 5),
+            ("the API script", race.script(), 1),
+        ):
+            basis = f"{SHAPES} shapes in {ours:.0f} s against {theirs:.0f} s"
+            yield Row(f"{name}: times faster than {title}", theirs / ours, basis, at_least=bound)
 
 
 def without_options(preset: str, zoo: Path, folder: Path) -> Iterator[Row]:

@@ -44,20 +44,23 @@ _ONNX = ("polygraphy==0.53.6", "onnx==1.17.0", "onnxruntime==1.23.2", "colored")
 
 
 @dataclass(frozen=True)
-class _Model:
+class Model:
+    """An ONNX file whose batch is open."""
+
     path: Path
     half: Path
     """The same in fp16 types, for a TensorRT that has no flag for it."""
     inputs: Mapping[str, Sequence[int | str]]
 
     def shapes(self, batch: int) -> dict[str, list[int]]:
+        """Of each input."""
         return {
             name: [size if isinstance(size, int) else batch for size in shape]
             for name, shape in self.inputs.items()
         }
 
 
-def _export(checker: Checker, name: str, folder: Path) -> _Model:
+def _export(checker: Checker, name: str, folder: Path) -> Model:
     """A shipped case from TensorFlow, with its batch open and its other sizes at the example."""
     case = load_case(suite_folder() / f"{name}.parity.yaml")
     fixed = {key: [value] for key, value in vary.example(case.vary).items()}
@@ -76,11 +79,11 @@ def _export(checker: Checker, name: str, folder: Path) -> _Model:
         native.export.inputs[key]: vary.substitute(entry.shape, open_batch)
         for key, entry in case.inputs.items()
     }
-    return _Model(path, path.with_suffix(".fp16.onnx"), inputs)
+    return Model(path, path.with_suffix(".fp16.onnx"), inputs)
 
 
 def _write_cases(
-    models: Sequence[_Model], precisions: Sequence[str], folder: Path, *, plain: bool
+    models: Sequence[Model], precisions: Sequence[str], folder: Path, *, plain: bool
 ) -> None:
     """With ``plain``, only what Polygraphy checks: fixed bounds, on one kind of kernel."""
     folder.mkdir()
@@ -112,26 +115,28 @@ def polygraphy_environment(checker: Checker, preset: str) -> Environment:
     return checker.pool.get("tensorrt", spec, "parity.targets.tensorrt.worker", gpu=True)
 
 
-class _Race:
+class Race:
     """Without a GPU, both sides run ONNX Runtime in TensorRT's place, which only tries this out."""
 
-    def __init__(self, preset: str, names: Sequence[str], folder: Path) -> None:
-        self._preset, self._folder = preset, folder
+    def __init__(
+        self, preset: str, models: Sequence[Model], folder: Path, *, deep: bool = False
+    ) -> None:
+        """A ``deep`` model runs at fp16 only, and no bound stops Polygraphy."""
+        self._preset, self._folder, self._models, self._deep = preset, folder, models, deep
         with Checker(Settings()) as checker:
             gpu = checker.has_gpu
-            self._models = [_export(checker, name, folder) for name in names]
             self._theirs = polygraphy_environment(checker, preset).worker
         typed = "rtx" in preset
         self.target: str = "tensorrt" if gpu else "onnxruntime"
         single = "tf32" if typed else "fp32"  # TensorRT-RTX has no true fp32
-        self._precisions = [single, "fp16"] if gpu else ["fp32"]
+        self._precisions = [single, "fp16"][deep:] if gpu else ["fp32"]
         self._jobs: list[dict[str, Any]] = [
             {
                 "onnx": str(model.path),
                 "build": str(model.half if typed and precision == "fp16" else model.path),
                 "fp16": precision == "fp16" and not typed,
                 "shapes": [model.shapes(batch) for batch in range(1, SHAPES + 1)],
-                "bound": _BOUND,
+                "bound": 1e9 if deep else _BOUND,
                 "gpu": gpu,
                 "tactics": None if typed else _TACTICS,
             }
@@ -156,8 +161,10 @@ class _Race:
         """The seconds for one ``polygraphy run`` for each comparison, from a sample."""
         sample = []
         for job in self._jobs[:: max(len(self._jobs) // _SAMPLE, 1) | 1][:_SAMPLE]:
-            shapes = [f"{name}:{size}".replace(" ", "") for name, size in job["shapes"][1].items()]
-            words = ["run", job["onnx"], "--onnxrt", f"--rtol={_BOUND}", f"--atol={_BOUND}"]
+            sizes = job["shapes"][SHAPES // 2 if self._deep else 1]
+            shapes = [f"{name}:{size}".replace(" ", "") for name, size in sizes.items()]
+            words = ["run", job["build" if self._deep else "onnx"], "--onnxrt"]
+            words += [f"--rtol={job['bound']}", f"--atol={job['bound']}"]
             words += ["--trt"] * job["gpu"] + ["--fp16"] * job["fp16"] + ["--input-shapes", *shapes]
             if job["tactics"]:
                 words += ["--tactic-sources", *job["tactics"], "--pool-limit", "workspace:4G"]
@@ -182,7 +189,9 @@ class _Race:
 
 def beside_polygraphy(preset: str, count: int, folder: Path) -> Iterator[Row]:
     """The first ``count`` models, cold."""
-    race = _Race(preset, MODELS[:count], folder)
+    with Checker(Settings()) as checker:
+        models = [_export(checker, name, folder) for name in MODELS[:count]]
+    race = Race(preset, models, folder)
     same, script = race.parity("auto", plain=True), race.script()
     alone = race.parity("0", plain=True)
     basis = f"{alone:.1f} s against {script:.1f} s"

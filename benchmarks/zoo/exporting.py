@@ -35,7 +35,7 @@ class _Module(nn.Module):  # type: ignore[misc]
         return tuple(self._forward(*inputs))
 
 
-def export(model: Traceable, path: Path) -> Tensors:
+def export(model: Traceable, path: Path, *, open_batch: bool = False) -> Tensors:
     """Write the file, traced on the first sample. Returns PyTorch's outputs for the last one."""
     module = _Module(model).eval()
     first, last = (
@@ -51,6 +51,9 @@ def export(model: Traceable, path: Path) -> Tensors:
             output_names=list(model.outputs),
             opset_version=OPSET,
             dynamo=False,
+            dynamic_axes={
+                name: {0: "N"} for name in (*model.samples, *model.outputs) if open_batch
+            },
         )
         outputs = module(*last)
     return {name: output.numpy() for name, output in zip(model.outputs, outputs, strict=True)}

@@ -10,6 +10,8 @@ Each model gets ``FOLDER/NAME`` with three files:
 - ``inputs.npz``: 20 samples of each input, stacked on a new first axis.
 - ``calibration.npz``: 8 other samples.
 
+Those that ``benchmarks.speed`` times also get ``batched.onnx``, whose batch is open.
+
 ``models.py`` names the publishers of the weights, and ``samples.py`` credits the inputs.
 """
 
@@ -24,7 +26,7 @@ import onnxruntime
 import typer
 
 from benchmarks.zoo import exporting, sequences, vision, yolo
-from benchmarks.zoo.models import MODELS, Model
+from benchmarks.zoo.models import MODELS, RACED, Model
 from benchmarks.zoo.samples import INPUTS
 from parity.arrays import Tensors
 
@@ -37,6 +39,8 @@ def _export(model: Model, path: Path) -> tuple[Tensors, Tensors]:
     if model.name == "yolov4":
         return yolo.export(model.source, path)
     traceable = {**vision.BUILDERS, **sequences.BUILDERS}[model.name](model.source)
+    if model.name in RACED:
+        exporting.export(traceable, path.with_name("batched.onnx"), open_batch=True)
     return traceable.samples, exporting.export(traceable, path)
 
 

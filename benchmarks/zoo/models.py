@@ -11,6 +11,8 @@ from typing import Literal
 
 Half = Literal["tuning", "held-out"]
 OPSET = 17
+RACED = ("resnet50", "dinov2", "whisper", "convnext")
+"""The models that are timed beside Polygraphy."""
 
 
 @dataclass(frozen=True)

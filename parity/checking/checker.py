@@ -63,6 +63,15 @@ def _folder_name(case_id: str) -> str:
     return f"{words[-80:]}-{digest(case_id)[:6]}"
 
 
+def _with_other_profiles(fields: dict[str, Any], item: Item, source: Source) -> dict[str, Any]:
+    """Say so if a given engine has profiles for which there is no item."""
+    engine = source.engine if isinstance(source, UserSource) else None
+    if engine is None or engine.profiles <= (known := max(len(item.builder.profiles), 1)):
+        return fields
+    note = f"only {known} of the engine's {engine.profiles} profiles ran; see builder.profiles"
+    return fields | {"message": f"{fields.get('message', '')}\n{note}".lstrip()}
+
+
 def print_progress(line: str) -> None:
     """Write one line of progress to the terminal."""
     print(f"parity: {line}", file=sys.stderr, flush=True)
@@ -171,7 +180,7 @@ class Checker:
             with threadpool_limits(self._pool.threads), self._turn(item):
                 found = self._try(item, source, target, self.settings)
             self.target(item.target, item)  # no verdict stands before the self-test has passed
-            fields |= found
+            fields |= _with_other_profiles(found, given, source)
         if can_predict(item) and not self.has_gpu:
             fields = with_prediction(item, fields, self._emulated(given, bundle, self.settings))
         _LOG.info("%s: %s", item.name, fields["verdict"])

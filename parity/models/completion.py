@@ -79,7 +79,10 @@ def in_profile(case: Case, builder: Builder) -> Case:
         inputs[name] = _input(name, entry.model_dump(exclude_unset=True, exclude=dropped))
     shared = {size for entry in inputs.values() for size in entry.shape}
     kept = {name: variable for name, variable in case.vary.items() if name in shared}
-    return with_profiles(case.model_copy(update={"inputs": inputs, "vary": kept}), ends)
+    fields: dict[str, Any] = {"inputs": inputs, "vary": kept}
+    if index and case.metrics and any(entry.file for entry in case.inputs.values()):
+        fields["metrics"] = ()  # they are about the stored samples
+    return with_profiles(case.model_copy(update=fields), ends)
 
 
 def with_examples(case: Case, examples: Sequence[Tensors], folder: Path) -> Case:

@@ -65,6 +65,11 @@ class ShippedEngine:
                 "one runs code from its file, so if you trust that, give --host-code"
             ) from None
 
+    @property
+    def profiles(self) -> int:
+        """How many optimization profiles it has."""
+        return len(self._tensors["profiles"])
+
     def _inputs(self, ours: Mapping[str, Declared]) -> dict[str, str]:
         return pair("input", [*ours], [*self._tensors["inputs"]], self._rename, self.path.name)
 

@@ -103,7 +103,10 @@ class Sizer:
         if not fits:
             wanted = ", ".join(str(s) if isinstance(s, int) else "any" for s in entry.shape)
             sizes = ", ".join(spelled(size, self.vary) for size in shape)
-            raise InputError(f"the model takes {name!r} as [{wanted}], not as [{sizes}]")
+            stacked = self._given[name].file and len(shape) == len(entry.shape) + 1
+            advice = "; if the file stacks whole batches, join them with numpy.concatenate instead"
+            cause = f"the model takes {name!r} as [{wanted}], not as [{sizes}]"
+            raise InputError(cause + advice * bool(stacked))
         for axis, own in entry.axes.items():
             self._axes.setdefault(own, shape[axis])
         for axis, stored in enumerate(self._in_files(name) if self._given[name].file else ()):

@@ -186,6 +186,7 @@ class UserSource(Source):
         store: Store | None,
     ) -> None:
         self.versions = versions
+        self.engine = engine
         if engine is not None:
             case = engine.with_profile(case, loaded.inputs)
         self._loaded = loaded

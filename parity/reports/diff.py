@@ -10,6 +10,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from parity.errors import InputError
 from parity.numerics.sketch import decode
 from parity.numerics.tolerances import Tolerance
 from parity.registry import ROLES
@@ -107,6 +108,8 @@ class Diff:
 def diff(old: Record, new: Record, max_slowdown: float | None = None) -> Diff:
     """Compare two runs. An engine that is slower by more than ``max_slowdown`` percent fails."""
     before, after = ({result.name: result for result in run.results} for run in (old, new))
+    if max_slowdown is not None and not any(result.latency for result in old.results):
+        raise InputError("the old run timed no engine, so no slowdown can be seen; see --latency")
     changes = []
     for name in sorted({*before, *after}):
         pair = before.get(name), after.get(name)
@@ -176,7 +179,7 @@ def _with_latency(
 ) -> tuple[Kind, str] | None:
     """The same with a change of latency, which is a regression only beyond a ``limit``."""
     if not (old and new and old.latency and old.anchor_hash == new.anchor_hash):
-        return found
+        return found  # an edited model is told as not comparable
     before, after, gated = old.latency, new.latency, limit is not None
     kind: Kind = "changed"
     note = f"the latency went from {before} to {after}"

@@ -10,7 +10,7 @@ from google.protobuf.message import Message
 from onnx import TensorProto, numpy_helper
 
 from parity.arrays import Array, Tensors
-from parity.numerics.onnx.network import Network, is_data, reads, subgraphs
+from parity.numerics.onnx.network import Network, is_data, subgraphs
 
 _NOTES = ("doc_string", "metadata_props", "producer_name", "producer_version", "denotation")
 
@@ -80,17 +80,17 @@ def random_inputs(feeds: Tensors) -> Tensors:
 
 
 def _weights(network: Network) -> Iterator[TensorProto]:
-    settings: set[str] = set()
+    """Those that are read as data, even if a setting such as a scale is computed from them too."""
+    data = {*network.outputs}
     for node in reversed(network.nodes):
-        settings.update(n for index, n in enumerate(node.input) if not is_data(node, index))
-        if not network.is_live(node) and settings.intersection(node.output):
-            settings.update(reads(node))
+        if network.is_live(node) or data.intersection(node.output):
+            data.update(name for index, name in enumerate(node.input) if is_data(node, index))
     stored = {entry.name: entry for entry in network.model.graph.initializer}
     constants = (node for node in network.nodes if node.op_type == "Constant")
     stored |= {n.output[0]: n.attribute[0].t for n in constants if n.attribute[0].HasField("t")}
     for name, tensor in stored.items():
         exact = tensor.data_type in (TensorProto.INT64, TensorProto.INT32, TensorProto.BOOL)
-        if np.prod(tensor.dims) > 1 and name not in settings and not exact:
+        if np.prod(tensor.dims) > 1 and name in data and not exact:
             yield tensor
 
 

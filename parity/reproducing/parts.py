@@ -73,7 +73,8 @@ def cut_out(scene: Scene, result: Result, folder: Path) -> Cut:
     feeds = {names[name]: widen(value) for name, value in feeds.items()}
     profile = {names[name]: shapes for name, shapes in recipe.profile.items()}
     case = _case(item, replace(recipe, profile=profile), folder)
-    own = Item("part", case, "onnx", item.target, recipe.precision, item.variant, item.options)
+    options = item.options.model_copy(update={"builder": item.options.builder.with_one_profile()})
+    own = Item("part", case, "onnx", item.target, recipe.precision, item.variant, options)
 
     flat = disguise.is_flat(network)
     models = {"own weights" if disguise.has_weights(network) or not flat else "no weights": network}
@@ -127,7 +128,7 @@ def _case(item: Item, recipe: Recipe, folder: Path) -> Case:
         "model": {"path": MODEL},
         "inputs": {name: {"shape": shape, "file": INPUTS} for name, shape in shapes.inputs.items()},
         "vary": shapes.vary,
-        "builder": item.case.builder.model_copy(update={"keep_fp32": ()}),
+        "builder": item.case.builder.with_one_profile().model_copy(update={"keep_fp32": ()}),
         "checks": (),
     }
     return Case.model_validate({**stated, "folder": folder})

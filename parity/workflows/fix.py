@@ -74,6 +74,8 @@ def fix_case(checker: Checker, case: Case, name: str, path: Path) -> Fixed:
     (target, *more), precisions = case.targets or ("tensorrt",), case.precisions or ()
     if len(precisions) != 1 or more or TARGETS[target].framework or case.model.engine:
         raise InputError("a repair is for one --precision, and for one target that takes ONNX")
+    if case.builder.profiles[1:]:
+        raise InputError("a repair is for one profile, so give one that spans them all")
     case.verify()
     checker.forget()
     item = Item(name, case, case.model.files(case.folder).framework, target, precisions[0])

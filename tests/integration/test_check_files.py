@@ -319,3 +319,10 @@ def test_wrong(parity_check):
         ("test_own.py::test_right", "pass"),
         ("test_own.py::test_wrong", "mismatch"),
     ]
+
+
+def test_a_stack_of_batches_is_refused_with_the_way_out(check_model, tmp_path):
+    onnx.save(model([node("Relu", "x", "y")], {"x": [1, 4]}), tmp_path / "m.onnx")
+    np.savez(tmp_path / "x.npz", x=normal(5, 1, 4))
+    with pytest.raises(parity.InputError, match=r"numpy\.concatenate"):
+        check_model(tmp_path / "m.onnx", inputs=tmp_path / "x.npz")

@@ -1,5 +1,6 @@
 """An engine with several optimization profiles is checked in each of them."""
 
+import numpy as np
 import onnx
 import pytest
 from onnx_graphs import model, node, normal
@@ -54,6 +55,18 @@ def test_each_item_builds_all_profiles_and_runs_its_own(check_model, dense, monk
     assert [(r.variant, r.failed) for r in results] == [("", False), ("profile1", False)]
     both = [own["x"] for own in PROFILES]
     assert seen == [(0, both[0], both), (1, both[1], both)]
+
+
+def test_a_repair_is_refused_for_several_profiles(command, dense):
+    done = command("fix", dense, *SPELLINGS["ours"].split(), "--precision=fp16", "--write=f.onnx")
+    assert (done.returncode, "one that spans them all" in done.stderr) == (2, True)
+
+
+def test_labels_go_with_the_stored_inputs_of_the_first_profile(check_model, dense, tmp_path):
+    np.save(tmp_path / "labels.npy", np.zeros(4, "i8"))
+    options = {"inputs": normal(4, 16), "metrics": [f"top1@{tmp_path / 'labels.npy'}"]}
+    options |= {"target": "tensorrt", "precision": "fp16", "builder": {"profiles": PROFILES}}
+    assert [r.failed for r in check_model(dense, **options).results] == [False, False]
 
 
 @pytest.mark.gpu

@@ -67,3 +67,11 @@ def test_settings_and_signs_outlast_random_weights():
     new = interpreter(disguise.with_random_weights(old).model).constants
     assert [np.array_equal(new[name], value) for name, value in weights.items()] == [1, 1, 0]
     assert new["spread"].min() > 0
+
+
+def test_a_weight_is_replaced_although_its_scale_is_computed_from_it():
+    text = """(float[2,16] x) => (float[2,16] y) { a = Abs(w) s = ReduceMax<keepdims=0>(a)
+        q = QuantizeLinear(w, s) d = DequantizeLinear(q, s) y = MatMul(x, d) }"""
+    old = interpreter(parsed(text, w=normal(16, 16)))
+    new = interpreter(disguise.with_random_weights(old.network).model)
+    assert (new.constants["w"] == old.constants["w"]).mean() < 0.1

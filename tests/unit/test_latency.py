@@ -49,6 +49,11 @@ def test_latency_fails_a_diff_only_beyond_a_limit_and_beyond_doubt(new, limit, k
     assert found.status == int(bool({"newly failing", "lost coverage"} & {*kinds}))
 
 
+def test_a_limit_without_an_old_latency_is_refused():
+    with pytest.raises(parity.InputError, match="timed no engine"):
+        parity.diff(timed(None), timed(9), 5)
+
+
 def test_a_check_prints_the_median_and_the_spread():
     text = terminal.check_text(timed(2, spread=0.1, shared=True), 0)
     assert "latency 2 ms (80% of 11 runs took 1.84 to 2.16; the GPU was shared)" in text

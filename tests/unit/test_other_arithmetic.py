@@ -72,3 +72,12 @@ def test_a_long_window_over_one_channel_may_be_summed_serially_in_fp16(gain, agr
     tensors = {"x": x.astype("f4"), "y": (y[..., None] * np.float32(gain)).astype("f4")}
     _, found = BlockJudge(graph, "fp16", tolerance("fp16")).block("y", tensors)
     assert found.agrees == agrees
+
+
+def test_an_evaluator_that_computes_something_else_adds_no_noise():
+    """Before opset 13, a softmax is over all axes from its own on, unlike the evaluator's."""
+    text = "(float[1,1000,4] x) => (float[1,1000,4] y) { y = Softmax<axis=1>(x) }"
+    proto, feeds = parsed(text, 11), {"x": normal(1, 1000, 4, scale=3)}
+    want = (graph := interpreter(proto)).run(feeds)
+    got = {"y": want["y"] * np.float32(1.00005)}
+    assert not Comparator(feeds, {"y": "y"}).within(got, want, graph, "fp32").agrees

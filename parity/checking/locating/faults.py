@@ -1,4 +1,8 @@
-"""Finding the first layer at which an engine differs, and the least that fails alone."""
+"""Finding the first layer at which an engine differs, and the least that fails alone.
+
+To shrink a failing prefix, its last 1, 2, 4... layers are built with static shapes, and given the
+float32 values that the CPU computes at the cut.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Building an engine from a part of the graph, and judging it by a tolerance of its own."""
+"""Building an engine from a part of the graph, and judging it by a tolerance of its own.
+
+A fixed rtol or atol is meant for the outputs, so a probe ignores it. A quantised probe keeps the
+whole model's ranges.
+"""
 
 from __future__ import annotations
 

@@ -32,7 +32,13 @@ def load(
             raise RefusalError("only the dynamo exporter takes a program")
         return Program(files[0])
     if kind == "function":
-        return UserModule(*_made(Path(files[0]), str(signature)), exporter)
+        try:
+            return UserModule(*_made(Path(files[0]), str(signature)), exporter)
+        except ModuleNotFoundError as error:
+            raise RefusalError(
+                f"{sys.executable} has no module {error.name!r}; name the Python that has your "
+                "model's packages with --env pytorch=PATH"
+            ) from None
     if files[0] not in LIVE:
         raise RefusalError("it stood for a module of a check that has ended")
     return UserModule(*LIVE[files[0]], exporter)

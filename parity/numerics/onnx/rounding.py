@@ -132,8 +132,8 @@ class RoundedRun:
         found = evaluate(node, self._network.model, dict(zip(reads(node), wide, strict=True)))
         if not found or np.shape(found[0]) != result.shape:
             return result
-        near = np.abs(found[0] - result) <= _FURTHEST * finite_peak(result)
-        return np.where(near, found[0], result).astype(np.float32)
+        near = np.allclose(found[0], result, 0, _FURTHEST * finite_peak(result), equal_nan=True)
+        return np.asarray(found[0], np.float32) if near else result
 
     def _rounded_already(self, name: str) -> bool:
         return name in self._network.live and name not in self._network.inputs
