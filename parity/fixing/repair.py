@@ -28,7 +28,7 @@ _FIRST_SAMPLES = 4
 _SAMPLE_BYTES = 256 << 20
 _PRUNING_SECONDS = 90
 _LEAST_SCALE = 0.25
-_METRIC_MARGINS = (0.7, *MARGINS[:2])
+_METRIC_MARGINS = (MARGINS[0], *MARGINS)
 """A choice flatters the samples that it was made on. After a miss, the search has them all."""
 
 

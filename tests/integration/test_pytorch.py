@@ -245,7 +245,9 @@ def test_a_case_that_names_no_frameworks_keeps_its_items(command, small_case):
 
 
 def test_the_script_shows_each_fault_of_the_exporter():
-    faults = {fault.id: fault.kind for fault in listed_faults() if fault.script}
+    faults = {
+        fault.id: fault.kind for fault in listed_faults() if fault.script == "pytorch/export.py"
+    }
     python = provide(complete("pytorch", EnvironmentSpec(python=PYTHON), None), print)
     script = MODELS.parents[3] / "docs/faults/pytorch/export.py"
     runtime = str(Path(onnx.__file__).parents[1])  # for ONNX Runtime, after its own packages

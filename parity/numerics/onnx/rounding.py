@@ -61,7 +61,7 @@ class RoundedRun:
 
     def __call__(self, node: NodeProto, operands: Operands, compute: Compute) -> Operands:
         if node.op_type in QUANTISING:
-            return compute([self._nudged(operands[0]), *operands[1:]])
+            return compute([self._nudged(self._divided(*operands[:2])), *operands[1:]])
         if not self._network.is_live(node):
             return compute(operands)
         if any(map(_is_double, operands)) and not subgraphs(node):
@@ -186,10 +186,16 @@ class RoundedRun:
 
     def _nudged(self, value: Array) -> Array:
         """Push every value one way, so that all which are close to a step cross it together."""
-        push = (np.abs(value) + rms(value)) * _NEAR_STEP
-        if self._network.float_precision != "fp32":  # the quotient is rounded in that type too
-            push += np.abs(value) * 2.0 ** (1 - self._arithmetic.storage.bits)
-        return np.asarray(value + (push if self._odd else -push), np.float32)
+        push = (np.abs(value) + rms(value)) * (_NEAR_STEP if self._odd else -_NEAR_STEP)
+        return np.asarray(value + push, np.float32)
+
+    def _divided(self, value: Array, scale: Array | None = None) -> Array:
+        """A quantiser of a narrow type may multiply by its scale's reciprocal in that type."""
+        if self._network.float_precision == "fp32" or scale is None or scale.size != 1:
+            return value
+        rounded = self._arithmetic.storage.round
+        steps = rounded(np.asarray(value * rounded(np.asarray(1 / scale, np.float32)), np.float32))
+        return np.asarray(steps * scale, np.float32).reshape(value.shape)
 
     def _sampling_error(self, source: Array, result: Array) -> Array:
         """The error of computing in float32 where to sample: a position's error times the slope."""
