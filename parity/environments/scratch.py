@@ -61,6 +61,11 @@ def lasting_folder() -> Path:
     return Path(tempfile.mkdtemp(dir=_own().path))
 
 
+def is_lasting(path: str) -> bool:
+    """Whether a file is in such a folder, and so is parity's own copy of something."""
+    return bool(_own.cache_info().currsize) and Path(path).is_relative_to(_own().path)
+
+
 @cache
 def _own() -> Scratch:
     scratch = Scratch(uuid.uuid4().hex)

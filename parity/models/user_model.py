@@ -15,6 +15,7 @@ from parity.arrays import Array, Tensors, digest, widen
 from parity.case.calibration import SEEDED_BATCHES
 from parity.case.schema import Case
 from parity.documents.model import located
+from parity.environments.scratch import is_lasting
 from parity.environments.store import Store
 from parity.environments.worker import CrashError, WorkerError
 from parity.errors import EmulationError, InputError, UnsupportedError, unknown
@@ -304,7 +305,8 @@ class UserSource(Source):
         groups = defaultdict(list)
         for name, entry in self.case.inputs.items():
             sizes = ", ".join(spelled(size, self.case.vary) for size in entry.shape)
-            origin = "from the example" if self.has_own_inputs else entry.origin
+            origin = "as given" if any(map(is_lasting, entry.files)) else entry.origin
+            origin = "from the example" if self.has_own_inputs else origin
             groups[f"{entry.dtype} [{sizes}] {origin}"].append(name)
         return "; ".join(
             f"{names[0]} and {len(names) - 1} more, each {text}"
