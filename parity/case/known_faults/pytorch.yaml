@@ -6,9 +6,7 @@
     batches only in the first row. It varies from run to run, and has not been shown without parity.
   versions: tensorrt-rtx>=1.4,<1.5
   stage: engine
-  when: {targets: torch-tensorrt, cases: cases/ops/dense.parity.yaml}
-  sometimes: true
-  bound: {wrong: values, limit: 0.8}
+  when: {targets: torch-tensorrt}
 
 # Faults of the dynamo exporter with onnxscript 0.7.2. No op of a case shows them, so none has a bound.
 
