@@ -9,6 +9,7 @@ from onnx_graphs import parsed
 import parity
 from parity.case.samples import given_samples
 from parity.numerics.tasks import Tally, TaskMetric
+from parity.numerics.tasks.labels import read_labels
 from parity.reproducing import case_text
 
 WANT = np.float32([[3, 2, 1], [1, 2, 3], [0, 4, 0], [1, 1, 0]])
@@ -190,3 +191,9 @@ def test_a_case_that_is_written_elsewhere_finds_its_files(tmp_path):
     text = case_text(parity.Case.model_validate(stated), tmp_path / "cases")
     assert "../my.py:first" in text
     assert "../labels.txt" in text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_labels_are_read_as_windows_saves_them(tmp_path, encoding):
+    (tmp_path / "labels.txt").write_bytes("3\r\n1\r\n".encode(encoding))
+    assert read_labels(tmp_path / "labels.txt").tolist() == [3, 1]

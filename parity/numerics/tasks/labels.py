@@ -8,8 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from parity.arrays import Array, Tensors, digest
+from parity.documents.text import read_text
 from parity.errors import InputError
 from parity.graph.files import TENSOR_SUFFIXES, read_tensors
+
+_MOST_BYTES = 1 << 28
 
 Batches = Callable[[], Iterable[Tensors]]
 """Gives all of the user's samples, in their order."""
@@ -33,10 +36,11 @@ def read_labels(path: Path) -> Array:
         if len(tensors) != 1 and "labels" not in tensors:
             raise InputError(f"{path} should hold one tensor, or one that is called 'labels'")
         return np.atleast_1d(tensors.get("labels", next(iter(tensors.values()))))
+    text = read_text(path, limit=_MOST_BYTES)
     try:
-        lines = filter(None, (line.split() for line in path.read_text().splitlines()))
+        lines = filter(None, (line.split() for line in text.splitlines()))
         return np.array([int(words[-1]) for words in lines], np.int64)
-    except (ValueError, OverflowError, OSError) as error:
+    except (ValueError, OverflowError) as error:
         raise InputError(f"each line of {path} should end in a class's number: {error}") from None
 
 
