@@ -186,6 +186,10 @@ class Build(ABC):
         Raises UnsupportedError if a model that has cuts cannot show them.
         """
 
+    def _require_derived_tolerance(self, comparator: Comparator) -> None:
+        if comparator.tolerance(self.recipe.precision).noise is None:
+            raise UnsupportedError("the tolerance is a fixed one, which is meant for the outputs")
+
     def ready_for_both(self) -> bool:
         """Prepare for ``inner_tensors`` to be called beside ``engine``. False if it cannot be."""
         return False
@@ -323,16 +327,16 @@ class OnnxBuild(Build):
             return {}
         if self.recipe.calibrator:
             raise UnsupportedError("TensorRT's calibrator would quantise another engine otherwise")
-        if comparator.tolerance(self.recipe.precision).noise is None:
-            raise UnsupportedError("the tolerance is a fixed one, which is meant for the outputs")
+        self._require_derived_tolerance(comparator)
         if self.exposed is None:
             # A builder may fail on an output in the middle of what it fuses, so fewer are tried.
             choices = (self.cuts, find_cuts(self.source.network, operands_only=True))
+            profile = self.recipe.profile
             self.exposed = Exposed(
                 self.target.sibling.result() if self.target.sibling else self.target,
                 (self.converted or self.source).network,
                 self.request,
-                (affordable(cuts, self.source, comparator.feeds, self.request) for cuts in choices),
+                (affordable(cuts, self.source, comparator.feeds, profile) for cuts in choices),
             )
         return self.exposed.run(comparator.feeds, general=general)
 

@@ -252,10 +252,10 @@ class Checker:
         Without ``wait``, it is also returned while another process is at the self-test.
         """
         spec, label = environment_of(self.settings, name, item)
-        try:
-            return self._targets.get(name, spec, wait=wait)
-        finally:
-            self.versions |= {label: found} if (found := self._targets.versions(name, spec)) else {}
+        target = self._targets.get(name, spec)
+        self.versions[label] = target.versions
+        self._targets.require_tested(name, spec, wait=wait)
+        return target
 
     def warm_up(self, name: str) -> None:
         """Start a target while a model loads, if there are cores to spare."""

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from parity.arrays import Tensors, widen
+from parity.arrays import Shape, Tensors, widen
 from parity.numerics.onnx.blocks import exposing
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.network import Network
@@ -18,11 +18,11 @@ _SUFFIX = "/exposed"
 
 
 def affordable(
-    cuts: Sequence[str], graph: Interpreter, feeds: Tensors, request: Request
+    cuts: Sequence[str], graph: Interpreter, feeds: Tensors, profile: Mapping[str, Sequence[Shape]]
 ) -> Sequence[str]:
     """The cuts, or every other one and so on until they fit in memory at the largest shapes."""
     sizes = graph.plain(feeds).sizes
-    largest = (math.prod(request.profile[n][2]) / max(v.size, 1) for n, v in feeds.items())
+    largest = (math.prod(profile[n][2]) / max(v.size, 1) for n, v in feeds.items())
     total = sum(sizes[name] for name in cuts) * max(largest, default=1)
     return cuts[:: math.ceil(max(total, 1) / _MOST_EXPOSED)]
 

@@ -20,7 +20,7 @@ from parity.numerics.onnx.kinds import PRODUCTS
 from parity.numerics.tolerances import Bounds
 from parity.precisions import QUANTISED, Precision
 from parity.results.outcome import StageError, stage
-from parity.targets.base import Engine, Request, Target
+from parity.targets.base import Engine, Target
 from parity.targets.inside.compiled import Compiled
 
 
@@ -130,12 +130,10 @@ class ExternalBuild(Build):
         return {}
 
     def _from_program(self, engine: Compiled, comparator: Comparator) -> Tensors:
-        if comparator.tolerance(self.recipe.precision).noise is None:
-            raise UnsupportedError("the tolerance is a fixed one, which is meant for the outputs")
+        self._require_derived_tolerance(comparator)
         if self._inner is None or self._inner[0] is not comparator:  # its other forms share them
             profile = self._model.export.profile(self.recipe.profile)
-            request = Request(self._model.export.path, self.folder, "fp32", profile)
-            cuts = affordable(self.cuts, self.source, comparator.feeds, request)
+            cuts = affordable(self.cuts, self.source, comparator.feeds, profile)
             right = self.source.run(comparator.feeds, watch=cuts)
             with stage("engine"):
                 outputs, inner = engine.inner(comparator.inputs, {n: right[n] for n in cuts})

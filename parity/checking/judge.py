@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -86,9 +87,12 @@ def judge_runs(
         stated = [*map(TaskMetric.model_validate, metrics)]
     tally = Tally(stated, Path(), lambda: (_feeds(network, inputs) for inputs, _ in runs))
     name = network.model.graph.name if isinstance(model, onnx.ModelProto) else str(model)
+    graph = cache(partial(Interpreter, network, threads=cores()))
     results: list[Result] = []
     for inputs, outputs in runs:
-        results.append(_judged(name, network, inputs, outputs, asked, tolerance, compare, tally))
+        results.append(
+            _judged(name, network, graph, inputs, outputs, asked, tolerance, compare, tally)
+        )
         if results[-1].failed:
             break
     worst = results[-1] if results[-1].failed else max(results, key=_used)
@@ -108,6 +112,7 @@ def _used(result: Result) -> float:
 def _judged(
     case: str,
     network: Network,
+    graph: Callable[[], Interpreter],
     inputs: Mapping[str, ArrayLike],
     outputs: Mapping[str, ArrayLike],
     asked: Precision,
@@ -123,7 +128,7 @@ def _judged(
             raise InputError(unknown("output", name, network.outputs))
     overrides = ({asked: tolerance},) if tolerance else ()
     comparator = Comparator(feeds, {name: name for name in network.outputs}, overrides, compare)
-    run = _run(network, comparator, outputs, asked).execute()
+    run = _run(graph, comparator, outputs, asked).execute()
     outcome = verdict(run)
     tally.add(feeds, run.got, run.native)
     outcome = (not outcome.failed and never_clear([outcome])) or outcome
@@ -160,10 +165,13 @@ def _judged(
 
 
 def _run(
-    network: Network, comparator: Comparator, outputs: Mapping[str, ArrayLike], precision: Precision
+    interpreter: Callable[[], Interpreter],
+    comparator: Comparator,
+    outputs: Mapping[str, ArrayLike],
+    precision: Precision,
 ) -> Run:
     try:
-        graph = Interpreter(network, threads=cores())
+        graph = interpreter()
         want = comparator.emulation(graph, "fp32").outputs
     except EmulationError as error:
         raise CannotJudgeError(f"cannot tell: the emulator {error}") from None
@@ -171,7 +179,7 @@ def _run(
         raise CannotJudgeError("the model has an output that is not a tensor of numbers")
     for name, rule in comparator.rules.items():
         rule.check_fits(floats=want[name].dtype.kind == "f")
-    outputs = {name: _decoded(network, name, value) for name, value in outputs.items()}
+    outputs = {name: _decoded(graph.network, name, value) for name, value in outputs.items()}
     got = {name: _like(np.asarray(outputs[name]), want[name]) for name in want}
     engine = _GivenOutputs(_inner(graph, comparator.feeds, outputs) | got)
     model = GivenModel(graph, comparator.inputs, want, is_onnx=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,25 +43,24 @@ class Targets:
         self._test(target, _key(name, spec), wait=True)
         return target
 
-    def get(self, name: str, spec: EnvironmentSpec | None, *, wait: bool) -> Target:
-        """The target, once it has passed. Without ``wait``, also while it is tested elsewhere."""
+    def get(self, name: str, spec: EnvironmentSpec | None) -> Target:
+        """The target, which is not to be trusted before ``require_tested``."""
         key = _key(name, spec)
-        if key in self._starting:
+        if key not in self._open and key in self._starting:
             first, tested = self._starting[key]
             target = self._open[key] = first.result()
             target.sibling = None if target.times_kernels else tested
-            if wait or target.times_kernels:
-                tested.result()
-            return target
-        if key not in self._open:
+        elif key not in self._open:
             self._open[key] = open_target(name, self.pool, spec)
-        self._test(self._open[key], key, wait=wait)
         return self._open[key]
 
-    def versions(self, name: str, spec: EnvironmentSpec | None) -> Mapping[str, str]:
-        """The packages of a target that has started, even if it has failed its self-test."""
-        found = self._open.get(_key(name, spec))
-        return found.versions if found else {}
+    def require_tested(self, name: str, spec: EnvironmentSpec | None, *, wait: bool) -> None:
+        """Raises SelfTestError. Without ``wait``, it returns while the test runs elsewhere."""
+        key, target = _key(name, spec), self.get(name, spec)
+        if key not in self._starting:
+            self._test(target, key, wait=wait)
+        elif wait or target.times_kernels:
+            self._starting[key][1].result()
 
     def _test(self, target: Target, key: str, *, wait: bool) -> None:
         if not target.spec.framework:  # which takes no ONNX graph

@@ -19,7 +19,7 @@ class Latency(Model):
     """The 90th."""
     runs: int
     shared: bool = False
-    """Whether other work held the GPU, or kept the CPU from feeding it. The times are then high."""
+    """Whether other work was seen on the GPU. A busy CPU shows only in a wide spread."""
 
     @classmethod
     def of(cls, times: Sequence[float], *, shared: bool) -> Latency:
@@ -32,7 +32,7 @@ class Latency(Model):
         return f"{self.median:.3g} ms ({spread}{'; the GPU was shared' * self.shared})"
 
     def slower_than(self, other: Latency, by: float) -> bool:
-        """Whether even its quick runs take that share longer than the other's slow ones.
+        """Whether its median is longer by that share, and the two spreads do not overlap.
 
         A shared GPU only ever adds time, so a latency from one is never the slower.
         """

@@ -113,7 +113,7 @@ class Network:
     def _fits_one_file(self) -> bool:
         return sum(len(entry.raw_data) for entry in self.model.graph.initializer) < _LARGEST_FILE
 
-    @property
+    @cached_property
     def content_hash(self) -> str:
         """A hash of the graph and its weights."""
         parts = (
