@@ -80,9 +80,9 @@ def signed_error(got: Array, want: Array) -> Array:
 def slice_means(values: Array) -> list[Array]:
     """For each axis, the mean of each slice along it."""
     found = []
-    for axis in range(values.ndim):
+    while values.ndim:
         found.append(values.reshape(len(values), -1).mean(axis=1))
-        values = values.mean(axis=0) if axis + 1 < values.ndim else values
+        values = values.mean(axis=0)
     return found
 
 

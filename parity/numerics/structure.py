@@ -20,8 +20,10 @@ from parity.numerics.metrics import inner, rms
 _SLICE_MULTIPLE = 4.0
 _GAIN_MULTIPLE = 1.5
 _GAIN_DEVIATIONS = 3.0
-_FEWEST = 8
-"""A slice with fewer values than this, zeros aside, may be quiet in every emulation by chance."""
+_FEWEST = 2
+_FEW = 8
+"""A slice with fewer values than this, zeros aside, may be quiet in every emulation by chance. So
+it is allowed at least the noise of the whole tensor."""
 _FEWEST_FOR_GAIN = 64
 _QUIETEST = 1 / 128  # of the whole tensor's noise: not all of a kernel's errors are known
 
@@ -39,9 +41,11 @@ def slice_limits(
     filled = slice_means((want != 0).astype(np.float32))
     least, found = min(rms(want), 1.0), []
     for size, own, share in zip(sizes, runs, filled, strict=True):
-        noise = np.maximum(np.sqrt(np.max(own, axis=0)), _QUIETEST * overall)
+        count = np.rint(share * (want.size / len(share)))
+        quietest = np.where(count >= _FEW, _QUIETEST, 1.0) * overall
+        noise = np.maximum(np.sqrt(np.max(own, axis=0)), quietest)
         limit = np.maximum(multiple * _SLICE_MULTIPLE * noise, floor * np.maximum(size, least))
-        found.append(np.where(share * (want.size / len(share)) >= _FEWEST, limit, np.inf))
+        found.append(np.where(count >= _FEWEST, limit, np.inf))
     return found
 
 

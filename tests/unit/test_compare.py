@@ -359,3 +359,38 @@ def test_the_lowest_float_does_not_hide_the_other_values():
     below = np.where(want < -1e38, -np.inf, want).astype("float32")
     assert compare({"y": below}, {"y": want}, tolerance("fp32"), None).agrees
     assert not compare({"y": np.abs(below)}, {"y": want}, tolerance("fp32"), None).agrees
+
+
+class Rounded:
+    """Noise of a thousandth on every element."""
+
+    costly = False
+
+    def __init__(self, want):
+        self.want = want
+
+    def run(self, seed):
+        return self.want + np.random.default_rng(seed).normal(0, 1e-3, self.want.shape)
+
+    def spread(self, output, runs):
+        return Spread(self.want, [self.run(seed) for seed in range(runs)])
+
+
+@pytest.mark.parametrize("shape", [(600, 700), (1, 64, 768), (300, 290, 2), (1, 6, 310, 320)])
+def test_one_slice_that_is_off_is_found_along_any_axis(shape):
+    noise = Rounded(want := normal(*shape).astype(float))
+    assert check(noise.run(99), want, tolerance("fp16"), noise).agrees
+    for axis in (axis for axis, size in enumerate(shape) if size > 100):
+        got = want.copy()
+        np.moveaxis(got, axis, 0)[17] += 0.0115  # within the limits on each element and on all
+        found = check(got, want, tolerance("fp16"), noise).mismatch
+        assert f"is off at index 17 of axis {axis}" in found.message
+
+
+def test_a_channel_of_a_short_decoder_step_is_checked_on_its_own():
+    noise = Rounded(want := normal(1, 4, 3072).astype(float))
+    quiet = np.arange(3072) < 8
+    noise.run = lambda seed, run=noise.run: np.where(quiet, want, run(seed))
+    for error, agrees in ((0.004, True), (0.01, False)):
+        got = want + error * (np.arange(3072) == 5)
+        assert check(got, want, tolerance("fp16"), noise).agrees == agrees
