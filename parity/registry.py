@@ -59,6 +59,8 @@ class Spec:
     """The Python for ``pins``."""
     harness_python: bool = False
     """Whether it runs on parity's own interpreter, unless the user chooses another."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """The environment variables that its worker needs, whichever environment that has."""
 
 
 @dataclass(frozen=True)

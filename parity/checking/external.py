@@ -111,11 +111,22 @@ class ExternalBuild(Build):
         precision = precision or self.recipe.precision
         if not (self.hidden_scales and precision in QUANTISED):
             return super().compare(comparator, got, want, precision)
+        if self._seen_without_int8:
+            return comparator.within(got, want, self.source, "fp16")
         row = comparator.tolerance(precision)
         if row.noise is not None:  # its ceiling is meant for the distance from a simulation
             row = row.model_copy(update={"ceiling": Bounds(cosine=0)})
         first = comparator.compare(got, want, row, self.noise(comparator, precision))
         return comparator.loss(got, want, precision, first)
+
+    @property
+    def _seen_without_int8(self) -> bool:
+        """With an implicit batch, the framework builds further engines, which are not seen."""
+        if self.recipe.builder.max_batch:
+            return False
+        seen = self.inspection
+        floats = (layer.precisions and "int8" not in layer.precisions for layer in seen.layers)
+        return all(floats) and not seen.int8_tensors
 
     def inner_tensors(self, comparator: Comparator, *, general: bool) -> Tensors:
         if self.target is None:  # outputs from elsewhere, which may hold any of the graph's tensors

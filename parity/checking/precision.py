@@ -9,7 +9,6 @@ from dataclasses import replace
 from parity.arrays import Tensors
 from parity.checking.build import Build, OnnxBuild
 from parity.checking.execution import Run
-from parity.numerics.metrics import rms
 from parity.numerics.onnx.interpreter import Interpreter
 from parity.numerics.onnx.kinds import PRODUCTS
 from parity.numerics.tolerances import tolerance
@@ -22,8 +21,6 @@ from parity.targets.base import Layer
 _AS_GOOD_AS_FP32 = 0.02
 # Tf32 and fp16 have an eighth of the error of bf16.
 _COARSER_THAN_FP16 = 0.3
-# An engine quantises fewer tensors than the simulation does, but this is far above fp16's error.
-_LEAST_INT8_SHARE = 0.15
 
 
 def measured(
@@ -44,16 +41,11 @@ def measured(
 
 
 def _apparent(run: Run, graph: Interpreter) -> Precision | None:
-    """The precision that an error within int8's bounds looks like, if it tells."""
+    """The finer precision that explains an int8 engine's error. A large one may be any fault."""
     for precision in ("fp32", "fp16"):
         own = run.comparator.emulation(graph, precision)
         if run.comparator.compare(run.got, run.native, tolerance(precision), own).agrees:
             return precision
-    for name, want in run.native.items():
-        spread = run.build.noise(run.comparator, "int8").spread(name, 1)
-        coarse = max((rms(other - spread.plain) for other in spread.runs), default=0.0)
-        if want.dtype.kind == "f" and 0 < _LEAST_INT8_SHARE * coarse < rms(run.got[name] - want):
-            return "int8"
     return None
 
 

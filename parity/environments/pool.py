@@ -17,6 +17,7 @@ from parity.environments.specs import EnvironmentSpec, complete
 from parity.environments.store import Store
 from parity.environments.worker import Worker, WorkerError
 from parity.errors import ParityError, SetupError, UnavailableError
+from parity.registry import ROLES
 
 _TUNING = ("TF_", "TF2ONNX", "MXNET_", "FLAGS_", "P2O", "NVIDIA_TF32", "TRT_", "__LUNOWUD")
 """How the variables start that change what frameworks and TensorRT do."""
@@ -52,6 +53,7 @@ class Pool:
     ) -> Environment:
         """The role's environment, with ``module`` imported. It sees the GPU only if ``gpu``."""
         spec, gpu = complete(role, given, self.gpu), gpu and self.gpu is not None
+        spec = spec.model_copy(update={"env": {**ROLES[role].variables, **spec.env}})
         key = digest(module, spec.model_dump(mode="json"), gpu)
         if key not in self._known:
             if role == "tensorrt" and given is None and spec.interpreter:

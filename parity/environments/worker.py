@@ -10,6 +10,7 @@ import os
 import re
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -94,6 +95,10 @@ class Worker:
         remote = Remote(self, next(self._keys), factory, arguments)
         remote.ensure()
         return remote
+
+    def printed(self) -> str:
+        """All that the worker wrote to its standard output and error during the latest call."""
+        return _tail(self._running[2], sys.maxsize) if self._running else ""
 
     def flush(self) -> None:
         """Have the worker free the closed objects now, since its next request may be far off."""
@@ -251,6 +256,6 @@ def package_file(module: str) -> str:
     return spec.origin
 
 
-def _tail(log: IO[bytes]) -> str:
-    log.seek(max(log.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+def _tail(log: IO[bytes], size: int = _TAIL_BYTES) -> str:
+    log.seek(max(log.seek(0, os.SEEK_END) - size, 0))
     return log.read().decode(errors="replace").strip()

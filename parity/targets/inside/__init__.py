@@ -9,6 +9,8 @@ TFTRT = TargetSpec(
     factory="parity.targets.inside.target:Inside",
     precisions=("fp32", "fp16", "int8"),
     framework="tensorflow",
+    # Its engines keep only their layers' names, but TensorRT's verbose log has the types.
+    variables={"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "trt_logger=2"},
     tensorrt=True,
 )
 PADDLE_TRT = TargetSpec(

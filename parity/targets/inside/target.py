@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from parity.arrays import Tensors, digest
+from parity.documents.text import write_text
 from parity.environments.kernels import missing_kernels
 from parity.environments.pool import Pool
 from parity.environments.specs import EnvironmentSpec
@@ -16,8 +17,10 @@ from parity.frameworks.native import open_framework
 from parity.registry import FRAMEWORKS, TargetSpec
 from parity.targets.base import Engine, Inspection, Layer, Request, Runtime, Target
 from parity.targets.coverage import Coverage
+from parity.targets.tensorrt.build_log import BuildLog
 from parity.targets.tensorrt.inspection import read_inspection
 
+_LOG = "build.log"
 _VALIDATED = {"tensorflow": ("2.14.",), "paddle": ("2.6.",), "pytorch": ("2.11.",)}
 
 
@@ -72,6 +75,7 @@ class Inside(Target):
         self._worker.call(
             f"{self._module}:convert", calibration=[*request.calibration], **arguments
         )
+        write_text(request.folder / _LOG, self._worker.printed())
         return Partitioned(self._worker, f"{self._module}:Converted", arguments)
 
 
@@ -93,9 +97,12 @@ class Partitioned(Engine):
     def inspect(self) -> Inspection:
         """The partition, and the layers of those engines that TensorRT's inspector can read."""
         found = self._remote.call("describe")
-        parts = [read_inspection(report, "") for report in found["reports"]]
-        for index, report in enumerate(found["reports"]):
-            Path(self._arguments["folder"], f"layers{index}.json").write_text(report, "utf-8")
+        folder = Path(self._arguments["folder"])
+        log = BuildLog((folder / _LOG).read_text("utf-8") if (folder / _LOG).exists() else "")
+        reports = [*map(log.completed, found["reports"])]
+        parts = [read_inspection(report, "") for report in reports]
+        for index, report in enumerate(reports):
+            write_text(folder / f"layers{index}.json", report)
         layers = [layer for part in parts for layer in part.layers]
         return Inspection(
             layers or [Layer("engines", frozenset(), product=None)],
