@@ -35,6 +35,7 @@ def main() -> None:
         "--zoo", type=Path, help="the folder of benchmarks.zoo, for the last three parts"
     )
     parser.add_argument("-k", default="", help="which of the suite's items, as for pytest")
+    parser.add_argument("--model", action="append", help="which of the zoo's models")
     parser.add_argument("--keep", type=Path, help="a new folder for the records and the caches")
     options = parser.parse_args()
     choice = f"tensorrt={options.tensorrt}"
@@ -51,10 +52,12 @@ def main() -> None:
             "amounts": own.amounts(folder),
             "judge": judging.judging(folder),
         }
+        files = sorted(options.zoo.absolute().glob("*/model.onnx")) if options.zoo else []
+        zoo = {p.parent.name: p for p in files if p.parent.name in (options.model or p.parts)}
         for part, rows in _ON_THE_ZOO.items():
-            if part in (options.only or ()) and not options.zoo:
-                parser.error(f"the part {part} needs --zoo")
-            parts[part] = rows(options.tensorrt, options.zoo, folder) if options.zoo else iter(())
+            if part in (options.only or ()) and not zoo:
+                parser.error(f"the part {part} needs --zoo, with the models")
+            parts[part] = rows(options.tensorrt, zoo, folder) if zoo else iter(())
         for part in options.only or parts:
             for row in parts[part]:
                 print(row)

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
+import subprocess
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from benchmarks.speed.peers import SHAPES, Model, Race, polygraphy_environment
 from benchmarks.speed.timing import Row, cold_cache, timed
@@ -17,15 +21,16 @@ from parity.numerics.onnx.network import Network
 from parity.numerics.onnx.typed import retype
 
 _CHECK = (sys.executable, "-m", "parity", "check")
+_VERDICT = re.compile(r"\] (.+) \(\d+ of \d+\)$")
 
 
-def one_model(preset: str, zoo: Path, folder: Path) -> Iterator[Row]:
+def one_model(preset: str, zoo: Mapping[str, Path], folder: Path) -> Iterator[Row]:
     """Without a GPU, both sides run ONNX Runtime in TensorRT's place, which only tries this out."""
     with Checker(Settings()) as checker:
         gpu, theirs = checker.has_gpu, polygraphy_environment(checker, preset).worker
     check = [*_CHECK, f"--env=tensorrt={preset}"]
-    for name in RACED:
-        model = built = zoo.absolute() / name / "model.onnx"
+    for name in filter(zoo.__contains__, RACED):
+        model = built = zoo[name]
         words = ["--onnxrt", "--rtol=1e9", "--atol=1e9", *["--trt"] * gpu]
         if gpu and "rtx" in preset:  # it has no flag for fp16, and Polygraphy does not convert
             retype(Interpreter(Network.load(model)), "fp16").save(built := folder / "fp16.onnx")
@@ -40,11 +45,11 @@ def one_model(preset: str, zoo: Path, folder: Path) -> Iterator[Row]:
         yield Row(f"{name}: the time over polygraphy run's", ours / other, basis, at_most=bound)
 
 
-def many_shapes(preset: str, zoo: Path, folder: Path) -> Iterator[Row]:
+def many_shapes(preset: str, zoo: Mapping[str, Path], folder: Path) -> Iterator[Row]:
     """Each model at every batch from 1 to SHAPES, with all of parity's checks."""
-    for name in RACED:
+    for name in filter(zoo.__contains__, RACED):
         (own := folder / name).mkdir()
-        network = Network.load(path := zoo.absolute() / name / "batched.onnx")
+        network = Network.load(path := zoo[name].with_name("batched.onnx"))
         retype(Interpreter(network), "fp16").save(own / "fp16.onnx")
         axes = {key: entry.type.tensor_type.shape.dim for key, entry in network.inputs.items()}
         inputs = {key: [axis.dim_value or "N" for axis in shape] for key, shape in axes.items()}
@@ -58,8 +63,17 @@ def many_shapes(preset: str, zoo: Path, folder: Path) -> Iterator[Row]:
             yield Row(f"{name}: times faster than {title}", theirs / ours, basis, at_least=bound)
 
 
-def without_options(preset: str, zoo: Path, folder: Path) -> Iterator[Row]:
-    """Each model of the zoo, alone on the machine."""
-    for path in sorted(zoo.absolute().glob("*/model.onnx")):
-        seconds = timed([*_CHECK, f"--env=tensorrt={preset}", path], folder, cold_cache(folder))
-        yield Row(f"{path.parent.name}: seconds with no option", seconds, "cold", at_most=60)
+def without_options(preset: str, zoo: Mapping[str, Path], folder: Path) -> Iterator[Row]:
+    """Each model of the zoo, alone on the machine. A mismatch counts too, with its search."""
+    for name, path in zoo.items():
+        started, verdicts = time.monotonic(), {}
+        command: list[str | Path] = [*_CHECK, f"--env=tensorrt={preset}", path]
+        pipes: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, env=cold_cache(folder), text=True, **pipes) as process:
+            for found in filter(None, map(_VERDICT.search, process.stderr or ())):
+                verdicts[found[1]] = time.monotonic() - started
+        seconds, basis = time.monotonic() - started, ", ".join(verdicts)
+        if process.returncode not in (0, 1) or not verdicts:
+            sys.exit(f"parity check {path} could not check it")
+        yield Row(f"{name}: seconds with no option", seconds, basis, at_most=60)
+        yield Row(f"{name}: seconds to the first verdict", min(verdicts.values()), "cold", None, 15)
