@@ -53,7 +53,8 @@ class Pool:
     ) -> Environment:
         """The role's environment, with ``module`` imported. It sees the GPU only if ``gpu``."""
         spec, gpu = complete(role, given, self.gpu), gpu and self.gpu is not None
-        spec = spec.model_copy(update={"env": {**ROLES[role].variables, **spec.env}})
+        if role in ROLES:
+            spec = spec.model_copy(update={"env": {**ROLES[role].variables, **spec.env}})
         key = digest(module, spec.model_dump(mode="json"), gpu)
         if key not in self._known:
             if role == "tensorrt" and given is None and spec.interpreter:
