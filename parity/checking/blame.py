@@ -33,9 +33,12 @@ def native_fault(run: Run) -> Outcome | None:
     if run.reference is None:
         return None
     found = run.comparator.on_cpu(run.native, run.reference, run.graph)
-    if found.agrees:
+    if found.mismatch is None:
         return None
-    return replace(mismatch("native", Cause(kind="native differs"), found), compared=False)
+    cause = Cause(kind="native differs")
+    if found.mismatch.kind == "ceiling":  # no fault of the framework
+        cause = Cause(kind="ceiling", precision="fp32")
+    return replace(mismatch("native", cause, found), compared=False)
 
 
 def convert_or_engine(run: Run, found: Comparison, want: Tensors) -> Outcome:

@@ -348,3 +348,12 @@ def test_an_item_goes_on_beside_the_self_test_but_its_verdict_waits(small_case):
             note.write_text("a planted fault went unseen")
     assert (result.result().verdict, result.result().setup_failed) == ("error", True)
     assert result.result().examples == 0
+
+
+@pytest.mark.parametrize(
+    ("framework", "scale", "cause"), [("mxnet", 0.2, None), ("tensorflow", 100, "ceiling")]
+)
+def test_a_norm_over_one_pixel_blames_no_framework_or_runtime(check, framework, scale, cause):
+    fields = {"inputs": {"x": {"shape": [4, 16, 1, 1], "scale": scale}}, "examples": 0}
+    result = check(f"{framework}-onnxruntime-fp32", graph=[{"op": "instance_norm"}], **fields)
+    assert (result.failed, result.cause and result.cause.kind) == (bool(cause), cause)

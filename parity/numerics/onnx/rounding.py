@@ -10,6 +10,7 @@
 - The products inside LSTM, GRU, RNN, Attention, Einsum, Loop, Scan and If are rounded too.
 - Tanh, exp, erf and their like get the error of a fast approximation.
 - A linear or cubic resize gets the error of computing its positions in float32.
+- A normalisation of values that are alike gets the error of their mean.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ from onnx import NodeProto
 from parity.arrays import Array
 from parity.formats import FP32
 from parity.numerics.metrics import finite_peak, rms
-from parity.numerics.onnx import nested, sums
+from parity.numerics.onnx import centring, nested, sums
 from parity.numerics.onnx.evaluator import evaluate
 from parity.numerics.onnx.interpreter import Compute, Interpreter, Operands, is_float
 from parity.numerics.onnx.kinds import MOVEMENT, PRODUCTS, QUANTISING, RECURRENT
@@ -98,13 +99,11 @@ class RoundedRun:
             results[0] = self.approximated(results[0])
         if node.op_type == "Resize" and _interpolates(node) and is_float(results[0]):
             results[0] = results[0] + self._sampling_error(operands[0], results[0])
-        if (
-            node.op_type == "ReduceMean"
-            and is_float(results[0])
-            and results[0].size == operands[0].size
-        ):
-            # The mean of one value is that value, but a kernel may hold only one of them unrounded.
-            return [self._jittered(results[0], 1)]
+        if node.op_type in centring.NORMS:
+            left = centring.norm_error(node, operands, self._random)
+            results[0] = results[0] if left is None else results[0] + left
+        if node.op_type in centring.MEANS:
+            return [self._stored_mean(node, operands, results[0])]
         if node.op_type in _ON_THE_GRID:
             return results
         return [self.stored(value) for value in results]
@@ -143,6 +142,15 @@ class RoundedRun:
         if not is_float(value):
             return value
         return self._arithmetic.storage.round(value, shift=self._shift)
+
+    def _stored_mean(self, node: NodeProto, operands: Operands, mean: Array) -> Array:
+        """The mean of equal values is that value, but a kernel may round only one of the two."""
+        storage, stored = self._arithmetic.storage, self.stored(mean)
+        flat = centring.flat_means(node, operands, mean, storage)
+        if not flat.any():
+            return stored
+        jittered = mean * (1 + storage.noise * self._random.take(mean.shape).astype(np.float64))
+        return np.where(flat, jittered, stored).astype(np.float32)
 
     def factor(self, value: Array) -> Array:
         """A tensor as a product reads it."""
