@@ -121,6 +121,14 @@ def test_a_fault_without_a_bound_is_listed_and_excuses_nothing():
         KnownFault.model_validate(fault(bound=None)[0])
 
 
+def test_what_paddle2onnx_only_refuses_excuses_no_wrong_value(check):
+    graph = [{"op": "conv2d", "filters": 4, "kernel": 3}, {"op": "upsample"}]
+    result = check("paddle-onnxruntime-fp32", graph=graph, examples=0)
+    assert result.known == ("paddle2onnx-refuses-double-attributes",), result.message
+    stray = next(f for f in shipped_faults() if f.id == "paddle2onnx-double-attributes")
+    assert not stray.when.may_hold({"upsample", "resize", "softplus"})
+
+
 def test_a_wrong_formula_needs_a_node():
     with pytest.raises(ValueError, match=r"needs when\.node"):
         KnownFault.model_validate(fault(when={}, bound=WRONG)[0])

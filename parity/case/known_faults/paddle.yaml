@@ -26,21 +26,32 @@
   kind: wrong
   reason: >-
     Paddle 3.3 stores some attributes as doubles, and Paddle2ONNX reads only floats. A leaky ReLU's
-    slope, a group norm's epsilon and a pad's value, also inside `lrn`, become stray memory; softplus
-    and any `scale_factor` are refused.
+    slope, a group norm's epsilon and a pad's value, also inside `lrn`, become stray memory.
   example: paddle2onnx-double-attributes
   versions: paddlepaddle>=3.3,<3.4
   stage: export
   when:
     frameworks: paddle
     node:
-      - {op: [leaky_relu, group_norm, lrn, softplus, upsample]}
+      - {op: [leaky_relu, group_norm, lrn]}
       - {op: pad, lacks: {value: 0}}
-      - {op: resize, lacks: {scale: null}}
   bound:
     wrong: [values, nonfinite]
     limit: 1.0e+39  # stray memory may hold any float32
-    message: 'MUST be ir::FloatAttribute|Only support softplus with beta == 1'
+  workaround: Export with PaddlePaddle 3.2.
+
+- id: paddle2onnx-refuses-double-attributes
+  project: Paddle2ONNX
+  kind: error
+  reason: Softplus and any `scale_factor` are refused, since Paddle 3.3 stores them as doubles.
+  versions: paddlepaddle>=3.3,<3.4
+  stage: export
+  when:
+    frameworks: paddle
+    node:
+      - {op: [softplus, upsample]}
+      - {op: resize, lacks: {scale: null}}
+  bound: {message: 'MUST be ir::FloatAttribute|Only support softplus with beta == 1'}
   workaround: Export with PaddlePaddle 3.2.
 
 - id: paddle2onnx-stray-pad-value-overflows
