@@ -45,15 +45,20 @@ def items_of(case: Case, case_id: str, settings: Settings) -> Iterator[Item]:
     own = {name: anchored(variant, case.folder) for name, variant in case.variants.items()}
     variants = {**_BUILT_IN, **config.variants, **own}
     dialects = {framework: case.within(framework) for framework in frameworks}
-    for framework, target, precision, (name, variant) in itertools.product(
-        frameworks, targets, precisions, variants.items()
+    routes = [*itertools.product(targets, precisions)]
+    # As in `parity check`, ONNX Runtime compares a model's export as it is, at any precision.
+    narrow = case.model and case.precisions and "fp32" not in case.precisions
+    if narrow and "onnxruntime" in targets and not (case.targets or chosen.precisions):
+        routes.insert(0, ("onnxruntime", "fp32"))
+    for framework, (target, precision), (name, variant) in itertools.product(
+        frameworks, routes, variants.items()
     ):
         asked_for = chosen.targets is not None and chosen.precisions is not None
         asked_for |= case.model is not None and "fp32" not in precisions  # it may be typed already
         if (
             framework in (variant.frameworks or frameworks)
             and target in (variant.targets or targets)
-            and precision in (variant.precisions or precisions)
+            and precision in (variant.precisions or [precision])
             and (not variant.calibrator or (target, precision) == ("tensorrt", "int8"))
             and not (variant.calibrator and case.model and case.model.engine)
             and variant.exporter in (None, *ORIGINS[framework].exporters)

@@ -250,6 +250,13 @@ def test_images_are_inputs_and_the_written_case_repeats_the_check(command, small
     assert command("check", small, "--write-case=nightly/m.parity.yaml").returncode == 2
 
 
+def test_a_case_written_for_fp16_still_compares_the_export(command, small, tmp_path):
+    command("check", small, "--precision=fp16", "--examples=0", "--write-case=m.parity.yaml")
+    done = command("run", "m.parity.yaml", "--parity-target=onnxruntime", "--json=run.json")
+    results = json.loads((tmp_path / "run.json").read_text())["results"]
+    assert [r["precision"] for r in results if r["verdict"] == "pass"] == ["fp32"], done.stdout
+
+
 def test_a_case_may_be_written_into_a_linked_folder(command, small, tmp_path):
     (tmp_path / "far/away").mkdir(parents=True)
     (tmp_path / "nightly").symlink_to("far/away")
