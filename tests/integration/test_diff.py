@@ -3,6 +3,7 @@ import json
 import numpy as np
 import planting
 import pytest
+from onnx_graphs import normal, parsed, run
 
 import parity
 from parity.numerics.sketch import decode, sketch
@@ -14,6 +15,7 @@ from parity.reports.record import Machine, Record, record_schema
 from parity.results.evidence import Evidence
 from parity.results.result import Failure
 from parity.targets.base import Runtime
+from parity.targets.tensorrt.inspection import read_inspection
 
 GPU = Runtime(package="tensorrt", version="10.1", device="a GPU", validated=False)
 NO_GPU = GPU.model_copy(update={"device": None})
@@ -159,6 +161,31 @@ def test_drift_inside_the_tolerance_is_reported_and_a_rerun_is_not(check, monkey
 
     assert drift(picked(first, "a"), picked(third, "a")) is not None
     assert drift(picked(first, "a"), picked(third, "b")) is None
+
+
+def padded(*stored):
+    """The record of an fp16 engine whose two pads hold their values in these types."""
+    text = "(float[1,3,9,9] x) => (float[1,3,?,?] y, float[1,3,?,?] z) {"
+    text += 'y = Pad(x, pads) z = Pad<mode="reflect">(x, pads) }'
+    proto, feeds = parsed(text, pads=np.array([0, 0, 1, 2] * 2)), {"x": normal(1, 3, 9, 9)}
+    types, got, layers = {"FP32": "f4", "FP16": "f2"}, run(proto, feeds), []
+    for name, kind in zip(got, stored, strict=True):
+        got[name] = got[name].astype(types[kind]).astype("f4")
+        for layer, held in (("Slice", kind), ("Reformat", "FP32")):
+            tensor = {"Name": name, "Format/Datatype": f"Row major linear {held}"}
+            layers.append({"Name": name, "LayerType": layer, "Outputs": [tensor]})
+    found = parity.judge(proto, feeds, got, precision="fp16")
+    kernels = read_inspection(json.dumps({"Layers": layers}), "").kernels
+    anchor = found.anchor.model_copy(update={"kernels": kernels})
+    return record(result("pass").model_copy(update={"anchor": anchor}))
+
+
+@pytest.mark.parametrize("builds", [("FP32 FP32", "FP16 FP32"), ("FP16 FP16", "FP32 FP32")])
+def test_a_builder_may_hold_moved_values_in_either_type(builds):
+    old, new = (padded(*stored.split()) for stored in builds)
+    before, after = (own.results[0].anchor for own in (old, new))
+    assert parity.diff(old, new).changes == ()
+    assert "'y' moved by" in drift(before, after.model_copy(update={"kernels": before.kernels}))
 
 
 def test_drift_in_one_element_of_a_large_output_is_seen():
