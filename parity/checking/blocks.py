@@ -17,7 +17,8 @@ from parity.checking.build import Build
 from parity.checking.comparator import Comparator
 from parity.checking.execution import Run
 from parity.numerics.compare import Comparison, Mismatch
-from parity.numerics.tolerances import Override, tolerance
+from parity.numerics.metrics import Metrics, ratio
+from parity.numerics.tolerances import Bounds, Override, tolerance
 from parity.precisions import Precision
 from parity.results.blocks import Block, Blocks
 from parity.results.cause import Cause
@@ -36,19 +37,25 @@ def compare_outputs(
     block judged, that hides no fault. So the shipped ceiling bounds the relative L2 error of an
     output here, and not each of its elements.
     """
-    ceiling = comparator.tolerance(precision).ceiling
-    if ceiling != tolerance(precision).ceiling:  # the user's own
+    if (ceiling := overall_ceiling(comparator, precision)) is None:
         return build.compare(comparator, got, want, precision)
     found = build.compare(by_noise(comparator, precision), got, want, precision)
     for name, metrics in found.metrics.items() if found.agrees else ():
-        if (
-            metrics.allowed
-            and metrics.max_abs > ceiling.atol
-            and metrics.relative_l2 > ceiling.rtol
-        ):
+        if metrics.allowed and ceiling_used(metrics, ceiling) > 1:
             message = f"is off by {metrics.relative_l2:.2g} (relative L2), above {ceiling.rtol:g}"
             return replace(found, mismatch=Mismatch(output=name, kind="ceiling", message=message))
     return found
+
+
+def overall_ceiling(comparator: Comparator, precision: Precision) -> Bounds | None:
+    """The shipped ceiling, or None if the user has set another, which holds for each element."""
+    ceiling = comparator.tolerance(precision).ceiling
+    return ceiling if ceiling == tolerance(precision).ceiling else None
+
+
+def ceiling_used(metrics: Metrics, ceiling: Bounds) -> float:
+    """The share of that ceiling which an output uses."""
+    return min(ratio(metrics.max_abs, ceiling.atol), ratio(metrics.relative_l2, ceiling.rtol))
 
 
 def by_noise(comparator: Comparator, precision: Precision, times: float = 1.0) -> Comparator:

@@ -8,15 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from parity.arrays import Tensors
-from parity.checking.blocks import compare_outputs
+from parity.checking.blocks import ceiling_used, compare_outputs, overall_ceiling
 from parity.checking.build import Build
 from parity.checking.comparator import Comparator
 from parity.checking.locating.bisection import fewest
 from parity.errors import EmulationError
 from parity.numerics.compare import Comparison
-from parity.numerics.metrics import Metrics, ratio
+from parity.numerics.metrics import Metrics
 from parity.numerics.tasks import Tally
-from parity.numerics.tolerances import tolerance
 
 MARGINS = (0.9, 0.6, 0.3)
 """The share of the limits that the emulation may use, for each engine that is tried."""
@@ -104,15 +103,14 @@ class Search:
 
     def share_of(self, outputs: Iterable[Metrics]) -> float:
         """The same from the outputs' metrics, for the limit that keeping nodes helps to meet."""
-        row = self.samples[0].comparator.tolerance(self._precision)
-        ceiling = row.ceiling
+        comparator = self.samples[0].comparator
+        row = comparator.tolerance(self._precision)
+        ceiling = overall_ceiling(comparator, self._precision) if self.by_block else None
 
         def share(own: Metrics) -> float:
             if self.build.quantised and row.loss:
                 return (own.loss or 0.0) / row.loss
-            if self.by_block and own.allowed and ceiling == tolerance(self._precision).ceiling:
-                return min(ratio(own.max_abs, ceiling.atol), ratio(own.relative_l2, ceiling.rtol))
-            return own.used
+            return ceiling_used(own, ceiling) if ceiling and own.allowed else own.used
 
         return max(map(share, outputs), default=0.0)
 

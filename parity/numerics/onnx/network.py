@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Container, Iterable
+from copy import copy
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -212,6 +213,13 @@ class Network:
             return onnx.shape_inference.infer_shapes(self.outline()).graph
         except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
             return self.model.graph  # running it will name the node at fault
+
+    @cached_property
+    def described(self) -> dict[str, ValueInfoProto]:
+        """The type and shape of each tensor, as far as ONNX can infer them."""
+        graph = self.inferred()
+        entries = (*graph.input, *graph.value_info, *graph.output)
+        return {entry.name: copy(entry) for entry in entries}  # a copy keeps no graph alive
 
     @cached_property
     def types(self) -> dict[str, int]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from parity.numerics.onnx.blocks import exposing
 from parity.numerics.onnx.interpreter import Interpreter
@@ -52,18 +52,13 @@ class _Form:
     @property
     def shape(self) -> list[int] | None:
         """That of the first operand, if it is fixed."""
-        entry = _described(self.source.network).get(self.x)
+        entry = self.source.network.described.get(self.x)
         return known_shape(entry) if entry and entry.type.tensor_type.HasField("shape") else None
 
     @property
     def floats(self) -> bool:
         """Whether the first result is float32."""
         return self.source.network.types.get(self.node.output[0]) == TensorProto.FLOAT
-
-
-def _described(network: Network) -> dict[str, ValueInfoProto]:
-    graph = network.inferred()
-    return {entry.name: entry for entry in (*graph.input, *graph.value_info, *graph.output)}
 
 
 def _shifted(f: _Form, axes: list[int] | None) -> tuple[str, str, str]:
@@ -254,7 +249,7 @@ def rewritten(source: Interpreter, rewrites: Mapping[str, Rewrite]) -> Network:
 
 
 def _with_outputs(network: Network, tensors: list[str]) -> Network:
-    described, model = _described(network), exposing(network, tensors, "/barrier").model
+    described, model = network.described, exposing(network, tensors, "/barrier").model
     for name, entry in zip(tensors, model.graph.output[-len(tensors) :], strict=True):
         entry.type.CopyFrom(described[name].type)
     return Network(model)
