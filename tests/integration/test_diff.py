@@ -1,4 +1,5 @@
 import json
+from itertools import combinations
 
 import numpy as np
 import planting
@@ -180,12 +181,12 @@ def padded(*stored):
     return record(result("pass").model_copy(update={"anchor": anchor}))
 
 
-@pytest.mark.parametrize("builds", [("FP32 FP32", "FP16 FP32"), ("FP16 FP16", "FP32 FP32")])
+@pytest.mark.parametrize("builds", [*combinations(["FP32 FP32", "FP16 FP32", "FP16 FP16"], 2)])
 def test_a_builder_may_hold_moved_values_in_either_type(builds):
     old, new = (padded(*stored.split()) for stored in builds)
     before, after = (own.results[0].anchor for own in (old, new))
     assert parity.diff(old, new).changes == ()
-    assert "'y' moved by" in drift(before, after.model_copy(update={"kernels": before.kernels}))
+    assert "moved by" in drift(before, after.model_copy(update={"kernels": before.kernels}))
 
 
 def test_drift_in_one_element_of_a_large_output_is_seen():

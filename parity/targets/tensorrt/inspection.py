@@ -45,8 +45,8 @@ def read_inspection(report: str, calibration_cache: str) -> Inspection:
     computing = [(entry, layer) for entry in entries if (layer := _layer(entry, aliases))]
     layers = [layer for _, layer in computing]
     # A layer that only moves values rounds them too, if the builder has picked fp16 for it.
-    stored = {str(_type(tensor)) for entry in entries for tensor in entry.get("Outputs", ())}
-    kernels = digest([_kernel(entry, layer) for entry, layer in computing], sorted(stored))
+    stored = [_type(tensor) for entry in entries for tensor in entry.get("Outputs", ())]
+    kernels = digest([_kernel(entry, layer) for entry, layer in computing], stored)
     int8 = {
         name
         for entry in entries
