@@ -2,11 +2,15 @@
   project: TensorRT-RTX
   kind: wrong
   reason: >-
-    A Torch-TensorRT engine of two dense layers is right on batches of 32, 1 and 96, and on some later
-    batches only in the first row. It varies from run to run, and has not been shown without parity.
+    After a batch of one, an engine of two dense layers may compute only the first row of larger
+    batches. It depends on when its specialised kernels are ready. Release 1.6 does not show it.
+  script: pytorch/later_rows.py
   versions: tensorrt-rtx>=1.4,<1.5
   stage: engine
-  when: {targets: torch-tensorrt}
+  when: {targets: torch-tensorrt, dynamic: true, node: dense, vary: {N: {min: 2, max: 96}}}
+  sometimes: true
+  bound: {wrong: values, limit: 2}
+  workaround: Leave batches of one out of the engine's range, and give them an engine of their own.
 
 # Faults of the dynamo exporter with onnxscript 0.7.2. No op of a case shows them, so none has a bound.
 

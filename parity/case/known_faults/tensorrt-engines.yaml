@@ -247,6 +247,18 @@
   when: {targets: tensorrt, precisions: int8}
   onnx: [MatMul, Gemm]
 
+- id: rtx-tf32-shortcut-races
+  project: TensorRT-RTX
+  kind: wrong
+  reason: >-
+    While other processes use the GPU, a float32 convolution that adds a second one's result, as at a
+    ResNet's shortcut, is grossly wrong in some runs. The engine has one stream.
+  script: tensorrt/shortcut.py
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: engine
+  when: {targets: tensorrt, precisions: [fp32, tf32]}
+  workaround: Give the engine the GPU to itself, or use fp16.
+
 - id: rtx-fp8-attention-with-constant-queries
   project: TensorRT-RTX
   kind: wrong
