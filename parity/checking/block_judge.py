@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Generator, Hashable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -28,7 +28,8 @@ from parity.results.blocks import Block
 
 UNBOUNDED = Bounds(cosine=0)
 _NODES_NAMED = 8
-_VALUES_AT_ONCE = 8_000_000  # in the outputs of the blocks that are being judged
+# The outputs of the blocks that are being judged hold so many values, or this share of all blocks'.
+_VALUES_AT_ONCE, _SHARE_AT_ONCE = 8_000_000, 1 / 6
 
 # A block shows that it sums in float32 if its error is within this multiple of what that explains,
 # while narrow sums would explain so many times as much.
@@ -67,16 +68,28 @@ class BlockJudge:
         self, names: list[str], tensors: Tensors
     ) -> Generator[tuple[Block, Compared] | None, None, None]:
         """The blocks in turn. A costly model's are judged side by side, as far as memory allows."""
-        largest = max((tensors[name].size for name in names), default=1)
-        threads = min(self.graph.threads, _VALUES_AT_ONCE // max(largest, 1))
+        total = sum(tensors[name].size for name in names)
+        room = max(_VALUES_AT_ONCE, _SHARE_AT_ONCE * total)
+        threads = min(self.graph.threads, int(room * len(names) / max(total, 1)))
         if threads < 2 or not self.graph.is_costly(tensors):
             yield from (self.block(name, tensors) for name in names)
             return
         graph = copy.copy(self.graph)
         graph.threads //= threads
         judge, pool = replace(self, graph=graph), ThreadPoolExecutor(threads)
+        begun: deque[Future[tuple[Block, Compared] | None]] = deque()
+        sizes: dict[Future[tuple[Block, Compared] | None], int] = {}
         try:
-            yield from pool.map(lambda name: judge.block(name, tensors), names)
+            for name in names:
+                while sizes and sum(sizes.values()) + tensors[name].size > room:
+                    busy = wait(sizes, return_when=FIRST_COMPLETED).not_done
+                    sizes = {own: sizes[own] for own in busy}
+                while begun and begun[0].done():
+                    yield begun.popleft().result()
+                begun.append(pool.submit(judge.block, name, tensors))
+                sizes[begun[-1]] = tensors[name].size
+            while begun:
+                yield begun.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from parity.arrays import digest
 from parity.checking.selftest import self_test_once
@@ -14,6 +15,14 @@ from parity.environments.specs import EnvironmentSpec, complete
 from parity.targets.base import Target, open_target
 
 
+class _Started(NamedTuple):
+    """One target in three workers."""
+
+    main: Future[Target]
+    sibling: Future[Target]
+    tested: Future[None]
+
+
 @dataclass(eq=False)
 class Targets:
     """``notes`` is the folder in which the processes of a run share their self-tests."""
@@ -21,35 +30,41 @@ class Targets:
     pool: Pool
     notes: Path
     _open: dict[str, Target] = field(default_factory=dict)
-    _starting: dict[str, tuple[Future[Target], Future[Target]]] = field(default_factory=dict)
+    _starting: dict[str, _Started] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._second = self.pool.another()
+        self._pools = (self.pool, self.pool.another(), self.pool.another())
         self._threads = ThreadPoolExecutor()
 
     def start(self, name: str, spec: EnvironmentSpec | None) -> None:
-        """Start a target in the background, with a sibling that takes the self-test."""
+        """Start a target in the background, with a sibling, and a worker for its self-test."""
         key = _key(name, spec)
         ready = is_ready(complete(name, spec, self.pool.gpu))  # installing shows its progress
-        if ready and key not in self._open and key not in self._starting:
-            first = self._threads.submit(open_target, name, self.pool, spec)
-            self._starting[key] = first, self._threads.submit(self._sibling, name, spec, first)
+        if not ready or key in self._open or key in self._starting:
+            return
+        main = self._threads.submit(open_target, name, self.pool, spec)
 
-    def _sibling(self, name: str, spec: EnvironmentSpec | None, first: Future[Target]) -> Target:
-        target = open_target(name, self._second, spec)
-        if target.times_kernels:  # two builders would disturb each other's timings
-            target.environment.worker.stop()
-            target = first.result()
-        self._test(target, _key(name, spec), wait=True)
-        return target
+        def beside(pool: Pool) -> Target:
+            target = open_target(name, pool, spec)
+            if not target.times_kernels:
+                return target
+            target.environment.worker.stop()  # two builders would disturb each other's timings
+            return main.result()
+
+        def test() -> None:
+            self._test(target := beside(self._pools[2]), key, wait=True)
+            if target is not main.result():
+                target.environment.worker.stop()
+
+        sibling = self._threads.submit(beside, self._pools[1])
+        self._starting[key] = _Started(main, sibling, self._threads.submit(test))
 
     def get(self, name: str, spec: EnvironmentSpec | None) -> Target:
         """The target, which is not to be trusted before ``require_tested``."""
         key = _key(name, spec)
-        if key not in self._open and key in self._starting:
-            first, tested = self._starting[key]
-            target = self._open[key] = first.result()
-            target.sibling = None if target.times_kernels else tested
+        if key not in self._open and (started := self._starting.get(key)):
+            target = self._open[key] = started.main.result()
+            target.sibling = None if target.times_kernels else started.sibling
         elif key not in self._open:
             self._open[key] = open_target(name, self.pool, spec)
         return self._open[key]
@@ -60,7 +75,7 @@ class Targets:
         if key not in self._starting:
             self._test(target, key, wait=wait)
         elif wait or target.times_kernels:
-            self._starting[key][1].result()
+            self._starting[key].tested.result()
 
     def _test(self, target: Target, key: str, *, wait: bool) -> None:
         if not target.spec.framework:  # which takes no ONNX graph
@@ -69,11 +84,11 @@ class Targets:
 
     def close(self) -> None:
         """Stop the workers, and those that were still starting."""
-        self._second.close()
-        self.pool.close()
+        closing = [self._threads.submit(pool.close) for pool in self._pools]  # each takes a while
         self._threads.shutdown()
-        self._second.close()
-        self.pool.close()
+        for pool, closed in zip(self._pools, closing, strict=True):
+            closed.result()
+            pool.close()
         self._threads = ThreadPoolExecutor()
 
 
