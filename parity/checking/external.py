@@ -12,7 +12,7 @@ from parity.checking.comparator import Comparator
 from parity.checking.exposed import affordable
 from parity.errors import UnsupportedError
 from parity.models.base import SourceModel
-from parity.names import Stage
+from parity.names import Check, Stage
 from parity.numerics.compare import Comparison, Noise
 from parity.numerics.onnx.coarse import peaks
 from parity.numerics.onnx.interpreter import Interpreter
@@ -159,6 +159,10 @@ class ExternalBuild(Build):
             self._cached = self._cached or self.engine.reloaded()
         note = "this is the model from the cache; the first one was right"
         return [Alternative("cached", self._cached, note, ("reload",))] if self._cached else []
+
+    def second_engine(self, check: Check, feeds: Tensors) -> Engine | None:
+        """An engine with plugins is read back, since those have to save their own state."""
+        return self.engine.reloaded() if check == "reload" and self._blamed == "build" else None
 
     def close(self) -> None:
         super().close()

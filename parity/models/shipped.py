@@ -38,6 +38,10 @@ class Renamed(Engine):
         other = self._engine.general()
         return other and Renamed(other, self._names)
 
+    def reloaded(self) -> Engine | None:
+        other = self._engine.reloaded()
+        return other and Renamed(other, self._names)
+
     def inspect(self) -> Inspection:
         return self._engine.inspect()
 
