@@ -4,7 +4,7 @@
     python shortcut.py [PROCESSES]
 
 Each process runs the first block of ResNet-50, with seeded weights, on two inputs in turn. It
-prints how many results are not the usual one for their input, and exits with 1 if any is.
+prints how many results are far from NumPy's, and exits with 1 if any is.
 """
 
 import multiprocessing
@@ -16,7 +16,15 @@ import tensorrt_rtx as trt
 from cuda.bindings import driver
 
 LOGGER = trt.Logger(trt.Logger.ERROR)
-INPUT, OUTPUT, SECONDS = (1, 64, 56, 56), (1, 256, 56, 56), 10
+INPUT, OUTPUT, SECONDS = (1, 64, 56, 56), (1, 256, 56, 56), 3
+FAR = 0.05  # TF32 explains less than 0.01
+
+random = np.random.default_rng(0)
+INPUTS = random.standard_normal((2, *INPUT), "f4")
+LAYERS = [
+    (random.standard_normal((n, 64, k, k), "f4") / (8 * k), random.standard_normal(n, "f4"))
+    for n, k in ((64, 1), (64, 3), (256, 1), (256, 1))
+]
 
 
 def checked(reply):
@@ -24,36 +32,48 @@ def checked(reply):
     return reply[-1]
 
 
+def block(x, conv, relu, add):
+    first, second, third, shortcut = LAYERS
+    return relu(add(conv(relu(conv(relu(conv(x, *first)), *second)), *third), conv(x, *shortcut)))
+
+
+def expected(x):
+    def conv(x, weight, bias):
+        padded = np.pad(x, [(0, 0)] * 2 + [(weight.shape[2] // 2,) * 2] * 2)
+        windows = np.lib.stride_tricks.sliding_window_view(padded, weight.shape[2:], (2, 3))
+        return np.einsum("nchwij,ocij->nohw", windows, weight, optimize=True) + bias[:, None, None]
+
+    return block(x, conv, lambda x: np.maximum(x, 0), np.add)
+
+
 def build():
-    builder, random, weights = trt.Builder(LOGGER), np.random.default_rng(0), []
+    builder = trt.Builder(LOGGER)
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
 
-    def conv(x, filters, size):
-        weights.append(random.standard_normal((filters, 64, size, size), "f4") / (8 * size))
-        weights.append(random.standard_normal(filters, "f4"))
-        layer = network.add_convolution_nd(x, filters, (size, size), *weights[-2:])
-        layer.padding_nd = (size // 2, size // 2)
+    def conv(x, weight, bias):
+        layer = network.add_convolution_nd(x, len(weight), weight.shape[2:], weight, bias)
+        layer.padding_nd = (weight.shape[2] // 2,) * 2
         return layer.get_output(0)
 
-    def relu(x):
-        return network.add_activation(x, trt.ActivationType.RELU).get_output(0)
-
-    x = network.add_input("x", trt.float32, INPUT)
-    branch, shortcut = conv(relu(conv(relu(conv(x, 64, 1)), 64, 3)), 256, 1), conv(x, 256, 1)
-    y = relu(network.add_elementwise(branch, shortcut, trt.ElementWiseOperation.SUM).get_output(0))
+    y = block(
+        network.add_input("x", trt.float32, INPUT),
+        conv,
+        lambda x: network.add_activation(x, trt.ActivationType.RELU).get_output(0),
+        lambda a, b: network.add_elementwise(a, b, trt.ElementWiseOperation.SUM).get_output(0),
+    )
     y.name = "y"
     network.mark_output(y)
     return builder.build_serialized_network(network, builder.create_builder_config())
 
 
 def errors(_):
-    """The largest difference of each result from the median of the first five for its input."""
+    """The largest error of each result."""
     checked(driver.cuInit(0))
     checked(driver.cuCtxSetCurrent(checked(driver.cuDevicePrimaryCtxRetain(0))))
     engine = trt.Runtime(LOGGER).deserialize_cuda_engine(build())
     context, stream = engine.create_execution_context(), int(checked(driver.cuStreamCreate(0)))
-    inputs, y = np.random.default_rng(1).standard_normal((2, *INPUT), "f4"), np.empty(OUTPUT, "f4")
-    source, result = (int(checked(driver.cuMemAlloc(a.nbytes))) for a in (inputs[0], y))
+    y, wanted = np.empty(OUTPUT, "f4"), [*map(expected, INPUTS)]
+    source, result = (int(checked(driver.cuMemAlloc(a.nbytes))) for a in (INPUTS[0], y))
     context.set_tensor_address("x", source)
     context.set_tensor_address("y", result)
 
@@ -63,12 +83,11 @@ def errors(_):
         assert context.execute_async_v3(stream)
         checked(driver.cuCtxSynchronize())
         checked(driver.cuMemcpyDtoH(y.ctypes.data, result, y.nbytes))
-        return y.copy()
+        return y
 
-    usual = np.median([[run(x) for x in inputs] for _ in range(5)], axis=0)
     found, end = [], time.time() + SECONDS
     while time.time() < end:
-        found += [np.abs(run(x) - want).max() for x, want in zip(inputs, usual, strict=True)]
+        found += [np.abs(run(x) - want).max() for x, want in zip(INPUTS, wanted, strict=True)]
     return found
 
 
@@ -76,6 +95,7 @@ if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 4
     with multiprocessing.get_context("spawn").Pool(count) as pool:
         found = np.concatenate(pool.map(errors, range(count), 1))
-    wrong = f"wrong: {np.count_nonzero(found)} of {len(found)} results, by up to {found.max():.3g}"
-    print(wrong if found.any() else f"right, in all {len(found)} results")
-    sys.exit(bool(found.any()))
+    wrong = np.count_nonzero(~(found < FAR))
+    print(f"{wrong} of {len(found)} results are wrong", end="; ")
+    print(f"the errors are from {found.min():.2g} to {found.max():.2g}")
+    sys.exit(bool(wrong))
