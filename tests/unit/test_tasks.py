@@ -10,6 +10,7 @@ import parity
 from parity.case.samples import given_samples
 from parity.numerics.tasks import Tally, TaskMetric
 from parity.numerics.tasks.labels import read_labels
+from parity.numerics.tasks.metric import Score
 from parity.reproducing import case_text
 
 WANT = np.float32([[3, 2, 1], [1, 2, 3], [0, 4, 0], [1, 1, 0]])
@@ -197,3 +198,12 @@ def test_a_case_that_is_written_elsewhere_finds_its_files(tmp_path):
 def test_labels_are_read_as_windows_saves_them(tmp_path, encoding):
     (tmp_path / "labels.txt").write_bytes("3\r\n1\r\n".encode(encoding))
     assert read_labels(tmp_path / "labels.txt").tolist() == [3, 1]
+
+
+@pytest.mark.parametrize(
+    ("value", "interval", "used"),
+    [(1.0, (0.89, 1.0), 0.0), (0.9, (0.6, 1.0), 0.75), (0.9, (0.88, 0.92), 0.55), (0.9, None, 0.5)],
+)
+def test_a_repair_leaves_a_margin_that_shrinks_with_more_samples(value, interval, used):
+    score = Score(metric="top1", output="y", value=value, interval=interval, samples=32, limit=0.8)
+    assert score.used_with_margin == pytest.approx(used)

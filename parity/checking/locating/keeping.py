@@ -86,7 +86,7 @@ class Search:
                 self.samples.sort(key=lambda other: other is not sample)
                 return worst, False
             tally.add(comparator.inputs, got, sample.want)
-        return max([worst, *(score.used for score in tally.scores if score.samples)]), True
+        return max([worst, *(own.used_with_margin for own in tally.scores if own.samples)]), True
 
     def _judged(self, sample: Sample, got: Tensors) -> Comparison:
         comparator, want = sample.comparator, sample.want

@@ -104,6 +104,16 @@ class Score(Model):
             return 0.0 if self.met else math.inf
         return (best - self.value / (self.native or 1)) / (best - self.limit)
 
+    @property
+    def used_with_margin(self) -> float:
+        """The same if the value were a standard error worse, as it may be on other samples.
+
+        That adds at most half to the loss, so that a perfect score on few samples still does.
+        """
+        loss = abs(float(self.metric != "l2") * (self.native or 1) - self.value)
+        error = (self.interval[1] - self.interval[0]) / 4 if self.interval else 0.0
+        return self.used * (1 + min(error / loss, 0.5) if loss else 1)
+
     def __str__(self) -> str:
         what = f"{self.metric} of {self.output!r}"
         if not self.samples:
