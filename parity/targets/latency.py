@@ -10,7 +10,7 @@ from parity.documents.model import Model
 
 
 class Latency(Model):
-    """The GPU's milliseconds for one run after warm-up, without copies to or from the host."""
+    """The GPU's milliseconds for one run after warm-up, without copies or time to launch."""
 
     median: float
     low: float
@@ -19,7 +19,7 @@ class Latency(Model):
     """The 90th."""
     runs: int
     shared: bool = False
-    """Whether other work was seen on the GPU. A busy CPU shows only in a wide spread."""
+    """Whether other work was seen on the GPU."""
 
     @classmethod
     def of(cls, times: Sequence[float], *, shared: bool) -> Latency:

@@ -12,6 +12,24 @@ from cuda.bindings import driver
 from parity.arrays import Array
 from parity.errors import ParityError
 
+_PAUSE = b"""
+.version 6.0
+.target sm_50
+.address_size 64
+.visible .entry pause()
+{
+    .reg .u64 start, spent;
+    .reg .pred early;
+    mov.u64 start, %globaltimer;
+again:
+    mov.u64 spent, %globaltimer;
+    sub.u64 spent, spent, start;
+    setp.lt.u64 early, spent, 1000000;
+    @early bra again;
+    ret;
+}
+\0"""
+
 
 def _checked(reply: tuple[Any, ...]) -> Any:
     status, *values = reply
@@ -52,6 +70,19 @@ def synchronise() -> None:
 def healthy() -> bool:
     """Whether the context still works. After some errors, every later call fails."""
     return bool(driver.cuCtxSynchronize()[0] == driver.CUresult.CUDA_SUCCESS)
+
+
+@cache
+def _pause_kernel() -> Any:
+    image = np.frombuffer(_PAUSE, np.uint8)
+    module = _checked(driver.cuModuleLoadData(image.ctypes.data))
+    return _checked(driver.cuModuleGetFunction(module, b"pause"))
+
+
+def enqueue_pause(milliseconds: int) -> None:
+    """Have the stream wait, while the work after that is enqueued."""
+    for _ in range(milliseconds):
+        _checked(driver.cuLaunchKernel(_pause_kernel(), 1, 1, 1, 1, 1, 1, 0, stream(), 0, 0))
 
 
 class Stopwatch:

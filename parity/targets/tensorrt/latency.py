@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+import statistics
 import time
 from collections.abc import Callable
 from typing import Any
 
-from parity.targets.tensorrt.cuda import Buffer, Stopwatch
+from parity.targets.tensorrt.cuda import Buffer, Stopwatch, enqueue_pause
 
 _WARM_UP_SECONDS = 0.1
 _ROUNDS, _ROUND_SECONDS = 8, 0.03
+_LONGEST_PAUSE_MS = 10
 _PROBE_BYTES = 256 << 20
 _PROBE_MS = 6.0  # several of the time slices in which the driver shares a GPU
 _DISTURBED = 1.25
@@ -21,22 +23,29 @@ def timed(enqueue: Callable[[], object]) -> dict[str, Any]:
 
     The work is timed in rounds. A round counts if the GPU was free just before and just after it.
     If that is so for fewer than half, it was shared, and all count.
+
+    A CPU may launch a small model's kernels more slowly than the GPU runs them, and slower still
+    when it is busy. So the GPU waits until all of a run has been enqueued.
     """
     watch, probe = Stopwatch(), Buffer()
-    _repeated(watch, enqueue, _WARM_UP_SECONDS)
+    usual = statistics.median(_repeated(watch, enqueue, _WARM_UP_SECONDS, 0))
+    pause = min(math.ceil(2 * usual), _LONGEST_PAUSE_MS)
     free, rounds = [_is_free(watch, probe)], []
     for _ in range(_ROUNDS):
-        rounds.append(_repeated(watch, enqueue, _ROUND_SECONDS))
+        rounds.append(_repeated(watch, enqueue, _ROUND_SECONDS, pause))
         free.append(_is_free(watch, probe))
     quiet = [own for index, own in enumerate(rounds) if free[index] and free[index + 1]]
     shared = len(quiet) < _ROUNDS / 2
     return {"times": [ms for own in (rounds if shared else quiet) for ms in own], "shared": shared}
 
 
-def _repeated(watch: Stopwatch, enqueue: Callable[[], object], seconds: float) -> list[float]:
+def _repeated(
+    watch: Stopwatch, enqueue: Callable[[], object], seconds: float, pause: int
+) -> list[float]:
     times: list[float] = []
     end = time.monotonic() + seconds
     while len(times) < 2 or time.monotonic() < end:
+        enqueue_pause(pause)
         times.append(watch.time(enqueue))
     return times
 
