@@ -53,7 +53,7 @@ def _pattern(text: str) -> str:
 class Bound(Model):
     """How wrong the result may be and still be this fault.
 
-    Give a ``message``, or one of ``precision``, ``max_abs`` and ``wrong``, or both.
+    Give a ``message``, or one of ``precision``, ``max_abs``, ``wrong`` and ``race``, or both.
     """
 
     precision: PrecisionField | None = None
@@ -68,19 +68,24 @@ class Bound(Model):
     message: Annotated[Text, AfterValidator(_pattern)] | None = None
     """For an error, a wrong shape or dtype, or a fallback: a regular expression that its message
     must contain."""
+    race: Annotated[bool, Field(exclude_if=lambda race: not race)] = False
+    """The same engine has to pass when it runs the same inputs again, within five tries."""
 
     @model_validator(mode="after")
     def _check(self) -> Bound:
         sizes = (self.precision is not None) + (self.max_abs is not None) + bool(self.wrong)
+        sizes += self.race
         if sizes > 1 or not (sizes or self.message):
-            raise InputError("give a message, or exactly one of precision, max_abs and wrong")
+            raise InputError("give a message, or exactly one of precision, max_abs, wrong and race")
         if self.precision in QUANTISED:
             raise InputError("should be a floating-point precision", ("precision",))
         return self
 
     def covers(self, outcome: Outcome) -> bool:
-        """Whether a failure is within it. ``precision`` takes the caller a second comparison."""
+        """Whether a failure is within it. ``precision`` and ``race`` are the caller's to test."""
         found = outcome.mismatch
+        if self.race and found and found.kind in ("values", "ceiling", "nonfinite", "class"):
+            return True
         if found and found.kind in ("values", "ceiling"):
             if self.max_abs is not None:
                 return outcome.metrics[found.output].max_abs <= self.max_abs

@@ -112,6 +112,11 @@ class Run:
             )
         return runs
 
+    def again(self) -> Run:
+        """The same inputs through the same engines once more."""
+        fresh = replace(self, others={}, error=None, announce=lambda _: None)
+        return fresh.execute([s for s in self.pipeline.steps if s in (run_engine, run_blocks)])
+
     def only(self, outputs: Collection[str]) -> Run:
         """The same run, in which only these outputs are wanted."""
         native = {name: self.native[name] for name in outputs}

@@ -11,6 +11,8 @@ from parity.checking.verdict import NOTHING, Allowance, verdict
 from parity.graph.resolve import Graph
 from parity.results.outcome import Outcome, StageError
 
+_RACE_TRIES = 5
+
 
 def account_for(
     run: Run, outcome: Outcome, expected: Sequence[KnownFault], graph: Graph
@@ -19,7 +21,7 @@ def account_for(
 
     A known fault must not hide another. So the run is judged again with the fault allowed for: at
     the precision that bounds it, with the engine compared with the faulty export, for the other
-    outputs on their own, and on the engine's alternative forms.
+    outputs on their own, on the engine's alternative forms, and in further runs of one that races.
     """
     search = _Search(expected, graph)
     left = search.past(run, outcome, NOTHING)
@@ -27,7 +29,7 @@ def account_for(
     if left and left.failed:
         return left.noting(*(f"this is beyond the known fault {fault.id}" for fault in faults)), ()
     if faults and left and left.verdict == "pass":
-        coarser = all(fault.bound.precision for fault in faults)
+        coarser = all(fault.bound.precision or fault.bound.race for fault in faults)
         outcome = replace(
             outcome,
             metrics=left.metrics if coarser else outcome.metrics,
@@ -48,12 +50,20 @@ class _Search:
 
     def past(self, run: Run, outcome: Outcome, allowance: Allowance) -> Outcome | None:
         """What is left once the known faults are allowed for. None if nothing more can be seen."""
+        tries = 0
         while outcome.failed:
             usable = (f for f in self.expected if not (allowance.precision and f.bound.precision))
-            fault = next((f for f in usable if self._explains(f, outcome)), None)
+            usable = (f for f in usable if not (f.bound.race and tries == _RACE_TRIES))
+            fitting = (f for f in usable if self._explains(f, outcome))
+            fault = min(fitting, key=lambda own: own.bound.race, default=None)
             upstream = outcome.verdict == "mismatch" and outcome.stage in ("native", "export")
             if fault is None or (allowance.wrong_export and upstream):
                 return outcome
+            if fault.bound.race:
+                run, tries, before = run.again(), tries + 1, outcome.message
+                outcome = verdict(run, allowance)
+                self.faults += [fault] * (outcome.message != before)
+                continue
             self.faults.append(fault)
             found = outcome.mismatch
             if found and fault.bound.precision and found.kind in ("values", "ceiling"):

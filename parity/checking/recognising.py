@@ -4,18 +4,34 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from onnx import NodeProto, helper
 
+from parity.arrays import digest
 from parity.case.conditions import Situation
 from parity.case.known import Fault, KnownFault, OnnxPattern, listed_faults
 from parity.checking.execution import Run
 from parity.checking.locating.suspects import suspects
-from parity.errors import ParityError
+from parity.errors import MachineError, ParityError
 from parity.results.location import Location
 from parity.results.outcome import Outcome
 
 _MOST = 2
+_RERUNS = 3
+_UNREPEATABLE = "the engine gives other results when it runs the same inputs again"
+
+
+def with_repeatability(outcome: Outcome, run: Run | None) -> Outcome:
+    """Say so if an engine's mismatch comes and goes, since a replay may then pass."""
+    if run is None or (outcome.verdict, outcome.stage) != ("mismatch", "engine") or run.error:
+        return outcome
+    first = digest(run.got, run.inner)
+    reruns = (run.again() for _ in range(_RERUNS))
+    with suppress(MachineError):  # the mismatch stands
+        if any(not own.error and digest(own.got, own.inner) != first for own in reruns):
+            return outcome.noting(_UNREPEATABLE)
+    return outcome
 
 
 def in_saved_model(
@@ -33,6 +49,7 @@ def in_case(now: Situation, outcome: Outcome) -> Sequence[Fault]:
     faults = (f for f in listed_faults() if isinstance(f, KnownFault) and f.covers(outcome))
     other = (f for f in faults if f.may_stand_in(now.versions) and not f.stands_in(now.versions))
     fitting = (f for f in other if f.bound.precision in (None, outcome.resembles))
+    fitting = (f for f in fitting if not f.bound.race or _UNREPEATABLE in outcome.notes)
     return [fault for fault in fitting if fault.when.holds(now)][:_MOST]
 
 
@@ -65,6 +82,8 @@ def _fits(fault: Fault, outcome: Outcome, nodes: Iterable[NodeProto]) -> bool:
         return False
     if pattern and not any(_matches(pattern, node) for node in nodes):
         return False
+    if bound and bound.race:
+        return _UNREPEATABLE in outcome.notes
     if bound and bound.message and re.search(bound.message, outcome.message):
         return True
     if pattern is None:

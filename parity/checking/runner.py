@@ -71,7 +71,7 @@ class _Checked:
     def shows_precision(self) -> bool:
         """Whether its error says which precision ran, as that of a faulty kernel does not."""
         late = (fault for fault in self.faults if {*fault.stage} <= {"convert", "engine"})
-        return self.outcome.compared and all(fault.bound.precision for fault in late)
+        return self.outcome.compared and all(f.bound.precision or f.bound.race for f in late)
 
 
 class Runner:
@@ -405,6 +405,7 @@ class Runner:
     def _recognised(self, failing: _Checked, location: Location | None) -> tuple[list[str], str]:
         """The known faults that a failure looks like, and its message with those above any log."""
         now, outcome = self._situation(failing.draw, failing.key), failing.outcome
+        outcome = recognising.with_repeatability(outcome, failing.run)
         if self._case.model:
             faults = recognising.in_saved_model(now, outcome, failing.run, location)
         else:

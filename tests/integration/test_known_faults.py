@@ -257,3 +257,29 @@ def test_a_run_that_passed_has_nothing_to_adopt(check, command, tmp_path):
     Record.of([check()], Machine.here({})).save(tmp_path / "run.json")
     done = command("adopt", "run.json")
     assert (done.returncode, "has no failure" in done.stderr) == (2, True)
+
+
+RACE = fault(stage="engine", when={}, bound={"race": True})
+
+
+@pytest.mark.parametrize("spoilt", [{0}, {0, 1, 2, 3}, {1}, {9}])
+def test_a_race_is_known_if_the_engine_passes_when_it_runs_again(check, monkeypatch, spoilt):
+    planting.in_some_runs(monkeypatch, spoilt)
+    result = check(known_faults=RACE)
+    assert (result.verdict, result.known, result.examples) == ("known", ("planted",), 9)
+
+
+def test_a_race_hides_no_fault_that_stays(check, monkeypatch):
+    planting.in_engine(monkeypatch, planting.scale(1.01))
+    steady = check(known_faults=RACE)
+    assert (steady.verdict, "planted" in steady.message) == ("mismatch", False)
+    assert "runs the same inputs again" not in steady.message
+    planting.in_some_runs(monkeypatch, {0})
+    assert check(known_faults=RACE).verdict == "mismatch"
+
+
+def test_a_mismatch_that_comes_and_goes_fails_and_says_so(check, monkeypatch):
+    planting.in_some_runs(monkeypatch, {0})
+    result = check()
+    assert (result.verdict, result.stage) == ("mismatch", "engine")
+    assert "gives other results when it runs the same inputs again" in result.message

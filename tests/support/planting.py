@@ -1,5 +1,6 @@
 """Ways to plant a fault at each stage. The real framework and runtime then run the damage."""
 
+import itertools
 from dataclasses import replace
 from pathlib import Path
 
@@ -84,6 +85,24 @@ def in_engine(monkeypatch, damage=flip, only_in=None):
             return build(self, replace(request, model=planted))
 
         monkeypatch.setattr(target, "build", wrong)
+
+
+def in_some_runs(monkeypatch, spoilt):
+    """Have ONNX Runtime's engine give a wrong result in the runs with these numbers."""
+    numbers = itertools.count()
+
+    def racing(self, request, build=OnnxRuntime.build):
+        engine = build(self, request)
+
+        def run(feeds, run=engine.run):
+            number = next(numbers)
+            return {name: y + (number + 1) * (number in spoilt) for name, y in run(feeds).items()}
+
+        if "self-test" not in str(request.folder):
+            engine.run = run
+        return engine
+
+    monkeypatch.setattr(OnnxRuntime, "build", racing)
 
 
 def in_module(module, op):

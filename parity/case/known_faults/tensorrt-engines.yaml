@@ -256,7 +256,10 @@
   script: tensorrt/shortcut.py
   versions: tensorrt-rtx>=1.6,<1.7
   stage: engine
-  when: {targets: tensorrt, precisions: [fp32, tf32]}
+  when: {targets: tensorrt, precisions: [fp32, tf32], node: add}
+  sometimes: true
+  bound: {race: true}
+  onnx: Conv
   workaround: Give the engine the GPU to itself, or use fp16.
 
 - id: rtx-fp8-attention-with-constant-queries
