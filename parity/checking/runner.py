@@ -353,6 +353,7 @@ class Runner:
         )
         unseen = [name for name in dict.fromkeys(reached) if name not in shown]
         fields: dict[str, Any] = {"metrics": metrics, "known": shown, "dormant": unseen}
+        fields["races"] = [f.id for f in self._known if f.bound.race and f.id in shown]
 
         last = seen[-1]
         accounted = next((entry for entry in seen if entry.faults), None)

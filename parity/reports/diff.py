@@ -113,11 +113,19 @@ def diff(old: Record, new: Record, max_slowdown: float | None = None) -> Diff:
     changes = []
     for name in sorted({*before, *after}):
         pair = before.get(name), after.get(name)
-        if found := _with_latency(_change(*pair), *pair, max_slowdown):
+        if found := _with_latency(_change(*map(_without_races, pair)), *pair, max_slowdown):
             changes.append(Change(name, *found, *pair))
     unchanged = len({*before, *after}) - len(changes)
     environment = tuple(sorted(_differences(old.environment, new.environment), key=_is_minor))
     return Diff(old, new, environment, tuple(changes), unchanged)
+
+
+def _without_races(result: Result | None) -> Result | None:
+    """A known race shows by chance, so it is no change."""
+    if result is None or not result.races or result.verdict != "known":
+        return result
+    known = tuple(name for name in result.known if name not in result.races)
+    return result.model_copy(update={"known": known, "verdict": "known" if known else "pass"})
 
 
 def _is_minor(row: tuple[str, str, str]) -> bool:

@@ -95,6 +95,8 @@ class Result(Model):
     """The known faults whose condition held, but which did not show."""
     suspected: tuple[str, ...] = ()
     """The known faults that a failure looks like, although none of them excuses it."""
+    races: tuple[str, ...] = ()
+    """Those of ``known`` that were gone when the engine ran the same inputs again."""
     anchor: Baseline | None = None
     builds: int = 0
     engines: int | None = None

@@ -269,6 +269,14 @@ def test_a_race_is_known_if_the_engine_passes_when_it_runs_again(check, monkeypa
     assert (result.verdict, result.known, result.examples) == ("known", ("planted",), 9)
 
 
+def test_a_race_that_shows_in_one_run_of_two_is_no_change(check, monkeypatch):
+    calm = Record.of([check(known_faults=RACE)], Machine.here({}))
+    planting.in_some_runs(monkeypatch, {0})
+    raced = Record.of([check(known_faults=RACE)], Machine.here({}))
+    assert [run.results[0].verdict for run in (calm, raced)] == ["pass", "known"]
+    assert parity.diff(calm, raced).changes == parity.diff(raced, calm).changes == ()
+
+
 def test_a_race_hides_no_fault_that_stays(check, monkeypatch):
     planting.in_engine(monkeypatch, planting.scale(1.01))
     steady = check(known_faults=RACE)
