@@ -270,9 +270,9 @@ def test_a_race_is_known_if_the_engine_passes_when_it_runs_again(check, monkeypa
 
 
 def test_a_race_that_shows_in_one_run_of_two_is_no_change(check, monkeypatch):
-    calm = Record.of([check(known_faults=RACE)], Machine.here({}))
+    calm = Record.of([check(known_faults=RACE, seed=1)], Machine.here({}))
     planting.in_some_runs(monkeypatch, {0})
-    raced = Record.of([check(known_faults=RACE)], Machine.here({}))
+    raced = Record.of([check(known_faults=RACE, seed=1)], Machine.here({}))
     assert [run.results[0].verdict for run in (calm, raced)] == ["pass", "known"]
     assert parity.diff(calm, raced).changes == parity.diff(raced, calm).changes == ()
 
