@@ -54,5 +54,7 @@ graph:
   - {op: dense, units: 1000, bias: true, name: fc}
 compare:
   fc: {top_k: 5, top_1: [281, 282, 283, 284, 285]}  # ImageNet's five domestic cats
+coverage:
+  tftrt: {engines: 2, outside: [MaxPool]}  # TF-TRT takes no pool with explicit padding
 calibration: ../images/calibration
 precisions: [fp32, tf32, fp16, bf16, int8, fp8]
