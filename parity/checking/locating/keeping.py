@@ -86,7 +86,9 @@ class Search:
                 self.samples.sort(key=lambda other: other is not sample)
                 return worst, False
             tally.add(comparator.inputs, got, sample.want)
-        return max([worst, *(own.used_with_margin for own in tally.scores if own.samples)]), True
+        # The larger of the usual margin and that for chance counts, and not both.
+        shares = (max(s.used, MARGINS[0] * s.used_with_margin) for s in tally.scores if s.samples)
+        return max([worst, *shares]), True
 
     def _judged(self, sample: Sample, got: Tensors) -> Comparison:
         comparator, want = sample.comparator, sample.want
