@@ -46,9 +46,9 @@ def items_of(case: Case, case_id: str, settings: Settings) -> Iterator[Item]:
     variants = {**_BUILT_IN, **config.variants, **own}
     dialects = {framework: case.within(framework) for framework in frameworks}
     routes = [*itertools.product(targets, precisions)]
-    # As in `parity check`, ONNX Runtime compares a model's export as it is, at any precision.
+    # If a case names ONNX Runtime, that compares a model's export as it is, at any precision.
     narrow = case.model and case.precisions and "fp32" not in case.precisions
-    if narrow and "onnxruntime" in targets and not (case.targets or chosen.precisions):
+    if narrow and case.targets and "onnxruntime" in targets and not chosen.precisions:
         routes.insert(0, ("onnxruntime", "fp32"))
     for framework, (target, precision), (name, variant) in itertools.product(
         frameworks, routes, variants.items()

@@ -176,6 +176,6 @@ def check(
     if html:
         write_text(html, page(checked.record))
     if write_case:
-        write_text(write_case, case_text(checked.case, write_case.parent))
+        write_text(write_case, case_text(checked.for_pytest, write_case.parent))
     witness.save(save_inputs, save_outputs)
     raise typer.Exit(checked.status)

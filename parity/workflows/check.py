@@ -47,6 +47,14 @@ class Checked:
         return self.record.results
 
     @property
+    def for_pytest(self) -> Case:
+        """The case, with its targets named if pytest would otherwise leave out a result."""
+        precisions = self.case.precisions
+        if precisions and any(result.precision not in precisions for result in self.results):
+            return self.case.changed(targets=[*dict.fromkeys(r.target for r in self.results)])
+        return self.case
+
+    @property
     def status(self) -> int:
         """0 if all agree, 1 for a mismatch, fallback or failed conversion, 2 if it cannot tell."""
         if any(result.failed and not _no_verdict(result) for result in self.results):
