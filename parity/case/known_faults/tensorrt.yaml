@@ -204,6 +204,16 @@
   when: {targets: tensorrt, frameworks: paddle, node: {op: identity, dtype: int8}}
   bound: {message: 'Quantized constant .* is only allowed before DQ'}
 
+- id: rtx-bf16-mish
+  project: TensorRT-RTX
+  kind: lack
+  reason: The parser takes no BF16 input for Mish.
+  versions: tensorrt-rtx>=1.6,<1.7
+  stage: build
+  when: {targets: tensorrt, frameworks: pytorch, precisions: bf16, node: mish}
+  bound: {message: FLOAT16 input is supported for the Mish operator}
+  workaround: Keep the node in fp32 with `--keep-fp32`.
+
 - id: rtx-bf16-lp-normalization
   project: TensorRT-RTX
   kind: lack
