@@ -81,6 +81,11 @@ class Bound(Model):
             raise InputError("should be a floating-point precision", ("precision",))
         return self
 
+    @property
+    def steady(self) -> bool:
+        """Whether it is as small as a wrong formula's error. Stray memory differs in each run."""
+        return self.limit <= _LIMIT
+
     def covers(self, outcome: Outcome) -> bool:
         """Whether a failure is within it. ``precision`` and ``race`` are the caller's to test."""
         found = outcome.mismatch

@@ -36,7 +36,7 @@ def account_for(
             compared=True,
             noise_ratio=left.noise_ratio,
             checks=left.checks,
-            baseline=left.baseline,
+            baseline=left.baseline if all(fault.bound.steady for fault in faults) else None,
             blocks=left.blocks,
         )
     return outcome, faults

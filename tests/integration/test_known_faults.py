@@ -291,3 +291,16 @@ def test_a_mismatch_that_comes_and_goes_fails_and_says_so(check, monkeypatch):
     result = check()
     assert (result.verdict, result.stage) == ("mismatch", "engine")
     assert "gives other results when it runs the same inputs again" in result.message
+
+
+@pytest.mark.parametrize(("limit", "kinds"), [(10, ["drifted"]), (1e39, [])])
+def test_an_export_that_holds_stray_memory_does_not_drift(monkeypatch, limit, kinds):
+    known = fault(when={"node": "conv2d"}, bound={"wrong": "values", "limit": limit})
+    graph = {"inputs": BRANCHES["inputs"], "graph": BRANCHES["graph"][:2]}
+    case = parity.Case(**graph, known_faults=known, frameworks="mxnet", targets="onnxruntime")
+    runs = []
+    for factor in (1.5, 2):
+        with monkeypatch.context() as patch, parity.Checker(parity.Settings(cache=False)) as own:
+            planting.in_export(patch, planting.scale(factor))
+            runs.append(Record.of(own.check_case(case), Machine.here({})))
+    assert [change.kind for change in parity.diff(*runs).changes] == kinds
