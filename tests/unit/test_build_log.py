@@ -39,3 +39,8 @@ def test_the_last_build_of_the_same_layers_counts():
 @pytest.mark.parametrize(("log", "names"), [("", NAMES), (LOG, NAMES[1:])])
 def test_the_log_of_another_engine_shows_nothing(log, names):
     assert evidence(log, names) == ("unknown", None)
+
+
+@pytest.mark.parametrize("report", ["", '{"Layers": [', "{}"])
+def test_a_report_that_cannot_be_read_is_left_as_it_is(report):
+    assert BuildLog(LOG).completed(report) == report

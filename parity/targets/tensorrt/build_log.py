@@ -6,6 +6,8 @@ import json
 import re
 from typing import Any
 
+from parity.targets.tensorrt.inspection import listed_layers
+
 _ENGINE = re.compile(r"Engine Layer Information:\n((?:Layer\(.*\n?)+)")
 _LAYER = re.compile(r"Layer\((\w+)\): (.*), Tactic: ([-\w]+), (.*) -> (.*)")
 _TACTIC = re.compile(r"Set Tactic Name: (\S+) Tactic: ([-\w]+)")
@@ -37,7 +39,7 @@ class BuildLog:
 
     def completed(self, report: str) -> str:
         """An inspector's report of names alone, with what the last build of just those logged."""
-        names = json.loads(report or "{}", strict=False).get("Layers", ())
+        names = listed_layers(report)
         if all(isinstance(name, str) for name in names) and tuple(names) in self._engines:
             return json.dumps({"Layers": self._engines[tuple(names)]}, indent=1)
         return report

@@ -33,13 +33,17 @@ _MOVING_STEPS = {"Cast", "Conc", "Gath", "Move", "Repl", "Resh", "Slic", "Tran"}
 _PRODUCT_STEPS = {"Corr", "Deco", "Fc", "Gemm"}
 
 
+def listed_layers(report: str) -> list[Any]:
+    """Each layer's details, or only its name. An unreadable report counts as one layer."""
+    try:
+        return list(json.loads(report, strict=False)["Layers"])
+    except (ValueError, KeyError):
+        return ["engine"]
+
+
 def read_inspection(report: str, calibration_cache: str) -> Inspection:
     """What TensorRT's own words say. A report that cannot be read says nothing."""
-    try:
-        entries = json.loads(report, strict=False)["Layers"]
-    except (ValueError, KeyError):
-        entries = ["engine"]
-    entries = [entry if isinstance(entry, dict) else {"Name": entry} for entry in entries]
+    entries = [own if isinstance(own, dict) else {"Name": own} for own in listed_layers(report)]
     scales = _scales(calibration_cache)
     aliases = _Aliases(entries, scales)
     computing = [(entry, layer) for entry in entries if (layer := _layer(entry, aliases))]
