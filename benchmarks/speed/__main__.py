@@ -53,7 +53,8 @@ def main() -> None:
             "judge": judging.judging(folder),
         }
         files = sorted(options.zoo.absolute().glob("*/model.onnx")) if options.zoo else []
-        zoo = {p.parent.name: p for p in files if p.parent.name in (options.model or p.parts)}
+        zoo = {path.parent.name: path for path in files}
+        zoo = {name: path for name, path in zoo.items() if name in (options.model or zoo)}
         for part, rows in _ON_THE_ZOO.items():
             if part in (options.only or ()) and not zoo:
                 parser.error(f"the part {part} needs --zoo, with the models")

@@ -82,6 +82,11 @@ class Bound(Model):
         return self
 
     @property
+    def needs_a_pass(self) -> bool:
+        """Whether all of the result has to pass after all, at another precision or in a rerun."""
+        return bool(self.precision or self.race)
+
+    @property
     def steady(self) -> bool:
         """Whether it is as small as a wrong formula's error. Stray memory differs in each run."""
         return self.limit <= _LIMIT

@@ -29,10 +29,10 @@ def account_for(
     if left and left.failed:
         return left.noting(*(f"this is beyond the known fault {fault.id}" for fault in faults)), ()
     if faults and left and left.verdict == "pass":
-        coarser = all(fault.bound.precision or fault.bound.race for fault in faults)
+        whole = all(fault.bound.needs_a_pass for fault in faults)
         outcome = replace(
             outcome,
-            metrics=left.metrics if coarser else outcome.metrics,
+            metrics=left.metrics if whole else outcome.metrics,
             compared=True,
             noise_ratio=left.noise_ratio,
             checks=left.checks,
@@ -62,7 +62,8 @@ class _Search:
             if fault.bound.race:
                 run, tries, before = run.again(), tries + 1, outcome.message
                 outcome = verdict(run, allowance)
-                self.faults += [fault] * (outcome.message != before)
+                if outcome.message != before:  # a failure that stays as it is shows no race
+                    self.faults.append(fault)
                 continue
             self.faults.append(fault)
             found = outcome.mismatch

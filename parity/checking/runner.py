@@ -71,7 +71,7 @@ class _Checked:
     def shows_precision(self) -> bool:
         """Whether its error says which precision ran, as that of a faulty kernel does not."""
         late = (fault for fault in self.faults if {*fault.stage} <= {"convert", "engine"})
-        return self.outcome.compared and all(f.bound.precision or f.bound.race for f in late)
+        return self.outcome.compared and all(fault.bound.needs_a_pass for fault in late)
 
 
 class Runner:

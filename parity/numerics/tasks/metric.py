@@ -96,9 +96,13 @@ class Score(Model):
         return self.value >= self.limit * (self.native or 1)
 
     @property
+    def _best(self) -> float:
+        return float(self.metric != "l2")
+
+    @property
     def used(self) -> float:
         """The share of the allowed loss that is used. Without a perfect score, all or nothing."""
-        best = float(self.metric != "l2")
+        best = self._best
         unbounded = self.native is None and FUNCTION.fullmatch(self.metric)
         if self.limit is None or self.limit >= best > 0 or self.limit == best or unbounded:
             return 0.0 if self.met else math.inf
@@ -110,7 +114,7 @@ class Score(Model):
 
         That adds at most half to the loss, so that a perfect score on few samples still does.
         """
-        loss = abs(float(self.metric != "l2") * (self.native or 1) - self.value)
+        loss = abs(self._best * (self.native or 1) - self.value)
         error = (self.interval[1] - self.interval[0]) / 4 if self.interval else 0.0
         return self.used * (1 + min(error / loss, 0.5) if loss else 1)
 
