@@ -9,6 +9,7 @@ import parity
 from parity.case.conditions import Condition, NodePattern, Situation
 from parity.case.known import KnownFault, listed_faults, shipped_faults
 from parity.graph import ops
+from parity.plugin.options import suite_folder
 from parity.reports.matrix import warnings
 from parity.reports.record import Machine, Record
 
@@ -304,3 +305,15 @@ def test_an_export_that_holds_stray_memory_does_not_drift(monkeypatch, limit, ki
             planting.in_export(patch, planting.scale(factor))
             runs.append(Record.of(own.check_case(case), Machine.here({})))
     assert [change.kind for change in parity.diff(*runs).changes] == kinds
+
+
+@pytest.mark.parametrize(
+    ("name", "batch", "excused"), [("dense", 26, True), ("dense", 1, False), ("classify", 2, False)]
+)
+def test_the_first_row_fault_excuses_one_case_only(name, batch, excused):
+    (known,) = (own for own in shipped_faults() if own.id == "torch-tensorrt-dense-later-rows")
+    case = parity.load_case(suite_folder() / f"ops/{name}.parity.yaml")
+    binding, versions = {**case.example, "N": batch}, {"tensorrt-rtx": "1.4.0.76"}
+    route = ("pytorch", "torch-tensorrt", "fp16", "", versions, case.resolve(binding), binding)
+    now = Situation(*route, "9.0", dynamic=True, case=f"cases/ops/{name}.parity.yaml")
+    assert known.triggered(now) == excused

@@ -3,14 +3,17 @@
   kind: wrong
   reason: >-
     After a batch of one, an engine of two dense layers may compute only the first row of larger
-    batches. It depends on when its specialised kernels are ready. Release 1.6 does not show it.
+    batches. It depends on when its specialised kernels are ready.
   script: pytorch/later_rows.py
   versions: tensorrt-rtx>=1.4,<1.5
   stage: engine
-  when: {targets: torch-tensorrt, dynamic: true, node: dense, vary: {N: {min: 2, max: 96}}}
+  when:  # The bound would take zeros too, so the other cases with dense layers are not excused.
+    cases: [cases/ops/dense.parity.yaml, ops/dense.parity.yaml]  # in a checkout, and installed
+    targets: torch-tensorrt
+    vary: {N: {min: 2, max: 96}}
   sometimes: true
   bound: {wrong: values, limit: 2}
-  workaround: Leave batches of one out of the engine's range, and give them an engine of their own.
+  workaround: Run batches of one in an engine of their own.
 
 # Faults of the dynamo exporter with onnxscript 0.7.2. No op of a case shows them, so none has a bound.
 
