@@ -40,7 +40,8 @@ class Planner:
         steers = settings.steer and settings.draw is None and bool(self.opened)
         self.steered = self._count * 4 // 5 if steers and self._count >= _STEERED_FROM else 0
         """How many of the draws are left out of ``draws``, to be chosen by the results."""
-        self.seed = int(digest(settings.seed, item.case_id), 16)
+        # A saved model is named by its path as it was typed, which must not change the verdict.
+        self.seed = int(digest(settings.seed, "" if item.case.model else item.case_id), 16)
 
     def plan(self, binding: Binding) -> Plan:
         """What the framework builds for this binding."""

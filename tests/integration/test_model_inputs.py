@@ -50,6 +50,20 @@ def tokens(rows, length, **more):
     return {"input_ids": ids, "attention_mask": np.ones_like(ids), **more}
 
 
+def test_the_draws_depend_on_the_seed_and_not_on_the_path(check_model, write, shared_checker):
+    def draws(path):
+        return check_model(path, checks=[]).results[0].draws
+
+    first = draws(path := write(ENCODER))
+    (folder := path.with_name("elsewhere")).mkdir()
+    path = path.rename(folder / "other.onnx")
+    assert draws(path) == first
+    with shared_checker.using(seed=1):
+        assert draws(path) != first
+    (written,) = shared_checker.check_case(check_model(path).case, "written.parity.yaml")
+    assert written.draws == first
+
+
 @pytest.mark.parametrize("total", ["total", "length", '"earlier + 1"', '"earlier + seq"'])
 def test_a_decoder_needs_no_option(check_model, write, fed, total):
     checked = check_model(write(DECODER.replace("TOTAL", total)), checks=[])
