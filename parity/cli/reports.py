@@ -61,7 +61,8 @@ def diff(
     """Say what broke, drifted or got fixed between two runs.
 
     It exits with 1 if an item newly fails or has lost coverage, or if the new run is partial,
-    refused a case or failed --parity-require. It exits with 2 if no item can be compared.
+    refused a case or failed --parity-require. It exits with 2 if no item can be compared, or if a
+    shared GPU leaves --max-slowdown open.
     """
     from parity.reports.diff import diff
     from parity.reports.record import load_record

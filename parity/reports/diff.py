@@ -62,6 +62,8 @@ class Diff:
     unchanged: int
     subject: str = ""
     """The upgrade that the two runs were made to try, if they were."""
+    undecided: bool = False
+    """Whether a shared GPU hides if an engine is within the slowdown that is allowed."""
 
     def about(self, package: str, old: str, new: str) -> Diff:
         """The same, led by the package whose two releases were run."""
@@ -75,14 +77,14 @@ class Diff:
 
     @property
     def status(self) -> int:
-        """The exit status: 1 for a regression or a broken new run, 2 if nothing was compared."""
+        """The exit status: 1 for a regression or a broken new run, 2 if it cannot tell."""
+        if self.regressed or self.new.problems or self.new.partial:
+            return 1
         apart = {
             change.name for kind in ("not comparable", "added") for change in self.of_kind(kind)
         }
         compared = any(_reach(r) and r.name not in apart for r in self.new.results)
-        return (
-            1 if self.regressed or self.new.problems or self.new.partial else 0 if compared else 2
-        )
+        return 0 if compared and not self.undecided else 2
 
     def of_kind(self, kind: Kind) -> list[Change]:
         """The changes of one kind."""
@@ -102,6 +104,8 @@ class Diff:
         lead = ("No regression", "Regression", "Nothing to compare")[self.status]
         if self.status == 1 and not self.regressed:
             lead = "The new run failed"
+        elif self.status == 2 and self.undecided:
+            lead = "A shared GPU hides whether an engine got slower"
         return f"{lead}: {', '.join([*counts, f'{self.unchanged:,} unchanged'])}"
 
 
@@ -110,14 +114,17 @@ def diff(old: Record, new: Record, max_slowdown: float | None = None) -> Diff:
     before, after = ({result.name: result for result in run.results} for run in (old, new))
     if max_slowdown is not None and not any(result.latency for result in old.results):
         raise InputError("the old run timed no engine, so no slowdown can be seen; see --latency")
-    changes = []
+    changes, undecided = [], False
     for name in sorted({*before, *after}):
         pair = before.get(name), after.get(name)
-        if found := _with_latency(_change(*map(_without_races, pair)), *pair, max_slowdown):
-            changes.append(Change(name, *found, *pair))
+        timed = _latency_change(*pair, max_slowdown)
+        undecided |= timed is not None and timed[0] == "not comparable"
+        if found := [*filter(None, (_change(*map(_without_races, pair)), timed))]:
+            kinds, details = zip(*found, strict=True)
+            changes.append(Change(name, min(kinds, key=KINDS.index), "; ".join(details), *pair))
     unchanged = len({*before, *after}) - len(changes)
     environment = tuple(sorted(_differences(old.environment, new.environment), key=_is_minor))
-    return Diff(old, new, environment, tuple(changes), unchanged)
+    return Diff(old, new, environment, tuple(changes), unchanged, undecided=undecided)
 
 
 def _without_races(result: Result | None) -> Result | None:
@@ -182,26 +189,23 @@ def _change(old: Result | None, new: Result | None) -> tuple[Kind, str] | None:
     return found
 
 
-def _with_latency(
-    found: tuple[Kind, str] | None, old: Result | None, new: Result | None, limit: float | None
+def _latency_change(
+    old: Result | None, new: Result | None, limit: float | None
 ) -> tuple[Kind, str] | None:
-    """The same with a change of latency, which is a regression only beyond a ``limit``."""
+    """It is a regression only beyond a ``limit``."""
     if not (old and new and old.latency and old.anchor_hash == new.anchor_hash):
-        return found  # an edited model is told as not comparable
-    before, after, gated = old.latency, new.latency, limit is not None
-    kind: Kind = "changed"
-    note = f"the latency went from {before} to {after}"
+        return None  # an edited model is told as not comparable
+    before, after = old.latency, new.latency
     if after is None or (old.runtime and new.runtime and old.runtime.device != new.runtime.device):
-        if not gated:
-            return found
-        kind, note = "lost coverage", "it was not timed on the same kind of GPU as before"
-    elif limit is not None and after.slower_than(before, limit / 100):
-        kind, note = "newly failing", f"{note}, which is more than {limit:g}% slower"
-    elif gated and (before.shared or after.shared):
-        note += ", which cannot be judged"
-    elif not any(a.slower_than(b, _NOTED_SLOWDOWN) for a, b in ((after, before), (before, after))):
-        return found
-    return (min(kind, found[0], key=KINDS.index), f"{found[1]}; {note}") if found else (kind, note)
+        note = "it was not timed on the same kind of GPU as before"
+        return None if limit is None else ("lost coverage", note)
+    note = f"the latency went from {before} to {after}"
+    if limit is not None and after.slower_than(before, limit / 100):
+        return "newly failing", f"{note}, which is more than {limit:g}% slower"
+    if limit is not None and after.may_be_slower_than(before, limit / 100):
+        return "not comparable", f"{note}, which cannot be judged"
+    moved = any(a.slower_than(b, _NOTED_SLOWDOWN) for a, b in ((after, before), (before, after)))
+    return ("changed", note) if moved else None
 
 
 def _numbers(row: Tolerance) -> str:

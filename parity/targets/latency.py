@@ -36,4 +36,11 @@ class Latency(Model):
 
         A shared GPU only ever adds time, so a latency from one is never the slower.
         """
-        return not self.shared and self.low > other.high and self.median > (1 + by) * other.median
+        return not self.shared and self.low > other.high and self._exceeds(other, by)
+
+    def may_be_slower_than(self, other: Latency, by: float) -> bool:
+        """Whether a shared GPU leaves open that its median is longer by that share."""
+        return other.shared or (self.shared and self._exceeds(other, by))
+
+    def _exceeds(self, other: Latency, by: float) -> bool:
+        return self.median > (1 + by) * other.median

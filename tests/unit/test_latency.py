@@ -36,7 +36,7 @@ def timed(ms, *, spread=0.02, shared=False, device="a GPU"):
         (timed(0.5), 20, ["changed"]),
         (timed(1.3, spread=0.4), 20, []),
         (timed(3, shared=True), None, []),
-        (timed(3, shared=True), 20, ["changed"]),
+        (timed(1.1, shared=True), 20, []),
         (timed(3, device="another"), None, []),
         (timed(3, device="another"), 20, ["lost coverage"]),
         (timed(None), None, []),
@@ -47,6 +47,16 @@ def test_latency_fails_a_diff_only_beyond_a_limit_and_beyond_doubt(new, limit, k
     found = parity.diff(timed(1), new, limit)
     assert [change.kind for change in found.changes] == kinds
     assert found.status == int(bool({"newly failing", "lost coverage"} & {*kinds}))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(timed(1), timed(3, shared=True)), (timed(3, shared=True), timed(2))]
+)
+def test_a_limit_that_a_shared_gpu_leaves_open_neither_passes_nor_fails(old, new):
+    found = parity.diff(old, new, 20)
+    assert (found.status, found.regressed) == (2, False)
+    assert found.verdict.startswith("A shared GPU hides")
+    assert parity.diff(old, new).status == 0
 
 
 def test_a_limit_without_an_old_latency_is_refused():
