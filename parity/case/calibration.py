@@ -12,7 +12,7 @@ from pydantic import Field
 from parity.arrays import Array, Tensors
 from parity.documents.model import PathText, Positive, Real, located, one_of
 from parity.errors import InputError, UnsupportedError, unknown
-from parity.graph.files import as_dtype, decoded, read_tensors
+from parity.graph.files import as_dtype, decoded, read_tensors, tensor_files
 from parity.graph.images import Preprocess, image_paths
 from parity.graph.resolve import Graph
 from parity.names import Method
@@ -24,16 +24,16 @@ _MAX_BATCHES = 10_000
 class Calibration(Preprocess):
     """The samples from which int8 and fp8 take their ranges. They are never the judged inputs.
 
-    An npz file holds each input under its name, with samples along the first axis. A folder is read
-    with its subfolders, in order of name, without hidden files. A list has one path on each line,
-    from the list's own folder; blank and ``#`` lines are skipped. Images are prepared like the
-    input's own, apart from what is set here.
+    A file of tensors holds each input under its name, or the only input alone, with samples along
+    the first axis. A folder is read with its subfolders, in order of name, without hidden files. A
+    list has one path on each line, from the list's own folder; blank and ``#`` lines are skipped.
+    Images are prepared like the input's own, apart from what is set here.
     """
 
     data: PathText | None = None
-    """An npz file, an image, a folder of images, or a text file that lists images. Without it the
-    samples are seeded; but if the inputs come from images or files, quantised tests are then
-    ``unsupported``."""
+    """An npy, npz or safetensors file, an image, a folder of either, or a text file that lists
+    images. Without it the samples are seeded; but if the inputs come from images or files,
+    quantised tests are then ``unsupported``."""
     batches: Annotated[Positive, Field(le=_MAX_BATCHES)] | None = None
     """The most batches to use. The default is 8 if they are seeded, and otherwise all. The last one
     is filled up from the start."""
@@ -47,8 +47,8 @@ class Calibration(Preprocess):
 
     def check_source(self, graph: Graph) -> None:
         """Refuse data that is missing or does not fit, without decoding any image."""
-        if self.data is not None and self._path(graph).suffix.lower() == ".npz":
-            self._from_npz(graph)
+        if self.data is not None and (files := tensor_files(self._path(graph))):
+            self._from_tensors(graph, files)
         elif self.data is not None:
             self._images(graph)
 
@@ -61,8 +61,8 @@ class Calibration(Preprocess):
                 raise UnsupportedError("an image input needs other images under calibration")
             # Judged inputs have seeds from 0 up.
             return [graph.feeds(-1 - index) for index in range(self.batches or seeded)]
-        if self._path(graph).suffix.lower() == ".npz":
-            return self._from_npz(graph)
+        if files := tensor_files(self._path(graph)):
+            return self._from_tensors(graph, files)
         name, paths = self._images(graph)
         own = graph.spec.inputs[name].image
         options = {key: getattr(own or self, key) for key in Preprocess.model_fields}
@@ -85,42 +85,24 @@ class Calibration(Preprocess):
         starts = range(0, samples, rows)[: self.batches]
         return [np.arange(start, start + rows) % samples for start in starts]
 
-    def _from_npz(self, graph: Graph) -> list[Tensors]:
-        path = self._path(graph)
-        stored = read_tensors(path)
-        for judged in {file for entry in graph.spec.inputs.values() for file in entry.files}:
-            if filecmp.cmp(path, located(graph.spec.folder, judged), shallow=False):
-                raise InputError(f"{path} is the data being judged, so it cannot calibrate")
-        columns = {}
+    def _from_tensors(self, graph: Graph, files: list[Path]) -> list[Tensors]:
+        parts, columns = [_stored(graph, path) for path in files], {}
         for name in graph.spec.inputs:
-            if name not in stored:
-                raise InputError(f"{path}: {unknown('tensor', name, stored)}")
-            spec = graph.tensors[name]
-            values = decoded(stored[name], spec.dtype)
-            if values.shape[1:] != spec.shape[1:] or not values.ndim or not len(values):
-                raise InputError(
-                    f"{path}: {name!r} has shape {list(values.shape)}, but samples of "
-                    f"{list(spec.shape[1:])} along its first axis are needed"
-                )
-            if not np.isfinite(values).all():
-                raise InputError(f"{path}: {name!r} holds NaN or infinity")
-            held = as_dtype(values, spec.dtype)
-            if not (np.isfinite(held) if "float" in spec.dtype else held == values).all():
-                raise InputError(f"{path}: {name!r} holds values that do not fit {spec.dtype}")
-            columns[name] = [held[rows] for rows in self._groups(len(values), spec.shape[0])]
+            held = np.concatenate([part[name] for part in parts])
+            groups = self._groups(len(held), graph.tensors[name].shape[0])
+            columns[name] = [held[rows] for rows in groups]
         if len({len(batches) for batches in columns.values()}) > 1:
-            raise InputError(f"{path}: the inputs have different numbers of samples")
+            raise InputError(f"{self._path(graph)}: the inputs have different numbers of samples")
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def _images(self, graph: Graph) -> tuple[str, list[Path]]:
-        source = self._path(graph)
+        paths = image_paths(self._path(graph))
         if len(graph.spec.inputs) != 1:
             raise InputError("images can calibrate only a graph with one input; use an npz file")
         ((name, entry),) = graph.spec.inputs.items()
         if entry.dtype != "float32":
             raise InputError(f"images need a float32 input, but {name!r} is {entry.dtype}")
         self.check(graph.tensors[name].shape, graph.spec.layout)
-        paths = image_paths(source)
         for judged in entry.image.path if entry.image else ():
             for path in paths:
                 if path.is_file() and filecmp.cmp(
@@ -128,6 +110,33 @@ class Calibration(Preprocess):
                 ):
                     raise InputError(f"{path} is the image being judged, so it cannot calibrate")
         return name, paths
+
+
+def _stored(graph: Graph, path: Path) -> Tensors:
+    """The samples that one file holds of each input."""
+    stored, inputs, found = read_tensors(path), graph.spec.inputs, {}
+    for judged in {file for entry in inputs.values() for file in entry.files}:
+        if filecmp.cmp(path, located(graph.spec.folder, judged), shallow=False):
+            raise InputError(f"{path} is the data being judged, so it cannot calibrate")
+    if len(stored) == len(inputs) == 1:
+        stored = dict(zip(inputs, stored.values(), strict=True))
+    for name in inputs:
+        if name not in stored:
+            raise InputError(f"{path}: {unknown('tensor', name, stored)}")
+        spec = graph.tensors[name]
+        values = decoded(stored[name], spec.dtype)
+        rows = values[None] if values.ndim < max(len(spec.shape), 1) else values
+        if rows.shape[1:] != spec.shape[1:] or not len(rows):
+            raise InputError(
+                f"{path}: {name!r} has shape {list(values.shape)}, but samples of "
+                f"{list(spec.shape[1:])} along its first axis are needed"
+            )
+        if not np.isfinite(rows).all():
+            raise InputError(f"{path}: {name!r} holds NaN or infinity")
+        found[name] = held = as_dtype(rows, spec.dtype)
+        if not (np.isfinite(held) if "float" in spec.dtype else held == rows).all():
+            raise InputError(f"{path}: {name!r} holds values that do not fit {spec.dtype}")
+    return found
 
 
 def _contiguous(values: Array) -> Array:

@@ -65,7 +65,7 @@ def check(
         Texts, _builder("T", "Default: tensorrt, and without a GPU onnxruntime too.")
     ] = None,
     calibration: Annotated[
-        str | None, _input("PATH", "For int8 and fp8: npz, or a folder or list of images.")
+        str | None, _input("PATH", "For int8 and fp8: arrays or images, or a folder of them.")
     ] = None,
     calibrator: Annotated[
         bool, _builder("", "At int8, try TensorRT's own calibrator too.", "--calibrator")

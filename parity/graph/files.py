@@ -11,12 +11,27 @@ import numpy as np
 
 from parity.arrays import Array, Shape, Tensors, widen
 from parity.errors import InputError, UnavailableError
+from parity.graph.images import IMAGE_SUFFIXES
 from parity.shortage import raise_if_short
 
 _FREELY_UNPACKED = 256 * 1024 * 1024
 _MAX_RATIO = 100
 
 TENSOR_SUFFIXES = (".npy", ".npz", ".safetensors")
+
+
+def files_in(folder: Path) -> list[Path]:
+    """With those of its subfolders, in order of name, and without hidden ones."""
+    found = (path for path in folder.rglob("*") if path.is_file())
+    return sorted(p for p in found if not any(n[0] == "." for n in p.relative_to(folder).parts))
+
+
+def tensor_files(source: Path) -> list[Path]:
+    """The files of tensors that a file or folder stands for. A folder with images has none."""
+    files = files_in(source) if source.is_dir() else [source]
+    if any(file.suffix.lower() in IMAGE_SUFFIXES for file in files):
+        return []
+    return [file for file in files if file.suffix.lower() in TENSOR_SUFFIXES]
 
 
 def read_tensors(path: Path) -> Tensors:

@@ -15,7 +15,7 @@ import numpy as np
 from parity.arrays import Tensors, widen
 from parity.case.schema import Case
 from parity.errors import InputError
-from parity.graph.files import TENSOR_SUFFIXES, save_tensors, stored_shapes
+from parity.graph.files import files_in, save_tensors, stored_shapes, tensor_files
 from parity.graph.images import IMAGE_SUFFIXES, image_paths
 from parity.graph.polygraphy import loaded_batches, read_inputs
 from parity.graph.stored import Stored
@@ -92,16 +92,13 @@ def read_data(
             )
             data.add_batches(name, batches, scratch / f"{index}-{path.stem}")
             continue
-        files = _files_in(path) if path.is_dir() else [path]
-        tensors = [file for file in files if file.suffix.lower() in TENSOR_SUFFIXES]
-        if tensors and not any(file.suffix.lower() in IMAGE_SUFFIXES for file in files):
-            used = tensors
-            for file in tensors:
+        if used := tensor_files(path):
+            for file in used:
                 data.add_tensors(name, file)
         else:
             data.add_images(name, used := _images(path), preprocess)
         if path.is_dir():
-            data.passed_over += map(str, sorted({*files}.difference(used)))
+            data.passed_over += map(str, sorted({*files_in(path)}.difference(used)))
     return data
 
 
@@ -113,11 +110,6 @@ def _images(path: Path) -> list[Path]:
             raise
         kind = _KINDS.get(path.suffix.lower(), f"a {path.suffix} file")
         raise InputError(f"{path} is {kind}. {_TAKEN}") from None
-
-
-def _files_in(folder: Path) -> list[Path]:
-    found = (path for path in folder.rglob("*") if path.is_file())
-    return sorted(p for p in found if not any(n[0] == "." for n in p.relative_to(folder).parts))
 
 
 def _saved(name: str, values: Any, path: Path) -> Path:

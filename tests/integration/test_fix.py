@@ -74,12 +74,15 @@ def test_nothing_is_written_if_all_would_stay_in_fp32(fix, tmp_path):
     assert not (tmp_path / "fixed.onnx").exists()
 
 
-def test_the_most_harmful_product_is_left_unquantised(fix):
+def test_the_most_harmful_product_is_left_unquantised(fix, tmp_path):
     body = "a = MatMul(x, u) b = Mul(a, spread) c = MatMul(b, v) y = MatMul(c, u)"
     spread = np.float32([300] + [1] * 15)
     weights = {"u": normal(16, 16, scale=0.25), "v": normal(16, 16, seed=1) / spread[:, None]}
     model = parsed(f"(float[8,16] x) => (float[8,16] y) {{ {body} }}", 19, spread=spread, **weights)
-    fixed = fix(model, precision="int8", metrics="l2:0.06")
+    x = normal(40, 16, seed=2)
+    np.save(tmp_path / "wider.npy", x * 1.01)  # so that no other product does harm by clipping
+    data = {"inputs": x, "calibration": {"data": str(tmp_path / "wider.npy")}}
+    fixed = fix(model, precision="int8", metrics="l2:0.06", **data)
     assert changed(fixed) == {"c"}
     assert Network.load(fixed.path).precision == "int8"
     assert "l2 of 'y' is 0.0" in fixed.text

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from onnx_graphs import interpreter, mlp, model, node, normal
 from PIL import Image
+from safetensors.numpy import save_file
 
 from parity import Case, InputError
 from parity.errors import UnsupportedError
@@ -57,10 +58,31 @@ def test_an_npz_is_cut_into_batches_and_the_last_is_filled_up():
     assert centres(samples({"data": "data.npz", "batches": 1})) == [[1, 2]]
 
 
+@pytest.mark.parametrize("data", ["a.npy", "unnamed.npz", "a.safetensors", "arrays"])
+def test_arrays_calibrate_in_any_file_that_inputs_may_come_from(data):
+    x = np.ones((3, 3, 4, 4), np.float32) * np.float32([1, 2, 3]).reshape(3, 1, 1, 1)
+    np.save("a.npy", x)
+    np.savez("unnamed.npz", x)
+    save_file({"x": x}, "a.safetensors")
+    Path("arrays").mkdir()
+    np.save("arrays/0.npy", x[0])
+    np.savez("arrays/1.npz", x=x[1:], label=[0, 1])
+    Path("arrays/._1.npz").write_text("metadata")
+    assert centres(samples(data)) == [[1, 2], [3, 1]]
+
+
+def test_a_folder_that_holds_a_judged_file_cannot_calibrate():
+    Path("arrays").mkdir()
+    for name, value in {"arrays/0.npy": 0, "arrays/1.npy": 1, "judged.npy": 1}.items():
+        np.save(name, np.full((2, 3, 4, 4), value))
+    with pytest.raises(InputError, match=r"1\.npy is the data being judged"):
+        case_with("arrays", file="judged.npy")
+
+
 @pytest.mark.parametrize(
     ("tensors", "dtype", "cause"),
     [
-        ({"X": np.ones((2, 3, 4, 4))}, "float32", "did you mean 'X'?"),
+        ({"X": np.ones((2, 3, 4, 4)), "label": np.ones(2)}, "float32", "did you mean 'X'?"),
         ({"x": np.ones((2, 4, 4, 3))}, "float32", "samples of [3, 4, 4]"),
         ({"x": np.ones((0, 3, 4, 4))}, "float32", "has shape [0, 3, 4, 4]"),
         ({"x": np.full((2, 3, 4, 4), np.nan)}, "float32", "NaN"),
