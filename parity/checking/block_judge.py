@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import copy
 from collections import defaultdict, deque
-from collections.abc import Collection, Generator, Hashable
+from collections.abc import Callable, Collection, Generator, Hashable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
 
 from parity.arrays import Tensors
 from parity.checking.comparator import Compared
@@ -25,6 +27,8 @@ from parity.numerics.onnx.origins import origin
 from parity.numerics.tolerances import Bounds, Tolerance
 from parity.precisions import PRECISIONS, Precision
 from parity.results.blocks import Block
+
+_T = TypeVar("_T")
 
 UNBOUNDED = Bounds(cosine=0)
 _NODES_NAMED = 8
@@ -53,7 +57,8 @@ class BlockJudge:
         """
         written = (name for node in self.graph.network.nodes for name in writes(node))
         names, judged = [name for name in written if name in tensors and name not in apart], []
-        with closing(self._each(names, tensors)) as blocks:
+        work = partial(BlockJudge.block, tensors=tensors)
+        with closing(self._side_by_side(work, names, tensors)) as blocks:
             for block, compared in filter(None, blocks):
                 judged.append(block)
                 if not compared.agrees:
@@ -64,21 +69,21 @@ class BlockJudge:
                 return [*judged[:index], found[0]], found[1]
         return judged, None
 
-    def _each(
-        self, names: list[str], tensors: Tensors
-    ) -> Generator[tuple[Block, Compared] | None, None, None]:
-        """The blocks in turn. A costly model's are judged side by side, as far as memory allows."""
+    def _side_by_side(
+        self, work: Callable[[BlockJudge, str], _T], names: list[str], tensors: Tensors
+    ) -> Generator[_T, None, None]:
+        """The work on each block in turn. For a costly model, as many at once as memory allows."""
+        room = max(_VALUES_AT_ONCE, _SHARE_AT_ONCE * sum(v.size for v in tensors.values()))
         total = sum(tensors[name].size for name in names)
-        room = max(_VALUES_AT_ONCE, _SHARE_AT_ONCE * total)
-        threads = min(self.graph.threads, int(room * len(names) / max(total, 1)))
+        threads = min(self.graph.threads, len(names), int(room * len(names) / max(total, 1)))
         if threads < 2 or not self.graph.is_costly(tensors):
-            yield from (self.block(name, tensors) for name in names)
+            yield from (work(self, name) for name in names)
             return
         graph = copy.copy(self.graph)
         graph.threads //= threads
         judge, pool = replace(self, graph=graph), ThreadPoolExecutor(threads)
-        begun: deque[Future[tuple[Block, Compared] | None]] = deque()
-        sizes: dict[Future[tuple[Block, Compared] | None], int] = {}
+        begun: deque[Future[_T]] = deque()
+        sizes: dict[Future[_T], int] = {}
         try:
             for name in names:
                 while sizes and sum(sizes.values()) + tensors[name].size > room:
@@ -86,7 +91,7 @@ class BlockJudge:
                     sizes = {own: sizes[own] for own in busy}
                 while begun and begun[0].done():
                     yield begun.popleft().result()
-                begun.append(pool.submit(judge.block, name, tensors))
+                begun.append(pool.submit(work, judge, name))
                 sizes[begun[-1]] = tensors[name].size
             while begun:
                 yield begun.popleft().result()
@@ -145,12 +150,15 @@ class BlockJudge:
         for index, block in enumerate(judged):
             if block.allowed and (kernel := self._kernel(block.tensor, tensors)):
                 alike[kernel].append(index)
-        found = []
-        for group in (group for group in alike.values() if len(group) > 2):
-            worst, *others = sorted(group, key=lambda index: -_share(judged[index]))
-            if not self._sums_in_fp32(judged[worst], tensors):
-                found += [worst] * all(self._sums_in_fp32(judged[i], tensors) for i in others)
-        return sorted(found)
+        ranked = (sorted(own, key=lambda i: -_share(judged[i])) for own in alike.values())
+        groups = {judged[group[0]].tensor: group for group in ranked if len(group) > 2}
+
+        def coarser(judge: BlockJudge, worst: str) -> bool:
+            explained = (judge._sums_in_fp32(judged[index], tensors) for index in groups[worst])
+            return not next(explained) and all(explained)
+
+        found = self._side_by_side(coarser, [*groups], tensors)
+        return sorted(group[0] for group, odd in zip(groups.values(), found, strict=True) if odd)
 
     def _kernel(self, name: str, tensors: Tensors) -> Hashable:
         """What decides the kernel of a block's products. None if it has none."""

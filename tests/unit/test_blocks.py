@@ -1,5 +1,7 @@
 """Where a graph is cut, and what ``judge`` makes of inner tensors."""
 
+import itertools
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -112,18 +114,22 @@ def test_an_inner_tensor_of_another_shape_or_name_is_told():
         parity.judge(proto, feeds, got | {"r7": got["r2"]}, precision="fp16")
 
 
+@pytest.mark.parametrize("cores", [1, 4])
 @pytest.mark.parametrize(("others_too", "verdict"), [(False, "mismatch"), (True, "pass")])
-def test_a_block_has_to_sum_as_well_as_those_like_it(others_too, verdict):
+def test_a_block_has_to_sum_as_well_as_those_like_it(monkeypatch, others_too, verdict, cores):
     """An error that fp16 sums would explain is a fault where the same kernel sums in float32."""
-    weights = {f"w{n}": normal(2048, 2048, seed=n, scale=2048**-0.5) for n in range(4)}
-    nodes = [node("MatMul", f"t{n} w{n}", f"t{n + 1}") for n in range(4)]
-    proto = wrong = model(nodes, {"t0": [8, 2048]}, "t4", weights)
-    for name in weights if others_too else ["w2"]:
+    monkeypatch.setattr("parity.checking.judge.cores", lambda: cores)
+    widths = [64] * 4 + [2048] * 5  # two kinds of kernel
+    shapes = enumerate(itertools.pairwise(widths))
+    weights = {f"w{n}": normal(*shape, seed=n, scale=shape[0] ** -0.5) for n, shape in shapes}
+    nodes = [node("MatMul", f"t{n} w{n}", f"t{n + 1}") for n in range(8)]
+    proto = wrong = model(nodes, {"t0": [8, 64]}, "t8", weights)
+    for name in [*weights][4:] if others_too else ["w6"]:
         wrong = changed(wrong, name, lambda w: w * (1 + normal(*w.shape, seed=9, scale=1.8e-3)))
-    feeds = {"t0": normal(8, 2048, seed=5)}
-    got = tensors(wrong, feeds, ["t1", "t2", "t3"], "f2")
+    feeds = {"t0": normal(8, 64, seed=15)}
+    got = tensors(wrong, feeds, [f"t{n}" for n in range(1, 8)], "f2")
     result = parity.judge(proto, feeds, got, precision="fp16")
     assert (result.verdict, result.blocks.judged[-1].tensor) == (
         verdict,
-        "t4" if others_too else "t3",
+        "t8" if others_too else "t7",
     )
