@@ -6,6 +6,7 @@ import functools
 import json
 import os
 import pkgutil
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -28,6 +29,7 @@ _STEPS = {
     "models.graph_model:export_once": "export",
     "numerics.onnx.interpreter:Interpreter.run": "emulation",
     "numerics.compare:_Output.compare": "comparing",
+    "checking.block_judge:BlockJudge.until_wrong": "blocks",
     "targets.tensorrt.target:TensorRT.build": "building",
     "targets.tensorrt.target:TensorRTEngine.run": "engine",
     "targets.onnxruntime.target:Session.run": "engine",
@@ -36,13 +38,19 @@ _STEPS = {
 
 @contextmanager
 def timing_steps() -> Iterator[dict[str, float]]:
-    """The seconds in each step, without those in the steps that it calls."""
+    """The seconds in each step, without those in the steps that it calls.
+
+    Work in other threads counts toward the step that waits for it.
+    """
+    caller = threading.current_thread()
     seconds: dict[str, float] = defaultdict(float)
     inside: list[str] = []
 
     def timed(function: Callable[..., Any], step: str) -> Callable[..., Any]:
         @functools.wraps(function)
         def call(*arguments: Any, **options: Any) -> Any:
+            if threading.current_thread() is not caller:
+                return function(*arguments, **options)
             inside.append(step)
             started = time.perf_counter()
             try:
