@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import filecmp
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, get_args
 
@@ -11,6 +11,7 @@ from pydantic import Field
 
 from parity.arrays import Array, Tensors
 from parity.documents.model import PathText, Positive, Real, located, one_of
+from parity.environments.store import file_hash
 from parity.errors import InputError, UnsupportedError, unknown
 from parity.graph.files import as_dtype, decoded, read_tensors, tensor_files
 from parity.graph.images import Preprocess, image_paths
@@ -86,6 +87,8 @@ class Calibration(Preprocess):
         return [np.arange(start, start + rows) % samples for start in starts]
 
     def _from_tensors(self, graph: Graph, files: list[Path]) -> list[Tensors]:
+        judged = {file for entry in graph.spec.inputs.values() for file in entry.files}
+        _refuse_judged(files, judged, graph.spec.folder, "data")
         parts, columns = [_stored(graph, path) for path in files], {}
         for name in graph.spec.inputs:
             held = np.concatenate([part[name] for part in parts])
@@ -103,21 +106,24 @@ class Calibration(Preprocess):
         if entry.dtype != "float32":
             raise InputError(f"images need a float32 input, but {name!r} is {entry.dtype}")
         self.check(graph.tensors[name].shape, graph.spec.layout)
-        for judged in entry.image.path if entry.image else ():
-            for path in paths:
-                if path.is_file() and filecmp.cmp(
-                    path, located(graph.spec.folder, judged), shallow=False
-                ):
-                    raise InputError(f"{path} is the image being judged, so it cannot calibrate")
+        _refuse_judged(paths, entry.image.path if entry.image else (), graph.spec.folder, "image")
         return name, paths
+
+
+def _refuse_judged(paths: Sequence[Path], judged: Iterable[str], folder: Path, what: str) -> None:
+    """Refuse a file with the same bytes as a judged one."""
+    others = [located(folder, file) for file in judged]
+    sizes = {other.stat().st_size for other in others}
+    alike = [path for path in paths if path.is_file() and path.stat().st_size in sizes]
+    hashes = {*map(file_hash, others)} if alike else set()
+    for path in alike:
+        if file_hash(path) in hashes:
+            raise InputError(f"{path} is the {what} being judged, so it cannot calibrate")
 
 
 def _stored(graph: Graph, path: Path) -> Tensors:
     """The samples that one file holds of each input."""
     stored, inputs, found = read_tensors(path), graph.spec.inputs, {}
-    for judged in {file for entry in inputs.values() for file in entry.files}:
-        if filecmp.cmp(path, located(graph.spec.folder, judged), shallow=False):
-            raise InputError(f"{path} is the data being judged, so it cannot calibrate")
     if len(stored) == len(inputs) == 1:
         stored = dict(zip(inputs, stored.values(), strict=True))
     for name in inputs:
