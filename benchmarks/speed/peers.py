@@ -197,7 +197,7 @@ def beside_polygraphy(preset: str, count: int, folder: Path) -> Iterator[Row]:
     basis = f"{alone:.1f} s against {script:.1f} s"
     yield Row("One worker's time over the API script's", alone / script, basis, at_most=1.25)
     basis = f"{same:.1f} s against {alone:.1f} s"
-    yield Row(f"-n auto on {cores()} cores", alone / same, basis, at_least=1)
+    yield Row(f"-n auto on {cores()} cores", alone / same, basis, 6 if cores() >= 16 else 1)
 
     baselines = (("polygraphy run", race.command_lines(), 20), ("the API script", script, 3))
     for checks, seconds in (("the same", same), ("all", race.parity("auto", plain=False))):
