@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 
 from parity.arrays import Tensors
@@ -117,6 +118,10 @@ class Run:
         fresh = replace(self, others={}, error=None, announce=lambda _: None)
         return fresh.execute([s for s in self.pipeline.steps if s in (run_engine, run_blocks)])
 
+    def alone(self) -> AbstractContextManager[None]:
+        """Meanwhile, the other workers on the GPU start no engine."""
+        return self.pipeline.pool.gate.closed() if self.pipeline.pool else nullcontext()
+
     def only(self, outputs: Collection[str]) -> Run:
         """The same run, in which only these outputs are wanted."""
         native = {name: self.native[name] for name in outputs}
@@ -188,6 +193,8 @@ def build_engine(run: Run) -> None:
 
 def run_engine(run: Run) -> None:
     """Compute the target's result."""
+    if run.pipeline.pool:
+        run.pipeline.pool.gate.wait()
     with stage("engine"):
         engine = run.alternative.engine if run.alternative else run.build.engine
         run.got = run.build.run(engine, run.comparator)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 from parity.case.known import KnownFault
@@ -12,6 +13,8 @@ from parity.graph.resolve import Graph
 from parity.results.outcome import Outcome, StageError
 
 _RACE_TRIES = 5
+_TOO_MUCH = ("overflow", "ceiling", "loss")
+"""The causes by which a wrong export's values may ask too much of the precision."""
 
 
 def account_for(
@@ -22,9 +25,11 @@ def account_for(
     A known fault must not hide another. So the run is judged again with the fault allowed for: at
     the precision that bounds it, with the engine compared with the faulty export, for the other
     outputs on their own, on the engine's alternative forms, and in further runs of one that races.
+    A race may need a busy GPU, so the other workers wait for those runs.
     """
-    search = _Search(expected, graph)
-    left = search.past(run, outcome, NOTHING)
+    with ExitStack() as held:
+        search = _Search(expected, graph, held)
+        left = search.past(run, outcome, NOTHING)
     faults = tuple({fault.id: fault for fault in search.faults}.values())
     if left and left.failed:
         return left.noting(*(f"this is beyond the known fault {fault.id}" for fault in faults)), ()
@@ -39,19 +44,25 @@ def account_for(
             baseline=left.baseline if all(fault.bound.steady for fault in faults) else None,
             blocks=left.blocks,
         )
-    return outcome, faults
+    return replace(outcome, compared=outcome.compared and not search.overtaxed), faults
 
 
 @dataclass
 class _Search:
     expected: Sequence[KnownFault]
     graph: Graph
+    held: ExitStack
     faults: list[KnownFault] = field(default_factory=list)
+    overtaxed: bool = False
+    """Whether the engine's result shows nothing, since the export asks too much of it."""
 
     def past(self, run: Run, outcome: Outcome, allowance: Allowance) -> Outcome | None:
         """What is left once the known faults are allowed for. None if nothing more can be seen."""
         tries = 0
         while outcome.failed:
+            if allowance.wrong_export and outcome.cause and outcome.cause.kind in _TOO_MUCH:
+                self.overtaxed = True
+                return None
             usable = (f for f in self.expected if not (allowance.precision and f.bound.precision))
             usable = (f for f in usable if not (f.bound.race and tries == _RACE_TRIES))
             fitting = (f for f in usable if self._explains(f, outcome))
@@ -60,6 +71,7 @@ class _Search:
             if fault is None or (allowance.wrong_export and upstream):
                 return outcome
             if fault.bound.race:
+                self.held.enter_context(run.alone())
                 run, tries, before = run.again(), tries + 1, outcome.message
                 outcome = verdict(run, allowance)
                 if outcome.message != before:  # a failure that stays as it is shows no race

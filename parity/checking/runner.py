@@ -207,7 +207,7 @@ class Runner:
             self._settings.watch(self._item.route, run, outcome.failed)
         if first and run.got and self._case.latency:
             self._announce("timing the engine")
-            with suppress(StageError):  # the verdict stands, and the table shows no time
+            with suppress(StageError), run.alone():  # without a time, the verdict stands
                 self._latency = run.build.latency(run.comparator)
         if first and run.native:
             self._native_device = model.device()

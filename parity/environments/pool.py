@@ -7,10 +7,12 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from parity.arrays import digest
 from parity.environments.found import contents
+from parity.environments.gate import Gate
 from parity.environments.machine import Gpu
 from parity.environments.provision import Progress, location, provide
 from parity.environments.specs import EnvironmentSpec, complete
@@ -67,6 +69,11 @@ class Pool:
         if isinstance(found, ParityError):
             raise found.with_traceback(None)
         return found
+
+    @cached_property
+    def gate(self) -> Gate:
+        """The one that the run's processes on this GPU share."""
+        return Gate(self.temporary / f"gate-{digest(self.gpu and self.gpu.uuid)}.lock")
 
     def another(self) -> Pool:
         """A pool with the same settings, and workers of its own."""

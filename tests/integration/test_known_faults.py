@@ -1,4 +1,5 @@
 import functools
+import threading
 
 import numpy as np
 import planting
@@ -8,6 +9,7 @@ import yaml
 import parity
 from parity.case.conditions import Condition, NodePattern, Situation
 from parity.case.known import KnownFault, listed_faults, shipped_faults
+from parity.checking.execution import Run
 from parity.graph import ops
 from parity.plugin.options import suite_folder
 from parity.reports.matrix import warnings
@@ -165,6 +167,14 @@ def test_a_known_engine_fault_hides_none_in_another_output(check, monkeypatch):
     assert (result.verdict, result.failure.departure.output) == ("mismatch", "two")
 
 
+def test_a_known_export_fault_may_make_values_too_large_for_fp16(check, monkeypatch):
+    planting.allow_every_precision(monkeypatch)
+    planting.in_export(monkeypatch, planting.scale(1e6))
+    known = fault(bound={"wrong": ["values", "nonfinite"], "limit": 1e39})
+    result = check("mxnet-onnxruntime-fp16", known_faults=known)
+    assert (result.verdict, result.stage) == ("known", "export"), result.message
+
+
 def test_a_known_export_fault_hides_no_builder_fault(check, monkeypatch):
     def unknown_op(model):
         model.graph.node[0].op_type = "Unheard"
@@ -268,6 +278,28 @@ def test_a_race_is_known_if_the_engine_passes_when_it_runs_again(check, monkeypa
     planting.in_some_runs(monkeypatch, spoilt)
     result = check(known_faults=RACE)
     assert (result.verdict, result.known, result.examples) == ("known", ("planted",), 9)
+
+
+def test_other_workers_wait_while_an_engine_that_raced_runs_again(
+    check, shared_checker, monkeypatch
+):
+    planting.in_some_runs(monkeypatch, {0})
+    passed, again = [], Run.again
+
+    def watched(run):
+        gate = shared_checker.pool.another().gate
+        other = threading.Thread(target=lambda: passed.append(gate.wait()))
+        other.start()
+        other.join(0.3)
+        waiting.append((other, other.is_alive()))
+        return again(run)
+
+    waiting = []
+    monkeypatch.setattr(Run, "again", watched)
+    assert check(known_faults=RACE).verdict == "known"
+    ((other, waited),) = waiting
+    other.join(30)
+    assert (waited, len(passed)) == (True, 1)
 
 
 def test_a_race_that_shows_in_one_run_of_two_is_no_change(check, monkeypatch):
