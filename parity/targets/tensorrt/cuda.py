@@ -90,6 +90,8 @@ class Stopwatch:
 
     def __init__(self) -> None:
         self._events = [_checked(driver.cuEventCreate(0)) for _ in range(2)]
+        self.enqueued_ahead = False
+        """Whether all of the latest work was on the stream before the GPU began it."""
 
     def __del__(self) -> None:
         for event in getattr(self, "_events", ()):
@@ -101,6 +103,7 @@ class Stopwatch:
         _checked(driver.cuEventRecord(start, stream()))
         enqueue()
         _checked(driver.cuEventRecord(end, stream()))
+        self.enqueued_ahead = driver.cuEventQuery(start)[0] == driver.CUresult.CUDA_ERROR_NOT_READY
         _checked(driver.cuEventSynchronize(end))
         return float(_checked(driver.cuEventElapsedTime(start, end)))
 
