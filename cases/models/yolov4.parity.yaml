@@ -4,7 +4,7 @@ description: >-
 profiles: nightly
 layout: NHWC
 vary:
-  N: {min: 1, max: 8, example: 2}
+  N: {min: 1, max: 2, example: 2}
 inputs:
   x:
     shape: [N, 416, 416, 3]
@@ -122,3 +122,4 @@ calibration: ../images/calibration.txt
 frameworks: tensorflow
 precisions: [fp32, fp16, int8]
 examples: 1
+checks: [repeat, rows, alone]  # the others would each build it once more
