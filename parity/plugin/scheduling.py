@@ -2,6 +2,7 @@
 
 Importing a framework and exporting a model are slow, and each worker has to do both for itself. So
 a worker finishes the items of one model, and then takes another model of the same framework.
+Others help with a model whose items are slow, since it would outlast the run.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from xdist import scheduler
 from parity.plugin.recorder import item_id
 
 _AHEAD = 2  # a worker starts an item only once it knows the next, and each may take a minute
+_WORTH_HELPING = 60  # seconds for one item, beside which loading its model again is little
 
 
 class _Group(NamedTuple):
@@ -28,8 +30,11 @@ class _Group(NamedTuple):
 class Agenda:
     """The items of one run, by their positions in the collection."""
 
-    def __init__(self, groups: Sequence[_Group]) -> None:
+    def __init__(self, groups: Sequence[_Group], twins: Sequence[Hashable]) -> None:
         self._groups = groups
+        self._twins = twins
+        """Equal for items that differ only in the framework, and so need the same kernels."""
+        self._first_dealt: dict[Hashable, int] = {}
         self._latest: dict[Hashable, _Group] = {}
         self._warm: dict[str, set[Hashable]] = defaultdict(set)
         self._begun: set[_Group] = set()
@@ -42,7 +47,9 @@ class Agenda:
         found = [match for text in ids if (match := item_id(text))]
         if not found or len(found) < len(ids):
             return None
-        return cls([_Group(*match) for match in found])
+        groups = [_Group(*match) for match in found]
+        pairs = zip(ids, groups, strict=True)
+        return cls(groups, [text.replace(f"::{own.framework}-", "::") for text, own in pairs])
 
     def took(self, item: int, seconds: float) -> None:
         """Note that an item has taken at least this long."""
@@ -52,13 +59,15 @@ class Agenda:
     def take(self, worker: Hashable, pending: Sequence[int]) -> int:
         """One of the pending items, from the worker's own model as long as that has any."""
         group = self._latest.get(worker)
-        item = next((item for item in pending if self._groups[item] == group), None)
-        if item is None:
+        if not any(self._groups[item] == group for item in pending):
             group = self._latest[worker] = self._next_group(worker, pending)
             self._begun.add(group)
             self._warm[group.framework].add(worker)
             self._seconds.setdefault(group.case, 0.0)
-            item = next(item for item in pending if self._groups[item] == group)
+        own = (item for item in pending if self._groups[item] == group)
+        # Not what a twin has just begun, since that will leave its kernels.
+        item = min(own, key=lambda item: self._first_dealt.get(self._twins[item], -1))
+        self._first_dealt.setdefault(self._twins[item], len(self._first_dealt))
         return item
 
     def _next_group(self, worker: Hashable, pending: Sequence[int]) -> _Group:
@@ -69,12 +78,16 @@ class Agenda:
             for name, n in work.items()
         }
 
+        untouched = {self._groups[i] for i in pending if self._twins[i] not in self._first_dealt}
+
         def merit(group: _Group) -> tuple[float, ...]:
+            slowest = self._seconds.get(group.case, 0.0)
             return (
+                slowest > _WORTH_HELPING and group in untouched,
                 group not in self._begun,  # a second worker would load the model again
                 need[group.framework],  # one that it has imported, or the one most short of workers
                 group.case not in self._seconds,  # so that a slow case is known early
-                self._seconds.get(group.case, 0.0) * left[group],
+                slowest * left[group],
                 left[group],
             )
 

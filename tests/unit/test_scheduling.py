@@ -10,13 +10,13 @@ def ids(cases, frameworks=FRAMEWORKS, precisions=("fp32", "fp16")):
     return [f"{c}::{f}-tensorrt-{p}" for c in cases for f in frameworks for p in precisions]
 
 
-def deal(names, workers, slow=None):
+def deal(names, workers, slow=None, seconds=50):
     """What each worker gets if they take turns."""
     agenda, pending, dealt = Agenda.of(names), [*range(len(names))], defaultdict(list)
     for turn in range(len(names)):
         item = agenda.take(turn % workers, pending)
         pending.remove(item)
-        agenda.took(item, 50 if names[item][0] == slow else 1)
+        agenda.took(item, seconds if names[item][0] == slow else 1)
         dealt[turn % workers].append(names[item])
     return [*dealt.values()]
 
@@ -34,6 +34,18 @@ def test_every_case_is_begun_early_and_then_the_slowest_goes_first():
 
 def test_idle_workers_help_with_a_model_that_is_begun():
     assert [*map(len, deal(ids("a", ["mxnet"], ["fp32", "fp16", "bf16"]), 3))] == [1, 1, 1]
+
+
+def test_others_help_at_once_with_a_model_that_would_outlast_the_run():
+    names = ids("a", ["mxnet"], ["fp32", "fp16", "bf16"]) + ids("bcdefghi", ["mxnet"], ["fp32"])
+    assert [own[0][0] for own in deal(names, 3, "a", 500)] == ["a", "a", "a"]
+    assert [own[0][0] for own in deal(names, 3, "a", 50)] == ["a", "b", "c"]
+
+
+def test_frameworks_begin_one_case_at_different_precisions():
+    precisions = ["fp32", "tf32", "fp16", "bf16"]
+    dealt = deal(ids("a", precisions=precisions), len(FRAMEWORKS))
+    assert sorted(own[0][-4:] for own in dealt) == sorted(precisions)
 
 
 def test_a_run_with_any_other_test_is_left_to_xdist():

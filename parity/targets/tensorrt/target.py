@@ -79,6 +79,7 @@ class TensorRT(Target):
         store, identity = pool.store, environment.identity
         self._reuse = Reuse(store, identity, pool.gpu) if store and identity else None
         self._timings = None
+        self._shared = pool.temporary
         self.times_kernels = package != "tensorrt-rtx"
         if pool.gpu and self.times_kernels:
             stack = digest(version, pool.gpu.name, pool.gpu.driver)
@@ -138,7 +139,9 @@ class TensorRT(Target):
                 reuse.put(key, request.folder)
         compiles = reuse if key and not self.times_kernels else None
         own = request.builder.model_copy(update={"host_code": True})  # it is TensorRT's own code
-        family = None if request.anew else request.family
+        family = None
+        if request.family and not request.anew:
+            family = str(self._shared / f"{digest(request.family, self._title)}.kernels")
         return TensorRTEngine(
             self._worker, path, request.folder, own, request.wide, compiles, family
         )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -65,8 +67,23 @@ def build(path: str, gpu: bool, plugins: list[str], **request: Any) -> None:
     Path(path).write_bytes(memoryview(_fresh[path]))
 
 
+def _of_family(family: str | None) -> bytes:
+    return Path(family).read_bytes() if family and Path(family).exists() else b""
+
+
+def _keep_for_family(path: Path, kernels: bytes) -> None:
+    if len(kernels) > (path.stat().st_size if path.exists() else 0):
+        draft = path.with_suffix(f".{os.getpid()}")
+        with suppress(OSError):  # they only save time
+            draft.write_bytes(kernels)
+            draft.replace(path)
+
+
 class Engine:
-    """A loaded engine: fresh from the builder the first time, and from its file after that."""
+    """A loaded engine: fresh from the builder the first time, and from its file after that.
+
+    ``family`` is the file in which a run's processes keep the kernels of engines like this one.
+    """
 
     def __init__(
         self,
@@ -85,7 +102,7 @@ class Engine:
         plan = _fresh.pop(path) if path in _fresh else Path(path).read_bytes()
         self._family, self._path, self._shapes = family, path, set[tuple[Shape, ...]]()
         alike = family == _latest.family and (path == _latest.path or not self._kernels)
-        compiled = _latest.kernels if alike else self._kernels
+        compiled = _latest.kernels if alike else self._kernels or _of_family(family)
         self._executor = Executor(
             plan, compiled, specialise=specialise, host_code=host_code, profile=profile
         )
@@ -118,6 +135,7 @@ class Engine:
         if RTX and self._family and shapes not in self._shapes:
             self._shapes.add(shapes)
             _latest = _Compiled(self._family, self._path, self._executor.kernels())
+            _keep_for_family(Path(self._family), _latest.kernels)
 
     def timed(self, feeds: Tensors) -> dict[str, Any]:
         """Time the engine on inputs that are on the GPU already."""
