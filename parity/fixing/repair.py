@@ -57,6 +57,14 @@ class Repair:
         return self._attempts.source.network
 
     @property
+    def kept(self) -> Change | None:
+        """The nodes that the user, or the model's own types, keep out of the precision."""
+        nodes, conversion = self._attempts.kept, self._attempts.conversion
+        if not (nodes and conversion):
+            return None
+        return Change((*nodes,), conversion.action, "the options or the model's types say so")
+
+    @property
     def checks(self) -> int:
         """How many changed graphs have been checked."""
         return len(self._attempts.made)

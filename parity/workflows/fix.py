@@ -95,10 +95,10 @@ def fix_case(checker: Checker, case: Case, name: str, path: Path) -> Fixed:
     if not attempt.passed:
         lines = [explain(attempt.result), "No change that was tried helps. Nothing was written."]
         return Fixed(None, attempt.changes, attempt.result, "\n".join(lines), None, repair.checks)
-    lines = [_change_line(change, repair.given) for change in attempt.changes]
-    lines = lines or [
-        f"Nothing has to change: the model passes with all of it in {item.precision}."
-    ]
+    lines = [_change_line(own, repair.given) for own in (repair.kept, *attempt.changes) if own]
+    if not attempt.changes:
+        rest = "the rest" if lines else "all"
+        lines += [f"Nothing has to change: the model passes with {rest} of it in {item.precision}."]
     before, timed = _latencies(checker, repair.item, attempt.result)
     lines += ["", *_evidence(attempt, repair), *timed, f"Wrote {path}."]
     text = inert("\n".join(lines))

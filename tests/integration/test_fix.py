@@ -56,6 +56,14 @@ def test_an_overflow_is_kept_in_fp32_and_nothing_else(fix, check_model, tmp_path
     assert again(tmp_path / "m.onnx").results[0].failed
 
 
+def test_nodes_that_the_user_keeps_are_listed(fix):
+    fixed = fix(
+        overflowing(), precision="fp16", builder={"keep_fp32": ["square", "mean", "length"]}
+    )
+    assert fixed.text.startswith("Kept in fp32: 'square' (Mul), 'mean' (ReduceMean), 'length'")
+    assert "passes with the rest of it in fp16" in fixed.text
+
+
 def test_the_command_writes_no_file_twice(command, tmp_path):
     onnx.save(overflowing(), tmp_path / "m.onnx")
     options = ["m.onnx", "--precision", "bf16", "--write"]
