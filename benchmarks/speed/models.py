@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from subprocess import PIPE
 
 from benchmarks.speed.peers import SHAPES, Model, Race, polygraphy_environment
 from benchmarks.speed.timing import Row, cold_cache, timed
@@ -68,11 +68,16 @@ def without_options(preset: str, zoo: Mapping[str, Path], folder: Path) -> Itera
     for name, path in zoo.items():
         started, verdicts = time.monotonic(), {}
         command: list[str | Path] = [*_CHECK, f"--env=tensorrt={preset}", path]
-        pipes: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-        with subprocess.Popen(command, env=cold_cache(folder), text=True, **pipes) as process:
+        report, env = folder / f"{name}.txt", cold_cache(folder)
+        with (
+            report.open("w") as out,
+            subprocess.Popen(command, env=env, text=True, stdout=out, stderr=PIPE) as process,
+        ):
             for found in filter(None, map(_VERDICT.search, process.stderr or ())):
                 verdicts[found[1]] = time.monotonic() - started
         seconds, basis = time.monotonic() - started, ", ".join(verdicts)
+        if process.returncode:
+            print(report.read_text("utf-8"))
         if process.returncode not in (0, 1) or not verdicts:
             sys.exit(f"parity check {path} could not check it")
         yield Row(f"{name}: seconds with no option", seconds, basis, at_most=60)
