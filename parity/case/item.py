@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from parity.case.schema import Case, Variant
+from parity.frameworks.lowering import DEFAULT_OPSET, EXPORTER_OPSETS
 from parity.names import route_name
 from parity.precisions import Precision
 from parity.registry import INSIDE, ORIGINS
@@ -34,6 +35,12 @@ class Item:
         """The exporter that is asked for, if the framework has it."""
         asked = self.options.exporter or self.case.exporter
         return asked if asked in ORIGINS[self.framework].exporters else None
+
+    @property
+    def default_opset(self) -> int:
+        """What its exporter writes unless another is asked for."""
+        exporter = self.exporter or next(iter(ORIGINS[self.framework].exporters), "")
+        return EXPORTER_OPSETS.get(exporter, DEFAULT_OPSET)
 
     @property
     def route(self) -> str:

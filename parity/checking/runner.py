@@ -244,7 +244,7 @@ class Runner:
             draw.binding,
             self._capability,
             outside=bool(coverage and coverage.outside),
-            opset=self._planner.opset(draw.binding),
+            opset=self._planner.opset(draw.binding) or item.default_opset,
             dynamic=bool(self._planner.opened),
             case=item.case_id,
         )

@@ -70,6 +70,8 @@ class SavedModel(NativeModel, Protocol):
 
 
 DEFAULT_OPSET = 17
+EXPORTER_OPSETS = {"dynamo": 18, "torchscript": DEFAULT_OPSET}
+"""The default of each of PyTorch's exporters. dynamo writes no older one without converting."""
 
 
 def evaluate(

@@ -46,6 +46,14 @@ def fault(**changes):
     return [fields | changes]
 
 
+@pytest.mark.parametrize(("exporter", "verdict"), [(None, "known"), ("torchscript", "mismatch")])
+def test_a_condition_sees_the_exporters_default_opset(check, monkeypatch, exporter, verdict):
+    planting.in_engine(monkeypatch, planting.scale(1.01))
+    known = fault(versions="torch>=2", stage="engine", when={"opset": ">=18"})
+    result = check("pytorch-onnxruntime-fp32", known_faults=known, exporter=exporter, examples=0)
+    assert result.verdict == verdict
+
+
 def test_a_fault_within_its_bound_is_known_and_every_draw_still_runs(check, monkeypatch):
     planting.in_export(monkeypatch, planting.scale(1.01))
     result = check(known_faults=fault())

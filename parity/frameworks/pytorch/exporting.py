@@ -10,9 +10,7 @@ from typing import Any
 import torch
 
 from parity.errors import RefusalError, UnsupportedError
-from parity.frameworks.lowering import Names
-
-_OPSETS = {"dynamo": 18, "torchscript": 17}  # the oldest that dynamo writes without converting
+from parity.frameworks.lowering import EXPORTER_OPSETS, Names
 
 
 def tracing_inputs(module: Any, inputs: Mapping[str, Any]) -> tuple[tuple[Any, ...], Any]:
@@ -59,7 +57,7 @@ def export(
     if exporter != "dynamo":
         axes = {name: [*own] for name, own in zip(inputs, shapes[0], strict=True)} if shapes else {}
         options = {"dynamo": False, "dynamic_axes": axes}
-    write(module, given, [*inputs], outputs, path, opset or _OPSETS[exporter], **options)
+    write(module, given, [*inputs], outputs, path, opset or EXPORTER_OPSETS[exporter], **options)
 
 
 def write(
@@ -72,7 +70,7 @@ def write(
     **options: Any,
 ) -> None:
     """Call the exporter on a module, or on a program that has been exported already."""
-    opset = opset or _OPSETS["dynamo"]
+    opset = opset or EXPORTER_OPSETS["dynamo"]
     names = {"input_names": [*inputs], "output_names": [*outputs]}
     if not options.get("dynamo", True):
         torch.onnx.export(model, given, path, opset_version=opset, **names, **options)
