@@ -84,7 +84,7 @@
   reason: >-
     ReduceLogSumExp gives infinity where an exponential overflows, although the result fits.
   example: rtx-logsumexp-overflows
-  versions: tensorrt-rtx>=1.6,<1.7
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
   stage: engine
   when:
     targets: tensorrt
@@ -99,15 +99,35 @@
   project: TensorRT
   kind: wrong
   reason: >-
-    In FP32, tanh and sigmoid are off by up to 8e-6, some 100 times their rounding error, and SiLU
-    and Mish with them.
+    In FP32, tanh and sigmoid are off by up to 8e-6, some 100 times their rounding error, and SiLU,
+    Mish and GELU's tanh form with them.
   versions: tensorrt>=8.5,<8.6
   stage: engine
-  when: {targets: tensorrt, precisions: [fp32, tf32], node: [tanh, sigmoid, silu, mish]}
+  when: {targets: tensorrt, precisions: [fp32, tf32], node: [tanh, sigmoid, silu, mish, gelu]}
   sometimes: true
   bound: {max_abs: 3e-5}
   onnx: [Tanh, Sigmoid]
   workaround: If an error of 1e-5 does no harm, give a plain `--atol` and `--rtol`.
+
+- id: tensorrt8-int8-cast-rounds
+  project: TensorRT
+  kind: wrong
+  reason: A Cast of floats to INT8 rounds to the nearest, where it should truncate.
+  versions: tensorrt>=8.5,<8.6
+  stage: engine
+  when: {targets: tensorrt, node: {op: cast, has: {dtype: int8}, dtype: float32}}
+  bound: {max_abs: 1}
+
+- id: tensorrt8-int32-loses-digits
+  project: TensorRT
+  kind: wrong
+  reason: >-
+    The sums and remainders of INT32 values beyond 2²⁴ are off, as if they were computed in FP32.
+  versions: tensorrt>=8.5,<8.6
+  stage: engine
+  when: {targets: tensorrt, values: wide_integers, node: {op: [reduce_sum, mod], dtype: int32}}
+  sometimes: true
+  bound: {max_abs: 64}
 
 - id: rtx-selu-default-constants
   project: TensorRT

@@ -232,8 +232,18 @@
     ONNX's test is `reduce_mean_keepdims_example`.
   script: tensorrt/run.py
   versions: tensorrt>=8.5,<8.6
-  stage: engine
-  when: {targets: tensorrt}
+  stage: [build, engine]
+  when:
+    targets: tensorrt
+    opset: ">=18"
+    node:
+      - op: [reduce_max, reduce_mean, reduce_min, reduce_prod, global_avg_pool, global_max_pool]
+      - op: [l2_normalize, layer_norm]
+      - {op: resize, has: {mode: area}}
+  sometimes: true
+  bound:
+    wrong: [values, shape]
+    message: Kernel weight dimension failed to broadcast  # a later node meets the wrong shape
   onnx: [ReduceL1, ReduceL2, ReduceLogSum, ReduceLogSumExp, ReduceMax, ReduceMean, ReduceMin,
     ReduceProd, ReduceSumSquare]
   workaround: Export at opset 17.

@@ -176,7 +176,7 @@
   reason: >-
     The parser refuses Softmax, LogSoftmax, ArgMax and ArgMin on a tensor with one axis.
   example: tensorrt-ranking-needs-two-axes
-  versions: tensorrt-rtx>=1.6,<1.7
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
   stage: build
   when: {targets: tensorrt, node: {op: [softmax, log_softmax, argmax, argmin, top_k], rank: 1}}
   bound: {message: at least 2 dimensions are required}
@@ -252,12 +252,40 @@
   project: TensorRT
   kind: error
   reason: >-
-    The parser fails an internal check on mx.onnx's mean over a negative axis.
+    mx.onnx computes the shape of some reductions' results with a ScatterND, which the parser cannot
+    use for a shape.
   versions: tensorrt>=8.5,<8.6
   stage: build
-  when: {targets: tensorrt, frameworks: mxnet, node: reduce_mean}
+  when:
+    targets: tensorrt
+    frameworks: mxnet
+    node: [reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum]
   sometimes: true
-  bound: {message: 'symbolicExecute.*Internal Error .node_of_mean'}
+  bound: {message: 'symbolicExecute.*Internal Error .node_of_(max|mean|min|prod|sum)'}
+
+- id: tensorrt8-missing-ops
+  project: TensorRT
+  kind: lack
+  reason: The parser has no LayerNormalization, Mish, IsInf or Compress.
+  versions: tensorrt>=8.5,<8.6
+  stage: build
+  when:
+    targets: tensorrt
+    node: [{op: [layer_norm, mish, logsumexp]}, {op: pad, has: {mode: symmetric}}]
+  sometimes: true
+  bound: {message: 'Plugin not found.*\n.*the op is (LayerNormalization|Mish|IsInf|Compress)'}
+  workaround: Spell the op out. Below opset 17, the exporters do so for a layer norm.
+
+- id: tensorrt8-where-broadcasts-open-size
+  project: TensorRT
+  kind: error
+  reason: The builder finds no kernel for a Where that broadcasts an axis whose size is open.
+  versions: tensorrt>=8.5,<8.6
+  stage: build
+  when: {targets: tensorrt, dynamic: true, node: where}
+  sometimes: true
+  bound: {message: Incompatible effective shapes}
+  onnx: Where
 
 - id: rtx-ceil-mode-becomes-padding
   project: TensorRT-RTX

@@ -29,6 +29,7 @@ from parity.targets.base import Engine, Inspection, Request, Runtime, Target
 from parity.targets.builder import Builder
 from parity.targets.latency import Latency
 from parity.targets.tensorrt.inspection import read_inspection
+from parity.targets.tensorrt.refusals import with_node_named
 from parity.targets.tensorrt.reuse import CALIBRATION, ENGINE, KERNELS, Reuse
 
 _MODULE = "parity.targets.tensorrt.worker"
@@ -155,7 +156,14 @@ class TensorRT(Target):
                 self._timings.parent.mkdir(parents=True, exist_ok=True)
             if self._timings and family:
                 stack.enter_context(FileLock(self._timings.with_name(f"{family}.lock")))
-            self._worker.call(f"{_MODULE}:build", **arguments)
+            try:
+                self._worker.call(f"{_MODULE}:build", **arguments)
+            except WorkerError as error:
+                if (
+                    named := with_node_named(error.reason, Path(arguments["onnx"]))
+                ) != error.reason:
+                    raise WorkerError(named) from None
+                raise
 
     def load(
         self, path: Path, folder: Path, builder: Builder, wide: Sequence[str]
