@@ -13,8 +13,6 @@ from parity.graph.resolve import Graph
 from parity.results.outcome import Outcome, StageError
 
 _RACE_TRIES = 5
-_TOO_MUCH = ("overflow", "ceiling", "loss")
-"""The causes by which a wrong export's values may ask too much of the precision."""
 
 
 def account_for(
@@ -44,7 +42,7 @@ def account_for(
             baseline=left.baseline if all(fault.bound.steady for fault in faults) else None,
             blocks=left.blocks,
         )
-    return replace(outcome, compared=outcome.compared and not search.overtaxed), faults
+    return replace(outcome, compared=outcome.compared and not search.overflowed), faults
 
 
 @dataclass
@@ -53,15 +51,15 @@ class _Search:
     graph: Graph
     held: ExitStack
     faults: list[KnownFault] = field(default_factory=list)
-    overtaxed: bool = False
-    """Whether the engine's result shows nothing, since the export asks too much of it."""
+    overflowed: bool = False
+    """Whether the engine's result shows nothing, since a wrong export overflows its precision."""
 
     def past(self, run: Run, outcome: Outcome, allowance: Allowance) -> Outcome | None:
         """What is left once the known faults are allowed for. None if nothing more can be seen."""
         tries = 0
         while outcome.failed:
-            if allowance.wrong_export and outcome.cause and outcome.cause.kind in _TOO_MUCH:
-                self.overtaxed = True
+            if allowance.wrong_export and outcome.cause and outcome.cause.kind == "overflow":
+                self.overflowed = True
                 return None
             usable = (f for f in self.expected if not (allowance.precision and f.bound.precision))
             usable = (f for f in usable if not (f.bound.race and tries == _RACE_TRIES))
