@@ -159,11 +159,10 @@ class TensorRT(Target):
             try:
                 self._worker.call(f"{_MODULE}:build", **arguments)
             except WorkerError as error:
-                if (
-                    named := with_node_named(error.reason, Path(arguments["onnx"]))
-                ) != error.reason:
-                    raise WorkerError(named) from None
-                raise
+                named = with_node_named(error.reason, Path(arguments["onnx"]))
+                if named == error.reason:
+                    raise
+                raise WorkerError(named) from None
 
     def load(
         self, path: Path, folder: Path, builder: Builder, wide: Sequence[str]
