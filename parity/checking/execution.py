@@ -119,7 +119,7 @@ class Run:
         return fresh.execute([s for s in self.pipeline.steps if s in (run_engine, run_blocks)])
 
     def alone(self) -> AbstractContextManager[None]:
-        """Meanwhile, the other workers on the GPU start no engine."""
+        """Meanwhile, the other workers on the GPU wait before their next input."""
         return self.pipeline.pool.gate.closed() if self.pipeline.pool else nullcontext()
 
     def only(self, outputs: Collection[str]) -> Run:

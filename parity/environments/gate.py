@@ -10,7 +10,7 @@ from filelock import FileLock
 
 
 class Gate:
-    """Every process passes it before it runs an engine. Work that is under way still ends."""
+    """Each process passes it once for each input. Builds and checks that are under way go on."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
