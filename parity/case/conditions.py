@@ -219,8 +219,8 @@ class Condition(Model):
         """Whether it could hold for a graph of these ops."""
         return not self.node or any(not ops.isdisjoint(pattern.op) for pattern in self.node)
 
-    def holds(self, now: Situation) -> bool:
-        """Whether the situation is one of these."""
+    def holds_for_route(self, now: Situation) -> bool:
+        """Whether all that no draw can change is as given."""
         route = (
             (now.case, self.cases),
             (now.framework, self.frameworks),
@@ -228,12 +228,16 @@ class Condition(Model):
             (now.precision, self.precisions),
             (now.variant, self.variants),
         )
+        on_gpu = SpecifierSet(self.capability or "").contains(now.capability or "0")
+        return on_gpu and all(value in allowed for value, allowed in route if allowed)
+
+    def holds(self, now: Situation) -> bool:
+        """Whether the situation is one of these."""
         drawn = {entry.values or "signed" for entry in now.graph.inputs.values()}
         return (
-            all(value in allowed for value, allowed in route if allowed)
+            self.holds_for_route(now)
             and self.outside in (None, now.outside)
             and self.dynamic in (None, now.dynamic)
-            and SpecifierSet(self.capability or "").contains(now.capability or "0")
             and SpecifierSet(self.opset or "").contains(str(now.opset or DEFAULT_OPSET))
             and (not self.values or not drawn.isdisjoint(self.values))
             and (not self.node or any(self._fits(step, now.graph) for step in now.graph.steps))

@@ -353,9 +353,14 @@ class Runner:
         )
         unseen = [name for name in dict.fromkeys(reached) if name not in shown]
         fields: dict[str, Any] = {"metrics": metrics, "known": shown, "dormant": unseen}
-        fields["races"] = [f.id for f in self._known if f.bound.race and f.id in shown]
-
         last = seen[-1]
+        now = self._situation(last.draw, last.key)
+        declared = [fault for fault in self._known if fault.when.holds_for_route(now)]
+        fields["possible"] = [f.id for f in declared if f.id not in shown]
+        fields["unsteady"] = [
+            f.id for f in declared if f.id in shown and (f.bound.race or not f.bound.steady)
+        ]
+
         accounted = next((entry for entry in seen if entry.faults), None)
         reason = self._case.fallback_reason(
             self._item.precision, self._item.variant, self._item.target

@@ -119,7 +119,8 @@ def diff(old: Record, new: Record, max_slowdown: float | None = None) -> Diff:
         pair = before.get(name), after.get(name)
         timed = _latency_change(*pair, max_slowdown)
         undecided |= timed is not None and timed[0] == "not comparable"
-        if found := [*filter(None, (_change(*map(_without_races, pair)), timed))]:
+        fair = _without_chance(*pair), _without_chance(*pair[::-1])
+        if found := [*filter(None, (_change(*fair), timed))]:
             kinds, details = zip(*found, strict=True)
             changes.append(Change(name, min(kinds, key=KINDS.index), "; ".join(details), *pair))
     unchanged = len({*before, *after}) - len(changes)
@@ -127,11 +128,15 @@ def diff(old: Record, new: Record, max_slowdown: float | None = None) -> Diff:
     return Diff(old, new, environment, tuple(changes), unchanged, undecided=undecided)
 
 
-def _without_races(result: Result | None) -> Result | None:
-    """A known race shows by chance, so it is no change."""
-    if result is None or not result.races or result.verdict != "known":
+def _without_chance(result: Result | None, other: Result | None) -> Result | None:
+    """Drop the known faults that the other run had too, and only did not happen to meet."""
+    if not (result and other and result.verdict == "known"):
         return result
-    known = tuple(name for name in result.known if name not in result.races)
+    if other.failed or result.case_hash != other.case_hash:
+        return result
+    untried = result.examples and result.failure and not _retried(result, other)
+    chance = {*other.possible} & {*(result.known if untried else result.unsteady)}
+    known = tuple(name for name in result.known if name not in chance)
     return result.model_copy(update={"known": known, "verdict": "known" if known else "pass"})
 
 
@@ -226,7 +231,7 @@ def _after_failure(old: Result, new: Result) -> tuple[Kind, str] | None:
     if old.verdict == "known" and new.failed:
         return "newly failing", f"was a known fault, now {_cause(new)}"
     if old.verdict == new.verdict == "known" and old.known == new.known:
-        if old.examples and not new.examples:
+        if old.examples and not (new.examples or new.unsteady):
             return "lost coverage", "a known fault, whose numbers are no longer compared"
         return _moved(old, new)
     if old.coverage and new.coverage and new.coverage.dropped_from(old.coverage):

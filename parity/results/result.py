@@ -95,8 +95,10 @@ class Result(Model):
     """The known faults whose condition held, but which did not show."""
     suspected: tuple[str, ...] = ()
     """The known faults that a failure looks like, although none of them excuses it."""
-    races: tuple[str, ...] = ()
-    """Those of ``known`` that were gone when the engine ran the same inputs again."""
+    possible: tuple[str, ...] = ()
+    """The known faults of these releases and this route that did not show."""
+    unsteady: tuple[str, ...] = ()
+    """Those of ``known`` that come and go on the same inputs: races, and stray memory."""
     anchor: Baseline | None = None
     builds: int = 0
     engines: int | None = None

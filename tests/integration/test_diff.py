@@ -21,15 +21,19 @@ from parity.targets.tensorrt.inspection import read_inspection
 GPU = Runtime(package="tensorrt", version="10.1", device="a GPU", validated=False)
 NO_GPU = GPU.model_copy(update={"device": None})
 FAILURE = Failure(draw="seed=0", first_draw="seed=0", shapes={})
+RARE = Failure(draw="seed=5", first_draw="seed=5", shapes={})
 
 STATES = {
     "pass": {"verdict": "pass", "evidence": Evidence(kind="observed", ran="fp16"), "engines": 1},
     "mismatch": {"verdict": "mismatch", "stage": "engine", "failure": FAILURE},
-    "rare": {
-        "verdict": "mismatch",
-        "failure": Failure(draw="seed=5", first_draw="seed=5", shapes={}),
-    },
+    "rare": {"verdict": "mismatch", "failure": RARE},
     "known": {"verdict": "known", "known": ["fault"]},
+    "spared": {"verdict": "pass", "possible": ["fault"]},
+    "spared, unedited": {"verdict": "pass", "possible": ["fault"], "case_hash": "other"},
+    "known again": {"verdict": "known", "known": ["fault"], "failure": FAILURE},
+    "known, rare": {"verdict": "known", "known": ["fault"], "failure": RARE},
+    "known, unrun": {"verdict": "known", "known": ["fault"], "failure": RARE, "examples": 0},
+    "stray, unrun": {"verdict": "known", "known": ["fault"], "unsteady": ["fault"], "examples": 0},
     "fallback": {"verdict": "fallback"},
     "allowed": {
         "verdict": "fallback",
@@ -65,6 +69,15 @@ def record(*results, packages=None, **fields):
         ("pass", "mismatch", "newly failing", 1),
         ("pass", "rare", "newly failing", 1),
         ("pass", "known", "newly failing", 1),
+        ("spared", "known, rare", None, 0),
+        ("known, rare", "spared", None, 0),
+        ("pass", "known, rare", "newly failing", 1),
+        ("spared, unedited", "known, rare", "newly failing", 1),
+        ("spared", "known again", "newly failing", 1),
+        ("spared", "known, unrun", "newly failing", 1),
+        ("spared", "rare", "newly failing", 1),
+        ("known", "known, unrun", "lost coverage", 1),
+        ("known", "stray, unrun", None, 0),
         ("known", "mismatch", "newly failing", 1),
         ("built", "refused", "newly failing", 1),
         ("known", "known", None, 0),

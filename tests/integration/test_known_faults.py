@@ -311,11 +311,27 @@ def test_other_workers_wait_while_an_engine_that_raced_runs_again(
 
 
 def test_a_race_that_shows_in_one_run_of_two_is_no_change(check, monkeypatch):
-    calm = Record.of([check(known_faults=RACE, seed=1)], Machine.here({}))
+    calm = check(known_faults=RACE, seed=1)
     planting.in_some_runs(monkeypatch, {0})
-    raced = Record.of([check(known_faults=RACE, seed=1)], Machine.here({}))
-    assert [run.results[0].verdict for run in (calm, raced)] == ["pass", "known"]
-    assert parity.diff(calm, raced).changes == parity.diff(raced, calm).changes == ()
+    raced = check(known_faults=RACE, seed=1)
+    assert [calm.verdict, raced.verdict] == ["pass", "known"]
+    assert kinds(calm, raced) == kinds(raced, calm) == []
+
+
+def kinds(old, new):
+    runs = (Record.of([result], Machine.here({})) for result in (old, new))
+    return [change.kind for change in parity.diff(*runs).changes]
+
+
+def test_stray_memory_that_shows_in_one_run_of_two_is_no_change(check, monkeypatch):
+    stray, steady = (fault(stage="engine", bound=WRONG | limit) for limit in ({"limit": 1e39}, {}))
+    calm = [check(known_faults=known, seed=1) for known in (stray, steady)]
+    planting.in_engine(monkeypatch, planting.scale(1.5))
+    shown = [check(known_faults=known, seed=1) for known in (stray, steady)]
+    assert [result.verdict for result in calm + shown] == ["pass", "pass", "known", "known"]
+    assert kinds(calm[0], shown[0]) == kinds(shown[0], calm[0]) == []
+    assert kinds(calm[1], shown[1]) == ["newly failing"]
+    assert kinds(shown[1], calm[1]) == ["newly fixed"]
 
 
 def test_a_race_hides_no_fault_that_stays(check, monkeypatch):
