@@ -14,6 +14,8 @@ from parity.environments.gpus import by_cuda_driver, by_management_library
 
 _WORKER_BYTES = 2_800_000_000
 """An xdist worker with its frameworks."""
+_WORKER_BYTES_WITH_GPU = 4_000_000_000
+"""The same in a nightly run in which TensorRT compiles and runs its kernels."""
 _WORKER_GPU_MIB = 2048
 """Room for a CUDA context, TensorRT's libraries and small engines."""
 
@@ -80,4 +82,4 @@ def fitting(workers: int, memory: int | None, gpus_mib: Sequence[int]) -> int:
     """How many of ``workers`` fit, and at least one. They spread evenly over the GPUs."""
     if gpus_mib and all(gpus_mib):  # a GPU that shares the host's memory reports none
         workers = min(workers, len(gpus_mib) * (min(gpus_mib) // _WORKER_GPU_MIB))
-    return fitting_memory(workers, _WORKER_BYTES, memory)
+    return fitting_memory(workers, _WORKER_BYTES_WITH_GPU if gpus_mib else _WORKER_BYTES, memory)
