@@ -19,6 +19,7 @@ from parity.environments.pool import Environment, Pool
 from parity.environments.process import ChildProcess, fate
 from parity.environments.specs import EnvironmentSpec
 from parity.reproducing.fault import Fault
+from parity.targets.tensorrt.refusals import as_refused
 
 _MOST_BYTES = 1 << 20
 _STRUCTURAL = ("missing", "shape", "dtype")
@@ -105,7 +106,7 @@ def shows(run: Run, fault: Fault, step: str, label: str | None) -> bool:
         return not raised and "MISMATCH in " not in last and run.status == fault.cause.exit_status
     if run.status != 1 or not raised or raised.startswith(_NEVER):
         return False
-    lines = [line for line in fault.complaint.splitlines() if plain_words(line).strip()]
+    lines = [line for line in as_refused(fault.complaint).splitlines() if plain_words(line).strip()]
     if not lines:
         return False
     # The kind of error has to lead; TensorRT logs the details before the script raises.

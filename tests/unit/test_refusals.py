@@ -6,6 +6,8 @@ from onnx_graphs import parsed
 
 from parity.case.known import shipped_faults
 from parity.fuzzing.causes import complaint
+from parity.reproducing.fault import Fault
+from parity.reproducing.running import Run, shows
 from parity.results.cause import Cause
 from parity.results.outcome import Outcome
 from parity.targets.tensorrt.refusals import with_node_named
@@ -30,6 +32,11 @@ def test_a_node_that_is_given_by_its_number_is_named(tmp_path):
 def test_a_stored_finding_keeps_its_words(tmp_path):
     causes = (Cause(kind="error", detail=text) for text in (REFUSAL, named("Mish", tmp_path)))
     assert len({*map(complaint, causes)}) == 1
+
+
+def test_a_script_is_confirmed_although_it_does_not_name_the_node(tmp_path):
+    fault = Fault("build", "seed=0", Cause(kind="error", detail=named("Mish", tmp_path)))
+    assert shows(Run(1, f"Step: build\nFAILED: RuntimeError: {REFUSAL}"), fault, "build", None)
 
 
 @pytest.mark.parametrize("refusal", [REFUSAL.replace("node 1", "node 7"), "the builder fails"])

@@ -10,6 +10,7 @@ import onnx
 from parity.numerics.onnx.network import node_name
 
 _NUMBERED = re.compile(r"parser refuses the model: In node (\d+) \(")
+_NAMED = re.compile(r"\nIn node \d+, .*, the op is \w+$")
 
 
 def with_node_named(refusal: str, path: Path) -> str:
@@ -20,3 +21,8 @@ def with_node_named(refusal: str, path: Path) -> str:
     nodes = onnx.load(path, load_external_data=False).graph.node[number : number + 1]
     named = (f"In node {number}, {node_name(node)!r}, the op is {node.op_type}" for node in nodes)
     return "\n".join([refusal.rstrip(), *named])
+
+
+def as_refused(refusal: str) -> str:
+    """TensorRT's own words, without that line."""
+    return _NAMED.sub("", refusal)
