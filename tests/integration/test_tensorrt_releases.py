@@ -10,6 +10,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 from onnx_graphs import normal, parsed
@@ -64,26 +65,45 @@ def test_the_interface_fits(tmp_path, release, absent):
     assert {line for line in lines if not line.startswith("has ")} == {f"lacks {n}" for n in absent}
 
 
-LAYERS = """\
+PARSE = """\
 import sys
-from parity.targets.tensorrt.building import LOGGER, builder, layers_of, trt
+from parity.targets.tensorrt.building import _ARITHMETIC, LOGGER, builder, layers_of, trt
 network = builder().create_network(0)
 parser = trt.OnnxParser(network, LOGGER)
 assert parser.parse_from_file(sys.argv[1])
-print(*(layer.type.name for layer in layers_of(network, {kept})))
 """
 
 
-def test_every_layer_of_a_kept_node_is_found(shared_checker, tmp_path):
+@pytest.fixture
+def printed(shared_checker, tmp_path):
+    """Prints each of some values, in a process in which TensorRT's parser has read a model."""
+
+    def run(proto, values):
+        onnx.save(proto, tmp_path / "m.onnx")
+        worker = shared_checker.target("tensorrt").environment.worker
+        env = {**worker.env, "PYTHONPATH": str(Path(parity.__file__).parents[1])}
+        command = [worker.python, "-c", f"{PARSE}print(*({values}))", tmp_path / "m.onnx"]
+        done = subprocess.run(command, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return run
+
+
+def test_the_layers_of_these_ops_are_asked_for_the_precision(printed):
+    body = "a = LRN<size=3>(x) b = Erf(a) c = PRelu(b, x) y = Resize(c, , scales)"
+    text = f"(float[1,4,2,2] x) => (float[1,4,2,2] y) {{ {body} }}"
+    proto = parsed(text, 17, scales=np.ones(4, np.float32))
+    kinds = "(network.get_layer(at).type.name for at in range(network.num_layers))"
+    found = printed(proto, f"kind for kind in {kinds} if kind in _ARITHMETIC")
+    assert found == "LRN UNARY PARAMETRIC_RELU RESIZE"
+
+
+def test_every_layer_of_a_kept_node_is_found(printed):
     body = "a = Gemm<alpha=2.0>(x, w, b) c = LogSoftmax(a) y = Exp(c)"
     text = f"(float[2,8] x) => (float[2,8] y) {{ {body} }}"
     proto = parsed(text, 17, w=normal(8, 8), b=normal(8))
     proto.graph.node[1].name = "log [soft] max"
-    onnx.save(proto, tmp_path / "m.onnx")
-    worker = shared_checker.target("tensorrt").environment.worker
-    script = LAYERS.format(kept=Network(proto).layers_of(["a", "log [soft] max"]))
-    env = {**worker.env, "PYTHONPATH": str(Path(parity.__file__).parents[1])}
-    command = [worker.python, "-c", script, tmp_path / "m.onnx"]
-    done = subprocess.run(command, env=env, capture_output=True, text=True)
-    kinds = "MATRIX_MULTIPLY ELEMENTWISE ELEMENTWISE SOFTMAX UNARY"
-    assert done.stdout.strip() == kinds, done.stderr
+    kept = Network(proto).layers_of(["a", "log [soft] max"])
+    found = printed(proto, f"layer.type.name for layer in layers_of(network, {kept})")
+    assert found == "MATRIX_MULTIPLY ELEMENTWISE ELEMENTWISE SOFTMAX UNARY"

@@ -12,7 +12,8 @@ from parity.targets.tensorrt.installed import LOGGER, builder, require, trt
 from parity.targets.tensorrt.timings import shared_timings
 
 _PRODUCTS = ("CONVOLUTION", "DECONVOLUTION", "MATRIX_MULTIPLY", "FULLY_CONNECTED")
-_ARITHMETIC = (*_PRODUCTS, "ACTIVATION", "POOLING", "SCALE", "SOFTMAX", "ELEMENTWISE", "REDUCE")
+_POINTWISE = ("ACTIVATION", "ELEMENTWISE", "PARAMETRIC_RELU", "SCALE", "UNARY")
+_ARITHMETIC = (*_PRODUCTS, *_POINTWISE, "LRN", "POOLING", "REDUCE", "RESIZE", "SOFTMAX")
 
 
 def build(
