@@ -85,6 +85,8 @@ def weigh(
 
     # Q/DQ nodes give the same numbers whether or not the kernels between them are quantised.
     if noise_ratio is not None and asked not in QUANTISED:
+        if noise_ratio < _AS_GOOD_AS_FP32 and not layers and PRODUCTS.isdisjoint(arithmetic):
+            return Evidence(kind="not applicable")  # the builder has dropped it, as it does x * 1
         if noise_ratio < _AS_GOOD_AS_FP32:
             return Evidence(kind="inferred", ran="fp32", layers=counts)
         confusable = may_use_tf32 and not PRODUCTS.isdisjoint(arithmetic)

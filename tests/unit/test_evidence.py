@@ -1,11 +1,14 @@
-"""Reading precision from an engine. The reports in data/ are from real engines on an H200."""
+"""Reading precision from an engine. The reports in data/ are from real engines on Hopper."""
 
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+from onnx_graphs import parsed
 
 from parity.checking.precision import weigh
+from parity.numerics.onnx.network import Network
 from parity.targets.tensorrt.inspection import read_inspection
 
 DATA = Path(__file__).parents[1] / "support/data"
@@ -36,6 +39,11 @@ def test_real_reports(report, asked, ratio, kind, ran):
     assert (found.fallback(asked) is None) == (ran == asked)
 
 
+def test_a_larger_shortcut_is_not_taken_for_a_products_operand():
+    layers = read_inspection((DATA / "8.5-int8-float-shortcut.json").read_text(), "").layers
+    assert [layer.precisions for layer in layers] == [{"int8"}, {"int8"}]
+
+
 @pytest.mark.parametrize("report", ["", "{", '{"Layers": ["a name only"]}'])
 @pytest.mark.parametrize(
     ("asked", "ratio", "may_use_tf32", "kind", "ran"),
@@ -59,6 +67,27 @@ def test_the_error_speaks_where_the_inspector_does_not(
 def test_not_applicable(asked, arithmetic):
     found = weigh(asked, [], arithmetic, noise_ratio=0.0, may_use_tf32=False)
     assert (found.kind, found.fallback(asked)) == ("not applicable", None)
+
+
+@pytest.mark.parametrize(
+    ("report", "arithmetic", "passes"),
+    [
+        ('{"Layers": [{"Name": "x * 1", "LayerType": "Reformat"}]}', "Mul", True),
+        ('{"Layers": [{"Name": "x @ w", "LayerType": "Reformat"}]}', "MatMul", False),
+        ('{"Layers": [{"Name": "x * 1", "LayerType": "Myelin"}]}', "Mul", False),
+        ("", "Mul", False),
+    ],
+)
+def test_arithmetic_that_the_builder_has_dropped_is_no_fallback(report, arithmetic, passes):
+    layers = read_inspection(report, "").layers
+    found = weigh("fp16", layers, {arithmetic}, noise_ratio=0.0, may_use_tf32=False)
+    assert (found.fallback("fp16") is None) == passes
+
+
+@pytest.mark.parametrize("body", ["DepthToSpace<blocksize=2>(x)", "GatherND(x, at)"])
+def test_rearranging_values_is_no_arithmetic(body):
+    text = f"(float[1,4,2,2] x) => (float[?,?,?,?] y) {{ y = {body} }}"
+    assert Network(parsed(text, 17, at=np.zeros((1, 1), np.int64))).arithmetic == set()
 
 
 def test_kernels_are_identified_by_tactics_and_not_by_names():

@@ -243,7 +243,8 @@
   sometimes: true
   bound:
     wrong: [values, shape]
-    message: Kernel weight dimension failed to broadcast  # a later node meets the wrong shape
+    # A later node meets the wrong shape.
+    message: Kernel weight dimension failed to broadcast|reshape changes volume
   onnx: [ReduceL1, ReduceL2, ReduceLogSum, ReduceLogSumExp, ReduceMax, ReduceMean, ReduceMin,
     ReduceProd, ReduceSumSquare]
   workaround: Export at opset 17.

@@ -10,7 +10,9 @@ MOVEMENT = MEASURES | frozenset(
     {"Cast", "Concat", "Dropout", "Expand", "Flatten", "Gather", "Identity", "Pad", "Reshape"}
     | {"Slice", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze"}
 )
-"""The ops that do no arithmetic."""
+"""The common ops that do no arithmetic."""
+
+NO_ARITHMETIC = MOVEMENT | {"DepthToSpace", "GatherElements", "GatherND", "SpaceToDepth"}
 
 QUANTISING = frozenset(
     {"QuantizeLinear", "TRT_FP8QuantizeLinear", "TRT_INT4QuantizeLinear"}

@@ -16,7 +16,14 @@ from onnx import NodeProto, TensorProto, ValueInfoProto, helper
 
 from parity.arrays import digest
 from parity.errors import InputError
-from parity.numerics.onnx.kinds import DEQUANTISING, MEASURES, MOVEMENT, QUANTISERS, QUANTISING
+from parity.numerics.onnx.kinds import (
+    DEQUANTISING,
+    MEASURES,
+    MOVEMENT,
+    NO_ARITHMETIC,
+    QUANTISERS,
+    QUANTISING,
+)
 from parity.numerics.onnx.tensorrt_ops import for_inference
 from parity.precisions import PRECISIONS, QUANTISED, Precision
 
@@ -244,7 +251,7 @@ class Network:
             node.op_type
             for node in self.nodes
             if self.is_live(node) and any(self.types.get(n, 0) in floats for n in reads(node))
-        ).difference(MOVEMENT)
+        ).difference(NO_ARITHMETIC)
 
     @cached_property
     def precision(self) -> Precision:

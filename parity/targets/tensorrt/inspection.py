@@ -125,8 +125,10 @@ def _layer(entry: dict[str, Any], aliases: _Aliases) -> Layer | None:
     read = sorted(entry.get("Inputs", ()), key=_size, reverse=True)
     inputs, outputs = ([*filter(None, map(_type, own))] for own in (read, entry.get("Outputs", ())))
     precisions: set[Precision] = set(inputs[:1])
-    if product and not inputs:
-        precisions = set(filter(None, [_type(entry.get("Weights", {}))]))
+    weights = _type(entry.get("Weights", {}))
+    # The largest input may be a shortcut that is added to the product.
+    if product and weights and (not inputs or (weights != "fp32" and weights in inputs)):
+        precisions = {weights}
     if product and (operands := _OPERANDS.search(entry.get("TacticName", ""))):
         precisions = {_TACTIC_TYPES[operands[1]]}
     if "Cast" in steps and precisions == {"fp32"}:
