@@ -118,6 +118,8 @@ graph:
   - {block: down, filters: 512, wide: 1024, inputs: [pan4, top]}
   - {block: head, filters: 1024, name: large}
 outputs: [small, medium, large]
+coverage:
+  tftrt: {engines: 1, outside: []}
 calibration: ../images/calibration.txt
 frameworks: tensorflow
 precisions: [fp32, fp16, int8]
