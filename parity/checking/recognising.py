@@ -91,7 +91,7 @@ def _fits(fault: Fault, outcome: Outcome, nodes: Iterable[NodeProto]) -> bool:
     if bound is None:
         return outcome.verdict == {"wrong": "mismatch"}.get(str(fault.kind), fault.kind)
     if fault.kind == "fallback" and outcome.verdict == "mismatch":  # by the size of its error
-        return outcome.resembles == bound.precision
+        return bound.precision is not None and outcome.resembles == bound.precision
     return bound.covers(outcome)
 
 

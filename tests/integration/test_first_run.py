@@ -5,7 +5,11 @@ import onnx
 import pytest
 from onnx_graphs import mlp, normal, parsed
 
+from parity.case.known import listed_faults
+from parity.checking.recognising import _fits
 from parity.environments.machine import visible_gpus
+from parity.results.cause import Cause
+from parity.results.outcome import Outcome
 from parity.targets.onnxruntime.target import Session
 from parity.workflows import check as workflow
 
@@ -101,6 +105,14 @@ def test_a_known_fault_is_named_above_the_log_and_its_way_round_works(checked):
     assert result.message.split("\n")[2].startswith("way round it: Keep the node in fp32")
     _, results = checked(proto, precision="bf16", builder={"keep_fp32": "y"})
     assert results["tensorrt", "bf16"].verdict == "built"
+
+
+@pytest.mark.parametrize(("verdict", "suspected"), [("fallback", True), ("mismatch", False)])
+def test_wrong_numbers_are_not_put_down_to_a_fault_that_only_falls_back(verdict, suspected):
+    (fault,) = (own for own in listed_faults() if own.id == "rtx-bf16-average-pool-is-fp32")
+    words = "the engine's layers ran in fp32" if suspected else "the result differs"
+    outcome = Outcome(verdict, "engine", Cause(kind="other precision", detail=words))
+    assert _fits(fault, outcome, [onnx.helper.make_node("AveragePool", "x", "y")]) == suspected
 
 
 def test_wrong_numbers_are_put_down_to_a_fault_only_with_its_node(
