@@ -101,7 +101,8 @@
   reason: >-
     In FP32, tanh and sigmoid are off by up to 8e-6, some 100 times their rounding error, and SiLU,
     Mish and GELU's tanh form with them.
-  versions: tensorrt>=8.5,<8.6
+  example: tensorrt8-fp32-tanh-is-approximate
+  versions: tensorrt>=8.5,<8.6.1
   stage: engine
   when: {targets: tensorrt, precisions: [fp32, tf32], node: [tanh, sigmoid, silu, mish, gelu]}
   sometimes: true
@@ -113,6 +114,7 @@
   project: TensorRT
   kind: wrong
   reason: A Cast of floats to INT8 rounds to the nearest, where it should truncate.
+  example: tensorrt8-int8-cast-rounds
   versions: tensorrt>=8.5,<8.6
   stage: engine
   when: {targets: tensorrt, node: {op: cast, has: {dtype: int8}, dtype: float32}}
@@ -123,6 +125,7 @@
   kind: wrong
   reason: >-
     The sums and remainders of INT32 values beyond 2²⁴ are off, as if they were computed in FP32.
+  example: tensorrt8-int32-loses-digits
   versions: tensorrt>=8.5,<8.6
   stage: engine
   when: {targets: tensorrt, values: wide_integers, node: {op: [reduce_sum, mod], dtype: int32}}
@@ -236,7 +239,7 @@
     LpNormalization squares in FP16, so it gives zeros for values above 256.
   link: https://github.com/NVIDIA/TensorRT/issues/1954
   example: rtx-fp16-l2-norm-overflows
-  versions: tensorrt-rtx>=1.6,<1.7
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
   stage: engine
   when: {targets: tensorrt, precisions: fp16, values: [large, fp16_limit], node: l2_normalize}
   bound: {wrong: values}
@@ -312,7 +315,7 @@
   reason: >-
     The exporters write these norms as single ops, whose squares overflow FP16 although the result
     fits. `parity check` names the nodes to keep in FP32.
-  versions: tensorrt-rtx>=1.6,<1.7
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
   stage: convert
   when:
     targets: tensorrt

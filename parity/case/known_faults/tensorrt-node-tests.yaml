@@ -1,4 +1,4 @@
-# Faults that ONNX's node tests show. No op of a case does, so none has a bound.
+# Faults that ONNX's node tests show. Only those that a case meets too have a bound.
 
 - id: tensorrt-ceil-mode-keeps-last-window
   project: TensorRT
@@ -231,7 +231,7 @@
     At opset 18, every reduction but ReduceSum ignores its input `axes`, and reduces all of them.
     ONNX's test is `reduce_mean_keepdims_example`.
   script: tensorrt/run.py
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: [build, engine]
   when:
     targets: tensorrt
@@ -275,11 +275,21 @@
   project: TensorRT
   kind: wrong
   reason: >-
-    Shape ignores `start` and `end`. ONNX's test is `shape_start_1`.
+    Shape ignores `start` and `end`, by which PyTorch's exports read an open size. The parser may
+    then crash. ONNX's test is `shape_start_1`.
   script: tensorrt/run.py
-  versions: tensorrt>=8.5,<8.6
-  stage: engine
-  when: {targets: tensorrt}
+  versions: tensorrt>=8.5,<8.6.1
+  stage: [build, engine]
+  when:
+    targets: tensorrt
+    frameworks: pytorch
+    dynamic: true
+    node: [reshape, l2_normalize, global_avg_pool]
+  sometimes: true
+  bound:  # a later node meets all the sizes in the place of one
+    message: "x.nbDims == y.nbDims failed|intInterval.cpp::max|\
+      node_div: dimensions not compatible|Static dimension mismatch"
+  onnx: {op: Shape, has: {start: 0}}
   workaround: Take the whole shape, and slice it.
 
 - id: tensorrt8-uneven-split

@@ -81,7 +81,7 @@
   reason: >-
     paddle2onnx passes a Squeeze's axes through an Identity, and TensorRT 8's parser takes them
     only from an initializer. Paddle's reflecting pad holds such a squeeze too.
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: build
   when: {frameworks: paddle, targets: tensorrt, node: [squeeze, pad]}
   sometimes: true
@@ -254,6 +254,7 @@
   reason: >-
     mx.onnx computes the shape of some reductions' results with a ScatterND, which the parser cannot
     use for a shape.
+  example: tensorrt8-mean-over-negative-axes
   versions: tensorrt>=8.5,<8.6
   stage: build
   when:
@@ -266,8 +267,8 @@
 - id: tensorrt8-missing-ops
   project: TensorRT
   kind: lack
-  reason: The parser has no LayerNormalization, Mish, IsInf or Compress.
-  versions: tensorrt>=8.5,<8.6
+  reason: The parser has no Mish. That of 8.5 has no LayerNormalization, IsInf or Compress either.
+  versions: tensorrt>=8.5,<8.6.1
   stage: build
   when:
     targets: tensorrt
@@ -279,13 +280,28 @@
 - id: tensorrt8-where-broadcasts-open-size
   project: TensorRT
   kind: error
-  reason: The builder finds no kernel for a Where that broadcasts an axis whose size is open.
+  reason: >-
+    The builder finds no kernel for a choice by a mask if an operand is broadcast along an axis
+    whose size is open.
+  example: tensorrt8-where-broadcasts-open-size
   versions: tensorrt>=8.5,<8.6
   stage: build
   when: {targets: tensorrt, dynamic: true, node: where}
   sometimes: true
   bound: {message: Incompatible effective shapes}
   onnx: Where
+
+- id: tensorrt8-some-layers-stay-fp32
+  project: TensorRT
+  kind: fallback
+  reason: With the FP16 flag, the builder may still run an InstanceNormalization or a Where in FP32.
+  versions: tensorrt>=8.5,<8.6
+  stage: engine
+  when: {targets: tensorrt, precisions: fp16, node: [instance_norm, where]}
+  sometimes: true
+  bound: {message: (layers ran in|error matches) fp32}
+  onnx: [InstanceNormalization, Where]
+  workaround: The numbers are right, so `--allow-fallback` accepts them.
 
 - id: rtx-ceil-mode-becomes-padding
   project: TensorRT-RTX
