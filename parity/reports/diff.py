@@ -135,7 +135,8 @@ def _without_chance(result: Result | None, other: Result | None) -> Result | Non
     if other.failed or result.case_hash != other.case_hash:
         return result
     untried = result.examples and result.failure and not _retried(result, other)
-    chance = {*other.possible} & {*(result.known if untried else result.unsteady)}
+    if not (chance := {*other.possible} & {*(result.known if untried else result.unsteady)}):
+        return result
     known = tuple(name for name in result.known if name not in chance)
     return result.model_copy(update={"known": known, "verdict": "known" if known else "pass"})
 
