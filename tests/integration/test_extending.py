@@ -31,8 +31,9 @@ precisions: fp32
 def site(tmp_path, monkeypatch):
     """The example package, installed where only this test's commands find it."""
     source = shutil.copytree(ROOT / "docs/examples/plugin", tmp_path / "source")
-    install = [find_uv_bin(), "pip", "install", "-q", "--python", sys.executable, "--target"]
-    subprocess.run([*install, tmp_path / "site", source], check=True)
+    install = [find_uv_bin(), "pip", "install", "-q", "--python", sys.executable]
+    install.append("--link-mode=copy")  # tests edit the files, which must not be uv's cached ones
+    subprocess.run([*install, "--target", tmp_path / "site", source], check=True)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
     (tmp_path / "own.parity.yaml").write_text(CASE)
     return tmp_path / "site"
