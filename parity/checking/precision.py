@@ -10,7 +10,7 @@ from parity.arrays import Tensors
 from parity.checking.build import Build, OnnxBuild
 from parity.checking.execution import Run
 from parity.numerics.onnx.interpreter import Interpreter
-from parity.numerics.onnx.kinds import PRODUCTS
+from parity.numerics.onnx.kinds import MULTIPLYING, PRODUCTS
 from parity.numerics.tolerances import tolerance
 from parity.precisions import QUANTISED, Precision
 from parity.results.evidence import Evidence
@@ -85,7 +85,7 @@ def weigh(
 
     # Q/DQ nodes give the same numbers whether or not the kernels between them are quantised.
     if noise_ratio is not None and asked not in QUANTISED:
-        if noise_ratio < _AS_GOOD_AS_FP32 and not layers and PRODUCTS.isdisjoint(arithmetic):
+        if noise_ratio < _AS_GOOD_AS_FP32 and not layers and MULTIPLYING.isdisjoint(arithmetic):
             return Evidence(kind="not applicable")  # the builder has dropped it, as it does x * 1
         if noise_ratio < _AS_GOOD_AS_FP32:
             return Evidence(kind="inferred", ran="fp32", layers=counts)

@@ -74,6 +74,7 @@ def test_not_applicable(asked, arithmetic):
     [
         ('{"Layers": [{"Name": "x * 1", "LayerType": "Reformat"}]}', "Mul", True),
         ('{"Layers": [{"Name": "x @ w", "LayerType": "Reformat"}]}', "MatMul", False),
+        ('{"Layers": [{"Name": "x @ w", "LayerType": "Reformat"}]}', "Einsum", False),
         ('{"Layers": [{"Name": "x * 1", "LayerType": "Myelin"}]}', "Mul", False),
         ("", "Mul", False),
     ],
