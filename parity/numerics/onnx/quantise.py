@@ -129,9 +129,11 @@ class Writer:
         node = NodeProto()
         node.CopyFrom(original)
         for index, name in enumerate(original.input):
-            if product and index < 2 and name in self._source.constants:
+            # A weight that reaches the builder as a tensor is calibrated like any other.
+            operand, read = product and index < 2, name in inputs and name in self._scales
+            if operand and name in self._source.constants and not read:
                 node.input[index] = self._weight(name, channel_axis(node, index))
-            elif name in self._scales and (name in inputs or (product and index < 2)):
+            elif read or (operand and name in self._scales):
                 node.input[index] = self._pair(name, name, np.array(self._scales[name]), None)
         if product and "Conv" in node.op_type:
             self._state_kernel(node, original.input[1])
