@@ -301,7 +301,7 @@ def test_a_known_fault_of_the_builder_is_confirmed(checker, tmp_path):
     assert imports(written) == {"tensorrt_rtx"}
     text = (tmp_path / "reproduce.py").read_text()
     assert "QuantizeLinear" in text
-    for unused in ("calibrat", "timings", "plugin", "cuda", "_constrain("):
+    for unused in ("calibrat", "timings", "listener", "plugin", "cuda", "_constrain("):
         assert unused not in text
     assert "rtx-int8" not in (tmp_path / "report.md").read_text()
 
@@ -408,7 +408,7 @@ def test_a_script_for_a_release_with_flags_has_their_code(checker, tmp_path, mon
     text = (tmp_path / "reproduce.py").read_text()
     for used in ('"flag": "FP16"', '"dtype": "HALF"', "def _constrain(", "set_tactic_sources"):
         assert used in text
-    for unused in ("calibrat", "timings", "_keep_fp32", "create_runtime_config"):
+    for unused in ("calibrat", "timings", "listener", "_keep_fp32", "create_runtime_config"):
         assert unused not in text
 
 

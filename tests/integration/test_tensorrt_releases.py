@@ -99,6 +99,21 @@ def test_the_layers_of_these_ops_are_asked_for_the_precision(printed):
     assert found == "LRN UNARY PARAMETRIC_RELU RESIZE"
 
 
+def test_what_the_builder_logs_reaches_a_listener(printed):
+    proto = parsed("(float[2] x) => (float[2] y) { y = Relu(x) }", 17)
+    build = "builder().build_serialized_network(network, builder().create_builder_config())"
+    heard = f"[LOGGER.listeners.append((heard := []).append), {build}] and heard"
+    assert "dead-layer removal" in printed(proto, heard)  # which is a verbose message
+
+
+def test_a_build_that_takes_turns_succeeds(check, shared_checker, monkeypatch, tmp_path):
+    target = shared_checker.target("tensorrt")
+    monkeypatch.setattr(target, "_turns", tmp_path / "turns")
+    monkeypatch.setattr(target, "_reuse", None)
+    assert check("mxnet-tensorrt-fp16", examples=0).verdict in ("built", "pass")
+    assert (tmp_path / "turns").exists()
+
+
 def test_every_layer_of_a_kept_node_is_found(printed):
     body = "a = Gemm<alpha=2.0>(x, w, b) c = LogSoftmax(a) y = Exp(c)"
     text = f"(float[2,8] x) => (float[2,8] y) {{ {body} }}"

@@ -50,6 +50,7 @@ print(f"The engine has {plan.nbytes} bytes.")"""
 _UNUSED = (
     *("folder:", "calibration:", "entropy:", "if calibration", "timings:", "if timings:"),
     *("def dynamic(", "def general(", "def kernels(", "def tensors(", "def describe("),
+    *("self.listeners:", "for listener in"),
 )
 
 

@@ -7,6 +7,7 @@ import importlib
 import importlib.util
 import logging
 import sys
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -24,8 +25,11 @@ class _Logger(trt.ILogger):  # type: ignore[misc]
     def __init__(self) -> None:
         trt.ILogger.__init__(self)
         self.errors: list[str] = []
+        self.listeners: list[Callable[[str], None]] = []
 
     def log(self, severity: Any, message: str) -> None:
+        for listener in self.listeners:
+            listener(message)
         if int(severity) <= int(trt.ILogger.Severity.ERROR):
             self.errors.append(message)
         line = f"[TensorRT {severity.name.lower()}] {message}"

@@ -79,12 +79,13 @@ class TensorRT(Target):
         self._title = f"{package} {version}"
         store, identity = pool.store, environment.identity
         self._reuse = Reuse(store, identity, pool.gpu) if store and identity else None
-        self._timings = None
+        self._timings = self._turns = None
         self._shared = pool.temporary
         self.times_kernels = package != "tensorrt-rtx"
         if pool.gpu and self.times_kernels:
             stack = digest(version, pool.gpu.name, pool.gpu.driver)
             self._timings = pool.cache / "timings" / f"{stack}.cache"
+            self._turns = pool.temporary / f"turns-{digest(pool.gpu.uuid)}"
         if device is None and package != "tensorrt-rtx":
             raise UnavailableError(f"{self._title} needs a GPU even to build, and there is none")
 
@@ -156,8 +157,9 @@ class TensorRT(Target):
                 self._timings.parent.mkdir(parents=True, exist_ok=True)
             if self._timings and family:
                 stack.enter_context(FileLock(self._timings.with_name(f"{family}.lock")))
+            turns = self._turns and str(self._turns)
             try:
-                self._worker.call(f"{_MODULE}:build", **arguments)
+                self._worker.call(f"{_MODULE}:build", turns=turns, **arguments)
             except WorkerError as error:
                 named = with_node_named(error.reason, Path(arguments["onnx"]))
                 if named == error.reason:

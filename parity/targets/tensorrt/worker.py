@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from parity.arrays import Shape, Tensors
 from parity.targets.tensorrt import building, cuda, latency
 from parity.targets.tensorrt.installed import LOGGER, RTX, builder, load_plugins, trt
 from parity.targets.tensorrt.running import Executor, widened
+from parity.targets.tensorrt.turns import taking_turns
 
 _PACKAGE = "tensorrt-rtx" if RTX else "tensorrt"
 
@@ -56,14 +57,17 @@ def healthy() -> bool:
     return cuda.healthy()
 
 
-def build(path: str, gpu: bool, plugins: list[str], **request: Any) -> None:
-    """Build an engine and save it at ``path``."""
+def build(
+    path: str, gpu: bool, plugins: list[str], turns: str | None = None, **request: Any
+) -> None:
+    """Build an engine and save it at ``path``. This GPU's builders share the file ``turns``."""
     LOGGER.errors.clear()
     _fresh.clear()
     if gpu:
         cuda.device()
     load_plugins(plugins)
-    _fresh[path] = building.build(**request)
+    with taking_turns(Path(turns), LOGGER.listeners) if turns else nullcontext():
+        _fresh[path] = building.build(**request)
     Path(path).write_bytes(memoryview(_fresh[path]))
 
 

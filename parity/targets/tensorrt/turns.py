@@ -1,0 +1,89 @@
+"""Runs in a worker: the builders on one GPU take turns to time kernels.
+
+Timing a kernel takes several round trips to the GPU, and each waits out the time slice of every
+other busy process. So builders that time at once are slower than one after another. Much of a
+build is compiling on the CPU, though, which needs no turn. Only the builder's log tells the two
+apart.
+
+Threads of one process would share the GPU better, but TensorRT 8.5 compiles only one kernel at a
+time in each process, whatever its ``max_threads``.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import re
+import struct
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+# A runner is a family of kernels. The log names each as it is tried on a layer.
+_BEGINS = re.compile(r"-+ Timing Runner: .*\((\w+)[^(]*$", re.DOTALL)
+_ENDS = re.compile(r"Fastest Tactic|\w+ has no valid tactics")
+_COMPILING = ("PointWise", "FusedConvAct", "Myelin")
+
+_LEASE = struct.Struct("8sd")  # whose turn it is, and until when
+_WHILE_TIMING = 10.0  # seconds without a message, after which the builder is taken for dead
+_OTHERWISE = 0.03
+_LONGEST_TURN = 2.0
+
+
+class _Turn:
+    """A lease that each message renews. So a builder that compiles, hangs or dies loses it."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._name = os.urandom(8)
+        self._since = 0.0
+        self._timing = False
+
+    def hear(self, message: str) -> None:
+        """Return once the builder that logged this may go on."""
+        if begun := _BEGINS.match(message):
+            self._timing = not begun[1].startswith(_COMPILING)
+            if self._timing and not (self._held and time.monotonic() < self._since + _LONGEST_TURN):
+                self._queue()
+        elif _ENDS.match(message):
+            self._timing = False
+        if self._held:
+            self._hold(_WHILE_TIMING if self._timing else _OTHERWISE)
+
+    def end(self) -> None:
+        """Let the next one in."""
+        if self._held:
+            self._hold(0.0)
+
+    def _queue(self) -> None:
+        self.end()
+        fcntl.flock(self._descriptor, fcntl.LOCK_EX)  # only the first in line watches the lease
+        while time.monotonic() < self._lease()[1]:
+            time.sleep(0.001)
+        self._hold(_WHILE_TIMING)
+        fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+        self._since = time.monotonic()
+
+    @property
+    def _held(self) -> bool:
+        return self._lease()[0] == self._name
+
+    def _lease(self) -> tuple[bytes, float]:
+        return _LEASE.unpack(os.pread(self._descriptor, _LEASE.size, 0).ljust(_LEASE.size, b"\0"))
+
+    def _hold(self, seconds: float) -> None:
+        os.pwrite(self._descriptor, _LEASE.pack(self._name, time.monotonic() + seconds), 0)
+
+
+@contextmanager
+def taking_turns(path: Path, listeners: list[Callable[[str], None]]) -> Iterator[None]:
+    """Meanwhile a builder that logs to these ``listeners`` takes turns with the file's users."""
+    with path.open("ab"), path.open("r+b") as file:
+        turn = _Turn(file.fileno())
+        listeners.append(turn.hear)
+        try:
+            yield
+        finally:
+            listeners.remove(turn.hear)
+            turn.end()
