@@ -153,7 +153,8 @@ class Fault(Model):
     remark on its absence."""
     bound: Bound | None = None
     onnx: Annotated[OnnxPattern | None, _IF_GIVEN] = None
-    """The node by which the fault is recognised in a saved model, beside any ``message``."""
+    """The node by which the fault is recognised in a saved model, beside any ``message``.
+    A ``wrong`` bound holds only for an export that has it."""
     workaround: Annotated[Text | None, _IF_GIVEN] = None
     """The way round it."""
 

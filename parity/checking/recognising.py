@@ -34,6 +34,16 @@ def with_repeatability(outcome: Outcome, run: Run | None) -> Outcome:
     return outcome
 
 
+def lacks_its_node(fault: KnownFault, run: Run) -> bool:
+    """Whether a fault that would excuse much is out of the question for this export."""
+    if not (fault.bound.wrong and (pattern := fault.onnx)):
+        return False
+    try:
+        return not any(_matches(pattern, node) for node in run.model.interpreter.network.nodes)
+    except ParityError:  # there is no export
+        return False
+
+
 def in_saved_model(
     now: Situation, outcome: Outcome, run: Run | None, location: Location | None
 ) -> Sequence[Fault]:

@@ -218,7 +218,8 @@ class Runner:
             self._natives.setdefault(shapes, []).append(digest(run.native))
 
         now = self._situation(draw, key)
-        expected = tuple(fault for fault in self._known if fault.triggered(now))
+        triggered = (fault for fault in self._known if fault.triggered(now))
+        expected = tuple(f for f in triggered if not recognising.lacks_its_node(f, run))
         outcome, faults = account_for(run, outcome, expected, now.graph)
         kept = run if outcome.failed and not faults else None
         return _Checked(draw, key, outcome, faults, expected, kept)

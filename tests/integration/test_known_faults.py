@@ -145,6 +145,12 @@ def test_a_wrong_formula_needs_a_node():
         KnownFault.model_validate(fault(when={}, bound=WRONG)[0])
 
 
+@pytest.mark.parametrize(("op", "verdict"), [("Conv", "known"), ("Gemm", "mismatch")])
+def test_a_wrong_formula_needs_its_onnx_node_in_the_export(check, monkeypatch, op, verdict):
+    planting.in_export(monkeypatch, flip_kernels(3))
+    assert check(**BRANCHES, known_faults=fault(bound=WRONG, onnx=op)).verdict == verdict
+
+
 def test_a_wrong_formula_is_known_in_the_outputs_of_its_node(check, monkeypatch):
     planting.in_export(monkeypatch, flip_kernels(3))
     result = check(**BRANCHES, known_faults=fault(bound=WRONG))
