@@ -11,3 +11,5 @@ graph:
   - {op: relu}
 precisions: [fp32, int8]
 examples: 0
+allow_fallback:
+  int8-calibrator: TensorRT 8.5 may drop the constraint when it fuses this layer, and run it in FP32.

@@ -124,13 +124,32 @@
   project: TensorRT
   kind: wrong
   reason: >-
-    The sums and remainders of INT32 values beyond 2²⁴ are off, as if they were computed in FP32.
+    The sums, maxima and remainders of INT32 values beyond 2²⁴ are off, as if they were computed in
+    FP32.
   example: tensorrt8-int32-loses-digits
   versions: tensorrt>=8.5,<8.6
   stage: engine
-  when: {targets: tensorrt, values: wide_integers, node: {op: [reduce_sum, mod], dtype: int32}}
+  when:
+    targets: tensorrt
+    values: wide_integers
+    node: {op: [reduce_sum, reduce_max, mod], dtype: int32}
   sometimes: true
   bound: {max_abs: 64}
+
+- id: tensorrt8-fp16-resize-by-one
+  project: TensorRT
+  kind: wrong
+  reason: >-
+    An FP16 Resize by a scale of 1, with an open size, mixes up its values if the builder picks the
+    format HWC8 for it.
+  script: tensorrt/resize.py
+  versions: tensorrt>=8.5,<8.6
+  stage: engine
+  when: {targets: tensorrt, precisions: fp16, dynamic: true, node: {op: upsample, has: {factor: 1}}}
+  sometimes: true
+  bound: {wrong: values}
+  onnx: Resize
+  workaround: Drop the node, which does nothing, or build for a fixed size.
 
 - id: rtx-selu-default-constants
   project: TensorRT

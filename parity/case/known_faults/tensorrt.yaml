@@ -80,10 +80,10 @@
   kind: lack
   reason: >-
     paddle2onnx passes a Squeeze's axes through an Identity, and TensorRT 8's parser takes them
-    only from an initializer. Paddle's reflecting pad holds such a squeeze too.
+    only from an initializer. Paddle's LRN and reflecting pad hold such a squeeze too.
   versions: tensorrt>=8.5,<8.6.1
   stage: build
-  when: {frameworks: paddle, targets: tensorrt, node: [squeeze, pad]}
+  when: {frameworks: paddle, targets: tensorrt, node: [squeeze, pad, lrn]}
   sometimes: true
   bound: {message: Squeeze axes input must be an initializer}
   workaround: Fold the graph's constants before building it.
@@ -114,11 +114,13 @@
   project: TensorRT
   kind: fallback
   reason: >-
-    A static int8 depthwise convolution ignores its weights' Q/DQ nodes: the result is that of
-    float32 weights, to 3e-7.
+    An int8 depthwise convolution ignores its weights' Q/DQ nodes: the result is that of float32
+    weights, to 3e-7.
   versions: tensorrt>=8.5,<8.6
   stage: engine
-  when: {targets: tensorrt, precisions: int8, dynamic: false, node: depthwise_conv2d}
+  when: {targets: tensorrt, precisions: int8, node: depthwise_conv2d}
+  sometimes: true
+  bound: {wrong: values, limit: 0.01}
 
 - id: rtx-bf16-hard-swish
   project: TensorRT-RTX
