@@ -14,6 +14,7 @@ from parity.case.known import Fault, KnownFault, OnnxPattern, listed_faults
 from parity.checking.execution import Run
 from parity.checking.locating.suspects import suspects
 from parity.errors import MachineError, ParityError
+from parity.numerics.onnx.network import Network
 from parity.results.location import Location
 from parity.results.outcome import Outcome
 
@@ -38,10 +39,8 @@ def lacks_its_node(fault: KnownFault, run: Run) -> bool:
     """Whether a fault that would excuse much is out of the question for this export."""
     if not (fault.bound.wrong and (pattern := fault.onnx)):
         return False
-    try:
-        return not any(_matches(pattern, node) for node in run.model.interpreter.network.nodes)
-    except ParityError:  # there is no export
-        return False
+    network = _export(run)
+    return network is not None and not any(_matches(pattern, node) for node in network.nodes)
 
 
 def in_saved_model(
@@ -72,12 +71,16 @@ def hints(faults: Sequence[Fault], now: Situation) -> Iterator[str]:
             yield f"way round it: {fault.workaround}"
 
 
+def _export(run: Run) -> Network | None:
+    try:
+        return run.model.interpreter.network
+    except ParityError:  # there is none
+        return None
+
+
 def _nodes(run: Run | None, outcome: Outcome, location: Location | None) -> list[NodeProto]:
     """The nodes of the wrong block or of the located layers, and else all."""
-    try:
-        network = run.model.interpreter.network if run else None
-    except ParityError:  # there is no export
-        return []
+    network = _export(run) if run else None
     return (suspects(network, outcome.blocks, location) or network.nodes) if network else []
 
 

@@ -79,7 +79,8 @@ class _Turn:
 @contextmanager
 def taking_turns(path: Path, listeners: list[Callable[[str], None]]) -> Iterator[None]:
     """Meanwhile a builder that logs to these ``listeners`` takes turns with the file's users."""
-    with path.open("ab"), path.open("r+b") as file:
+    path.touch()
+    with path.open("r+b") as file:
         turn = _Turn(file.fileno())
         listeners.append(turn.hear)
         try:

@@ -57,9 +57,7 @@ def healthy() -> bool:
     return cuda.healthy()
 
 
-def build(
-    path: str, gpu: bool, plugins: list[str], turns: str | None = None, **request: Any
-) -> None:
+def build(path: str, gpu: bool, plugins: list[str], turns: str | None, **request: Any) -> None:
     """Build an engine and save it at ``path``. This GPU's builders share the file ``turns``."""
     LOGGER.errors.clear()
     _fresh.clear()
