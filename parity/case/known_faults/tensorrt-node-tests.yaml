@@ -238,7 +238,7 @@
     opset: ">=18"
     node:
       - op: [reduce_max, reduce_mean, reduce_min, reduce_prod, global_avg_pool, global_max_pool]
-      - op: [l2_normalize, layer_norm, group_norm, instance_norm]
+      - op: [l2_normalize, layer_norm, group_norm]
       - {op: resize, has: {mode: area}}
   sometimes: true
   bound:

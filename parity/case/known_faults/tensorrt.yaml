@@ -115,7 +115,7 @@
   kind: fallback
   reason: >-
     An int8 depthwise convolution ignores its weights' Q/DQ nodes: the result is that of float32
-    weights, to 3e-7.
+    weights (to 3e-7, where the shapes are static).
   versions: tensorrt>=8.5,<8.6
   stage: engine
   when: {targets: tensorrt, precisions: int8, node: depthwise_conv2d}
