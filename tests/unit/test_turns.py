@@ -1,6 +1,8 @@
-"""Builders that take turns on a GPU. The messages are those of TensorRT 8.5."""
+"""Builders that take turns on a GPU. The messages are those of TensorRT 8.5, unless named."""
 
+import queue
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -15,6 +17,8 @@ COMPILES = RUNNER + "PWN(PWN(Softplus_4), PWN(Tanh_4)) (PointWiseV2)"
 TACTIC = "Tactic: 0x00000000000003ea Time: 0.0112014"
 FASTEST = "Fastest Tactic: 0x00000000000003e8 Time: 0.00557618"
 NONE = "CaskGemmConvolution has no valid tactics for this config, skipping"
+FASTEST_8_6 = f"c (CaskConvolution[0x80000009]) profiling completed in 0.08 seconds. {FASTEST}"
+NONE_10 = "Skipping CaskFlattenConvolution: No valid tactics for c"
 
 
 @pytest.fixture
@@ -48,7 +52,7 @@ def goes_on(thread):
     return not thread.is_alive()
 
 
-@pytest.mark.parametrize("last", [COMPILES, FASTEST, NONE, None])
+@pytest.mark.parametrize("last", [COMPILES, FASTEST, NONE, FASTEST_8_6, NONE_10, None])
 def test_a_builder_waits_for_as_long_as_another_times(builder, last):
     (first, end), (second, _) = builder(), builder()
     first(TIMES)
@@ -95,6 +99,27 @@ def test_a_long_build_lets_others_in(builder, monkeypatch):
     assert waits(again)
     done()
     assert goes_on(again)
+
+
+def test_a_build_of_many_turns_does_not_wait_for_every_small_one(builder, monkeypatch):
+    large, end = builder()
+    monkeypatch.setattr(turns, "_LONGEST_TURN", 0)
+    for _ in range(turns._MANY_TURNS):
+        large(TIMES)
+    order = queue.Queue()
+
+    def build(name, log, done):
+        log(TIMES)
+        time.sleep(0.2)
+        order.put(name)
+        done()
+
+    for _ in range(5):
+        small = threading.Thread(target=build, args=["small", *builder()], daemon=True)
+        small.start()
+        assert waits(small)
+    build("large", large, end)
+    assert [order.get(timeout=60) for _ in range(6)].index("large") <= 2
 
 
 def test_no_two_builders_time_at_once(tmp_path, monkeypatch):

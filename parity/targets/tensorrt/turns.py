@@ -22,20 +22,25 @@ from pathlib import Path
 
 # A runner is a family of kernels. The log names each as it is tried on a layer.
 _BEGINS = re.compile(r"-+ Timing Runner: .*\((\w+)[^(]*$", re.DOTALL)
-_ENDS = re.compile(r"Fastest Tactic|\w+ has no valid tactics")
-_COMPILING = ("PointWise", "FusedConvAct", "Myelin")
+_ENDS = re.compile(r"Fastest Tactic|[Nn]o valid tactics")
+_COMPILING = ("PointWise", "FusedConvAct", "Myelin", "CaskJit")
 
 _LEASE = struct.Struct("8sd")  # whose turn it is, and until when
 _WHILE_TIMING = 10.0  # seconds without a message, after which the builder is taken for dead
 _OTHERWISE = 0.03
 _LONGEST_TURN = 2.0
+# A large model needs hundreds of turns, and would time out if each came after every small build's.
+# So a build that has had this many waits in a second line, and the two lines alternate.
+_MANY_TURNS = 10
 
 
 class _Turn:
     """A lease that each message renews. So a builder that compiles, hangs or dies loses it."""
 
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, path: Path, descriptor: int) -> None:
+        self._path = path
         self._descriptor = descriptor
+        self._turns = 0
         self._name = os.urandom(8)
         self._since = 0.0
         self._timing = False
@@ -46,7 +51,7 @@ class _Turn:
             self._timing = not begun[1].startswith(_COMPILING)
             if self._timing and not (self._held and time.monotonic() < self._since + _LONGEST_TURN):
                 self._queue()
-        elif _ENDS.match(message):
+        elif _ENDS.search(message):
             self._timing = False
         if self._held:
             self._hold(_WHILE_TIMING if self._timing else _OTHERWISE)
@@ -58,12 +63,16 @@ class _Turn:
 
     def _queue(self) -> None:
         self.end()
-        fcntl.flock(self._descriptor, fcntl.LOCK_EX)  # only the first in line watches the lease
-        while time.monotonic() < self._lease()[1]:
-            time.sleep(0.001)
-        self._hold(_WHILE_TIMING)
-        fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+        suffix = ".short" if self._turns < _MANY_TURNS else ".long"
+        with self._path.with_suffix(suffix).open("w") as line:
+            fcntl.flock(line, fcntl.LOCK_EX)
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX)  # only the next builder watches the lease
+            while time.monotonic() < self._lease()[1]:
+                time.sleep(0.001)
+            self._hold(_WHILE_TIMING)
+            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
         self._since = time.monotonic()
+        self._turns += 1
 
     @property
     def _held(self) -> bool:
@@ -81,7 +90,7 @@ def taking_turns(path: Path, listeners: list[Callable[[str], None]]) -> Iterator
     """Meanwhile a builder that logs to these ``listeners`` takes turns with the file's users."""
     path.touch()
     with path.open("r+b") as file:
-        turn = _Turn(file.fileno())
+        turn = _Turn(path, file.fileno())
         listeners.append(turn.hear)
         try:
             yield
