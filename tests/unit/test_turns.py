@@ -17,6 +17,7 @@ COMPILES = RUNNER + "PWN(PWN(Softplus_4), PWN(Tanh_4)) (PointWiseV2)"
 TACTIC = "Tactic: 0x00000000000003ea Time: 0.0112014"
 FASTEST = "Fastest Tactic: 0x00000000000003e8 Time: 0.00557618"
 NONE = "CaskGemmConvolution has no valid tactics for this config, skipping"
+ALL_CHOSEN = "Formats and tactics selection completed in 1.52 seconds."
 FASTEST_8_6 = f"c (CaskConvolution[0x80000009]) profiling completed in 0.08 seconds. {FASTEST}"
 NONE_10 = "Skipping CaskFlattenConvolution: No valid tactics for c"
 
@@ -24,7 +25,7 @@ NONE_10 = "Skipping CaskFlattenConvolution: No valid tactics for c"
 @pytest.fixture
 def builder(tmp_path, monkeypatch):
     """Starts a build, and gives what logs for it and what ends it."""
-    monkeypatch.setattr(turns, "_WHILE_TIMING", 600)
+    monkeypatch.setattr(turns, "_OTHERWISE", 600)
     monkeypatch.setattr(turns, "_LONGEST_TURN", 600)
     with ExitStack() as builds:
 
@@ -52,7 +53,7 @@ def goes_on(thread):
     return not thread.is_alive()
 
 
-@pytest.mark.parametrize("last", [COMPILES, FASTEST, NONE, FASTEST_8_6, NONE_10, None])
+@pytest.mark.parametrize("last", [COMPILES, ALL_CHOSEN, None])
 def test_a_builder_waits_for_as_long_as_another_times(builder, last):
     (first, end), (second, _) = builder(), builder()
     first(TIMES)
@@ -60,6 +61,18 @@ def test_a_builder_waits_for_as_long_as_another_times(builder, last):
     first(TACTIC)
     assert waits(other)
     first(last) if last else end()
+    assert goes_on(other)
+
+
+@pytest.mark.parametrize("end", [FASTEST, NONE, FASTEST_8_6, NONE_10])
+def test_a_builder_keeps_its_turn_between_two_runners(builder, monkeypatch, end):
+    monkeypatch.setattr(turns, "_WHILE_COMPILING", 0)
+    (first, done), (second, _) = builder(), builder()
+    for message in (TIMES, COMPILES, end):
+        first(message)
+    other = logging(second, TIMES)
+    assert waits(other)
+    done()
     assert goes_on(other)
 
 
@@ -82,7 +95,7 @@ def test_a_builder_that_lost_its_turn_neither_renews_nor_ends_the_next(builder):
 
 
 def test_a_builder_that_hangs_loses_its_turn(builder, monkeypatch):
-    monkeypatch.setattr(turns, "_WHILE_TIMING", 0.1)
+    monkeypatch.setattr(turns, "_OTHERWISE", 0.1)
     (first, _), (second, _) = builder(), builder()
     first(TIMES)
     assert goes_on(logging(second, TIMES))

@@ -23,11 +23,13 @@ from pathlib import Path
 # A runner is a family of kernels. The log names each as it is tried on a layer.
 _BEGINS = re.compile(r"-+ Timing Runner: .*\((\w+)[^(]*$", re.DOTALL)
 _ENDS = re.compile(r"Fastest Tactic|[Nn]o valid tactics")
+_ALL_CHOSEN = "Formats and tactics selection completed"
 _COMPILING = ("PointWise", "FusedConvAct", "Myelin", "CaskJit")
 
 _LEASE = struct.Struct("8sd")  # whose turn it is, and until when
-_WHILE_TIMING = 10.0  # seconds without a message, after which the builder is taken for dead
-_OTHERWISE = 0.03
+# Seconds without a message, after which a builder loses its turn.
+_WHILE_COMPILING = 0.03  # such a runner often has no kernel to offer, and is over at once
+_OTHERWISE = 0.5
 _LONGEST_TURN = 2.0
 # A large model needs hundreds of turns, and would time out if each came after every small build's.
 # So a build that has had this many waits in a second line, and the two lines alternate.
@@ -43,18 +45,21 @@ class _Turn:
         self._turns = 0
         self._name = os.urandom(8)
         self._since = 0.0
-        self._timing = False
+        self._compiling = False
 
     def hear(self, message: str) -> None:
         """Return once the builder that logged this may go on."""
         if begun := _BEGINS.match(message):
-            self._timing = not begun[1].startswith(_COMPILING)
-            if self._timing and not (self._held and time.monotonic() < self._since + _LONGEST_TURN):
+            self._compiling = begun[1].startswith(_COMPILING)
+            goes_on = self._held and time.monotonic() < self._since + _LONGEST_TURN
+            if not (self._compiling or goes_on):
                 self._queue()
         elif _ENDS.search(message):
-            self._timing = False
+            self._compiling = False
+        elif message.startswith(_ALL_CHOSEN):
+            self._compiling = True
         if self._held:
-            self._hold(_WHILE_TIMING if self._timing else _OTHERWISE)
+            self._hold(_WHILE_COMPILING if self._compiling else _OTHERWISE)
 
     def end(self) -> None:
         """Let the next one in."""
@@ -64,12 +69,12 @@ class _Turn:
     def _queue(self) -> None:
         self.end()
         suffix = ".short" if self._turns < _MANY_TURNS else ".long"
-        with self._path.with_suffix(suffix).open("w") as line:
+        with self._path.with_suffix(suffix).open("a") as line:
             fcntl.flock(line, fcntl.LOCK_EX)
             fcntl.flock(self._descriptor, fcntl.LOCK_EX)  # only the next builder watches the lease
             while time.monotonic() < self._lease()[1]:
                 time.sleep(0.001)
-            self._hold(_WHILE_TIMING)
+            self._hold(_OTHERWISE)
             fcntl.flock(self._descriptor, fcntl.LOCK_UN)
         self._since = time.monotonic()
         self._turns += 1
