@@ -70,7 +70,8 @@ class _Checked:
     @property
     def shows_precision(self) -> bool:
         """Whether its error says which precision ran, as that of a faulty kernel does not."""
-        late = (fault for fault in self.faults if {*fault.stage} <= {"convert", "engine"})
+        upstream = {"native", "export"} if self.outcome.stage in ("native", "export") else set()
+        late = (fault for fault in self.faults if upstream.isdisjoint(fault.stage))
         return self.outcome.compared and all(fault.bound.needs_a_pass for fault in late)
 
 

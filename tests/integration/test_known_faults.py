@@ -97,6 +97,15 @@ def test_a_bound_by_precision_holds_the_result_to_that_row(check, monkeypatch, f
     assert result.tolerance.ceiling.rtol == 1e-4  # the fp32 row is not loosened
 
 
+@pytest.mark.parametrize("stage", ["engine", ["build", "engine"], ["export", "engine"]])
+def test_a_faulty_kernel_says_nothing_of_its_precision(check, monkeypatch, stage):
+    planting.allow_every_precision(monkeypatch)
+    planting.in_engine(monkeypatch, planting.scale(1.01))
+    known = fault(stage=stage, bound={"wrong": "values"})
+    result = check("mxnet-onnxruntime-tf32", known_faults=known, examples=0)
+    assert (result.verdict, result.evidence) == ("known", None)
+
+
 def test_a_fault_that_stops_showing_is_reported(check):
     result = check(known_faults=fault())
     assert (result.verdict, result.dormant) == ("pass", ("planted",))
