@@ -172,7 +172,11 @@ class Build(ABC):
             return comparator.within(got, want, self.source, precision or own)
         simulated = comparator.emulation(self.expected, precision or own).outputs
         first = comparator.within(got, simulated, self.expected, precision or own)
-        return comparator.loss(got, want, own, first) if first.agrees else first
+        if first.mismatch and first.mismatch.kind != "ceiling":
+            return first
+        # Rounding explains the distance from the simulation, so that must not hide bad calibration.
+        lost = comparator.loss(got, want, own, replace(first, mismatch=None))
+        return replace(first, metrics=lost.metrics) if lost.agrees and not first.agrees else lost
 
     @cached_property
     def cuts(self) -> list[str]:

@@ -221,6 +221,22 @@ def test_bad_calibration_fails(check, monkeypatch, tmp_path, factor):
     assert result.failure.departure.kind == "loss"
 
 
+@pytest.mark.parametrize(("spread", "kind"), [(1.5, "ceiling"), (0.1, "loss")])
+def test_the_ceiling_does_not_hide_bad_calibration(check, monkeypatch, tmp_path, spread, kind):
+    planting.allow_every_precision(monkeypatch)
+    planting.in_engine(monkeypatch, planting.scale(1 + 2e-6))
+    samples = np.random.default_rng(0).normal(0, spread, (2, 16, 4, 5))
+    np.savez(tmp_path / "samples", x=samples.astype("f4"))
+    result = check(
+        "mxnet-onnxruntime-int8",
+        inputs={"x": {"shape": [2, 16, 4, 5]}},
+        calibration=str(tmp_path / "samples.npz"),
+        tolerances={"int8": {"ceiling": {"rtol": 1e-8, "atol": 1e-8}, "reason": "Tight."}},
+    )
+    assert (result.stage, result.failure.departure.kind) == ("convert", kind)
+    assert (result.metrics["relu_1"].loss > 0.1) == (kind == "loss")
+
+
 def test_a_small_export_fault_does_not_hide_under_the_loss_ceiling(check, monkeypatch):
     planting.allow_every_precision(monkeypatch)
     planting.in_export(monkeypatch, planting.scale(1.01))
