@@ -125,3 +125,13 @@ frameworks: tensorflow
 precisions: [fp32, fp16, int8]
 examples: 1
 checks: [repeat, rows, alone]  # the others would each build it once more
+known_faults:
+  - id: calibrated-yolov4-drifts-from-its-simulation
+    reason: >-
+      Over 110 int8 layers, rounding alone takes a few elements beyond the ceiling. Only blocks could
+      show that each layer is right, and the calibrator variant has none.
+    versions: tensorrt>=8.5,<8.6
+    stage: convert
+    when: {targets: tensorrt, precisions: int8, variants: calibrator, node: conv2d}
+    sometimes: true
+    bound: {wrong: values, limit: 0.1}

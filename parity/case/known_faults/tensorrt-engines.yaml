@@ -143,7 +143,7 @@
     An FP16 Resize by a scale of 1, with an open size, mixes up its values if the builder picks the
     format HWC8 for it.
   script: tensorrt/resize.py
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: engine
   when: {targets: tensorrt, precisions: fp16, dynamic: true, node: {op: upsample, has: {factor: 1}}}
   sometimes: true

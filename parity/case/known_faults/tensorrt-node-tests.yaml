@@ -244,7 +244,9 @@
   bound:
     wrong: [values, shape]
     # A later node meets the wrong shape.
-    message: Kernel weight dimension failed to broadcast|reshape changes volume
+    message: >-
+      Kernel weight dimension failed to broadcast|reshape changes volume|at least 1 dimensions are
+      required for input
   onnx: [ReduceL1, ReduceL2, ReduceLogSum, ReduceLogSumExp, ReduceMax, ReduceMean, ReduceMin,
     ReduceProd, ReduceSumSquare]
   workaround: Export at opset 17.

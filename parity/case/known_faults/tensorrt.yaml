@@ -105,10 +105,27 @@
   kind: wrong
   reason: >-
     With a calibrator, a MatMul that is fused with its bias is clipped to the range that was
-    calibrated before the bias. On Paddle's ResNet-18 that uses 94% of the tolerance.
+    calibrated before the bias. Paddle2ONNX exports a dense layer so.
   versions: tensorrt>=8.5,<8.6
   stage: engine
-  when: {targets: tensorrt, precisions: int8, variants: calibrator, node: dense}
+  when: {frameworks: paddle, targets: tensorrt, precisions: int8, variants: calibrator, node: dense}
+  sometimes: true
+  bound: {wrong: values, limit: 0.05}
+  onnx: MatMul
+
+- id: tensorrt8-dynamic-reverse-sequence
+  project: TensorRT
+  kind: lack
+  reason: >-
+    The parser takes no ReverseSequence with an open batch size, and so refuses tf2onnx's export of
+    `tf.reverse`.
+  versions: tensorrt>=8.5,<8.6
+  stage: build
+  when: {frameworks: tensorflow, targets: tensorrt, dynamic: true, node: reverse}
+  sometimes: true
+  bound: {message: does not support dynamic ReverseSequence lengths}
+  onnx: ReverseSequence
+  workaround: Export with fixed sizes.
 
 - id: tensorrt8-int8-depthwise-weights-stay-float
   project: TensorRT
@@ -116,7 +133,8 @@
   reason: >-
     An int8 depthwise convolution ignores its weights' Q/DQ nodes: the result is that of float32
     weights (to 3e-7, where the shapes are static).
-  versions: tensorrt>=8.5,<8.6
+  script: tensorrt/depthwise.py
+  versions: tensorrt>=8.5,<8.6.1
   stage: engine
   when: {targets: tensorrt, precisions: int8, node: depthwise_conv2d}
   sometimes: true
@@ -292,6 +310,21 @@
   sometimes: true
   bound: {message: Incompatible effective shapes}
   onnx: Where
+
+- id: tensorrt8-grouped-transposed-convolution-stays-fp32
+  project: TensorRT
+  kind: fallback
+  reason: With the FP16 flag, a dilated transposed convolution with a group for each channel runs in FP32.
+  versions: tensorrt>=8.5,<8.6
+  stage: engine
+  when:
+    targets: tensorrt
+    precisions: fp16
+    node: {op: conv2d_transpose, lacks: {groups: 1, dilation: 1}}
+  sometimes: true
+  bound: {message: layers ran in fp32}
+  onnx: ConvTranspose
+  workaround: The numbers are right, so `--allow-fallback` accepts them.
 
 - id: tensorrt8-some-layers-stay-fp32
   project: TensorRT
