@@ -1,8 +1,7 @@
 """Builders that take turns on a GPU. The messages are those of TensorRT 8.5, unless named."""
 
-import queue
+import fcntl
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -114,25 +113,18 @@ def test_a_long_build_lets_others_in(builder, monkeypatch):
     assert goes_on(again)
 
 
-def test_a_build_of_many_turns_does_not_wait_for_every_small_one(builder, monkeypatch):
-    large, end = builder()
+def test_a_build_of_many_turns_has_a_line_of_its_own(builder, monkeypatch, tmp_path):
+    (large, end), (small, _) = builder(), builder()
     monkeypatch.setattr(turns, "_LONGEST_TURN", 0)
     for _ in range(turns._MANY_TURNS):
         large(TIMES)
-    order = queue.Queue()
-
-    def build(name, log, done):
-        log(TIMES)
-        time.sleep(0.2)
-        order.put(name)
-        done()
-
-    for _ in range(5):
-        small = threading.Thread(target=build, args=["small", *builder()], daemon=True)
-        small.start()
-        assert waits(small)
-    build("large", large, end)
-    assert [order.get(timeout=60) for _ in range(6)].index("large") <= 2
+    with (tmp_path / "turn.short").open("a") as line:
+        fcntl.flock(line, fcntl.LOCK_EX)  # as the first in that line does
+        other = logging(small, TIMES)
+        assert goes_on(logging(large, TIMES))
+        end()
+        assert waits(other)
+    assert goes_on(other)
 
 
 def test_no_two_builders_time_at_once(tmp_path, monkeypatch):
