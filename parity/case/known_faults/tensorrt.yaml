@@ -105,7 +105,7 @@
   kind: wrong
   reason: >-
     With a calibrator, a MatMul that is fused with its bias is clipped to the range that was
-    calibrated before the bias. Paddle2ONNX exports a dense layer so.
+    calibrated before the bias. Paddle2ONNX exports dense layers as MatMul and Add.
   versions: tensorrt>=8.5,<8.6
   stage: engine
   when: {frameworks: paddle, targets: tensorrt, precisions: int8, variants: calibrator, node: dense}

@@ -32,7 +32,7 @@ _WHILE_COMPILING = 0.03  # such a runner often has no kernel to offer, and is ov
 _OTHERWISE = 0.5
 _LONGEST_TURN = 2.0
 # A large model needs hundreds of turns, and would time out if each came after every small build's.
-# So a build that has had this many waits in a second line, and the two lines alternate.
+# So a build that has had this many waits in a second line. Only the first of each competes.
 _MANY_TURNS = 10
 
 
