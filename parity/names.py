@@ -11,6 +11,8 @@ from parity.precisions import PRECISIONS
 from parity.registry import ROLES
 
 Stage = Literal["native", "export", "convert", "build", "engine"]
+UPSTREAM: frozenset[Stage] = frozenset(("native", "export"))
+"""The stages before the target has any part."""
 Device = Literal["cpu", "gpu"]
 Method = Literal["max", "percentile", "entropy"]
 """How calibration picks a range."""

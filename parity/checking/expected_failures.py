@@ -10,6 +10,7 @@ from parity.case.known import KnownFault
 from parity.checking.execution import Run
 from parity.checking.verdict import NOTHING, Allowance, verdict
 from parity.graph.resolve import Graph
+from parity.names import UPSTREAM
 from parity.results.outcome import Outcome, StageError
 
 _RACE_TRIES = 5
@@ -65,7 +66,7 @@ class _Search:
             usable = (f for f in usable if not (f.bound.race and tries == _RACE_TRIES))
             fitting = (f for f in usable if self._explains(f, outcome))
             fault = min(fitting, key=lambda own: own.bound.race, default=None)
-            upstream = outcome.verdict == "mismatch" and outcome.stage in ("native", "export")
+            upstream = outcome.verdict == "mismatch" and outcome.stage in UPSTREAM
             if fault is None or (allowance.wrong_export and upstream):
                 return outcome
             if fault.bound.race:

@@ -31,7 +31,7 @@ from parity.environments.worker import WorkerError
 from parity.errors import MachineError, UnsupportedError
 from parity.models.base import Source, SourceModel
 from parity.models.graph_model import GraphModel
-from parity.names import Check
+from parity.names import UPSTREAM, Check
 from parity.numerics.metrics import Metrics
 from parity.numerics.tasks import Tally, missed
 from parity.numerics.tolerances import tolerance
@@ -70,7 +70,7 @@ class _Checked:
     @property
     def shows_precision(self) -> bool:
         """Whether its error says which precision ran, as that of a faulty kernel does not."""
-        upstream = {"native", "export"} if self.outcome.stage in ("native", "export") else set()
+        upstream = UPSTREAM if self.outcome.stage in UPSTREAM else frozenset()
         late = (fault for fault in self.faults if upstream.isdisjoint(fault.stage))
         return self.outcome.compared and all(fault.bound.needs_a_pass for fault in late)
 

@@ -26,6 +26,7 @@ from parity.graph.ops import OPS
 from parity.graph.reference import reference
 from parity.graph.values import stream
 from parity.graph.weights import load_weights
+from parity.names import UPSTREAM
 from parity.numerics.compare import Mismatch, compare
 from parity.numerics.limits import FLOAT_END
 from parity.numerics.metrics import peak
@@ -84,7 +85,7 @@ def _marginal(result: Result, mismatch: Mismatch) -> bool:
     metrics = result.metrics.get(mismatch.output)
     if metrics is None:
         return False
-    single = result.precision == "fp32" or result.stage in ("native", "export")
+    single = result.precision == "fp32" or result.stage in UPSTREAM
     relative = metrics.relative_l2 if mismatch.allowed else 1.0  # integers are allowed nothing
     last_places = single and min(metrics.max_abs, relative) < _LAST_PLACES
     return last_places or metrics.used < _CLEAR_SHARE
@@ -117,7 +118,7 @@ def _ill_conditioned(graph: RandomGraph, result: Result) -> bool:
 def symptom_of(result: Result) -> Symptom:
     """The symptom of a failed result."""
     assert result.cause is not None
-    upstream = result.stage in ("native", "export") or result.runtime is None
+    upstream = result.stage in UPSTREAM or result.runtime is None
     culprit = result.framework if upstream or not result.runtime else result.runtime.package
     mismatch = result.failure.departure if result.failure else None
     if mismatch:

@@ -23,6 +23,7 @@ from parity.fuzzing.corpus import Corpus, Finding
 from parity.fuzzing.graphs import Space, random_graphs
 from parity.fuzzing.random_graph import RandomGraph
 from parity.fuzzing.triage import Triage
+from parity.names import UPSTREAM
 from parity.precisions import Precision
 from parity.results.result import Result
 from parity.sampling.exploring import Enough, explore
@@ -162,7 +163,7 @@ class Fuzzer:
             elif result.verdict in ("unsupported", "built"):
                 counts[result.verdict] += 1
             refused = result.verdict == "unsupported" and target == "onnxruntime"
-            if refused or result.stage in ("native", "export"):
+            if refused or result.stage in UPSTREAM:
                 break
         self._update.counts += counts + Counter(graphs=int(checked))
         if used > _PROMISING:

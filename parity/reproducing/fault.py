@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from parity.case.item import Item
 from parity.errors import ParityError
-from parity.names import Stage
+from parity.names import UPSTREAM, Stage
 from parity.numerics.compare import Mismatch
 from parity.registry import ORIGINS
 from parity.results.cause import Cause
@@ -92,7 +92,7 @@ def _refusal(item: Item, result: Result) -> str | None:
         return "a fallback has the right numbers, so a script would show nothing"
     if item.case.model and result.stage == "convert":
         return "the precision explains it, so there is no fault to report; try parity fix"
-    if item.case.model and result.stage in ("native", "export"):
+    if item.case.model and result.stage in UPSTREAM:
         return "of a saved model, only a fault of the target can be cut out"
     alone = item.case.model and cause.kind == "block differs"  # which is then cut out
     if cause.kind in ("block differs", "exposing hides", "destroyed") and not alone:
@@ -103,7 +103,7 @@ def _refusal(item: Item, result: Result) -> str | None:
         return f"the conversion that failed is parity's own: {cause}"
     if result.stage == "native" and result.native_device == "gpu":
         return "the framework ran on the GPU, and scripts run it on the CPU"
-    if result.stage in ("native", "export"):
+    if result.stage in UPSTREAM:
         return None if ORIGINS[item.framework].script else f"{item.framework} writes no scripts"
     if item.options.calibrator or item.builder.plugins:
         return "scripts build without a calibrator and without plugins"

@@ -14,6 +14,7 @@ from parity.checking.checker import Checker
 from parity.checking.execution import export_to_onnx, run_natively
 from parity.checking.pipeline import Route
 from parity.environments.pool import Environment
+from parity.names import UPSTREAM
 from parity.registry import ORIGINS
 from parity.reproducing.fault import Fault
 from parity.sampling.draws import Draw
@@ -32,7 +33,7 @@ class Scene:
         self.planner = Planner(item, checker.settings)
         self.draw = Draw.parse(fault.draw, item.case.vary)
         self.opset = self.planner.opset(self.draw.binding)
-        self.upstream = fault.stage in ("native", "export")
+        self.upstream = fault.stage in UPSTREAM
         """Whether the fault lies before the target."""
         target = checker.target(item.target, item)
         assert isinstance(target, OnnxRuntime | TensorRT)

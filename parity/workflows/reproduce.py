@@ -11,6 +11,7 @@ from parity.case.schema import Case
 from parity.checking.checker import Checker
 from parity.checking.items import items_of
 from parity.errors import InputError, ParityError
+from parity.names import UPSTREAM
 from parity.reproducing import Reproducer, write_reproducer
 from parity.reproducing.fault import fault_of
 from parity.results.result import Result
@@ -59,6 +60,6 @@ def _identity(item: Item, result: Result) -> tuple[object, ...]:
     """A fault before the target shows on every route from that export."""
     fault = fault_of(item, result)
     what = (fault.mismatch.output, fault.mismatch.kind) if fault.mismatch else fault.complaint
-    if fault.stage in ("native", "export"):
+    if fault.stage in UPSTREAM:
         return item.export_name, fault.stage, what
     return item.route if fault.mismatch else (item.target, item.variant), fault.stage, what
