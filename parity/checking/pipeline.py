@@ -170,7 +170,13 @@ class Route:
         profile = export.profile(recipe.profile)
         wide = [export.outputs[name] for name in model.loaded.wide_outputs]
         request = Request(
-            export.path, folder, precision, profile, builder=recipe.builder, wide=wide
+            export.path,
+            folder,
+            precision,
+            profile,
+            builder=recipe.builder,
+            wide=wide,
+            plugin_nodes=True,
         )
         return ExternalBuild(
             model, target, recipe, folder, "build", lambda: Renamed(target.build(request), export)

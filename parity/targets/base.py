@@ -70,6 +70,8 @@ class Request:
     """Of the inputs of a framework's own model."""
     shape_values: Mapping[str, list[int]] = field(default_factory=dict)
     """The values of the inputs that are shapes. The engine is for those values alone."""
+    plugin_nodes: bool = False
+    """Whether the graph has nodes that only a plugin computes."""
 
     @property
     def profiles(self) -> list[Mapping[str, tuple[Shape, Shape, Shape]]]:

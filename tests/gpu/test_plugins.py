@@ -1,4 +1,4 @@
-"""A real plugin: the GELU of TensorRT's own plugin library, which needs no cuDNN."""
+"""Real plugins, from TensorRT's own library."""
 
 import math
 
@@ -10,12 +10,11 @@ from onnx_graphs import model, node, normal
 
 pytestmark = pytest.mark.gpu
 
-PLUGIN = "CustomGeluPluginDynamic"
 SHAPE = [4, 8, 32]
 BIAS = normal(32, seed=1)
 
 
-def without_plugin(form):
+def gelu(form="tanh"):
     """GELU of the input plus a bias, exactly (``erf``) or as the plugin has it (``tanh``)."""
     curve = {
         "erf": [node("Div", "v root", "u"), node("Erf", "u", "t")],
@@ -36,24 +35,28 @@ def without_plugin(form):
     return model(nodes, {"x": SHAPE}, "y", weights | {"bias": BIAS})
 
 
-def with_plugin(bias):
-    layer = node(PLUGIN, "x", "y", domain="trt.plugins", type_id=0, bias=bias.tolist())
-    proto = model([layer], {"x": SHAPE})
+def with_plugin(name, inputs="x", shape=SHAPE, weights=None, **attributes):
+    layer = node(name, inputs, "y", domain="trt.plugins", **attributes)
+    proto = model([layer], {"x": shape}, "y", weights)
     proto.opset_import.append(helper.make_opsetid("trt.plugins", 1))
     return proto
 
 
+def gelu_plugin(bias=BIAS):
+    return with_plugin("CustomGeluPluginDynamic", type_id=0, bias=bias.tolist())
+
+
 @pytest.fixture
 def checked(check_model, tmp_path):
-    def run(form="tanh", bias=BIAS):
-        onnx.save(without_plugin(form), tmp_path / "plain.onnx")
-        onnx.save(with_plugin(bias), tmp_path / "plugin.onnx")
+    def run(plain, plugin):
+        onnx.save(plain, tmp_path / "plain.onnx")
+        onnx.save(plugin, tmp_path / "plugin.onnx")
         options = {"target": "tensorrt", "precision": "fp32", "examples": 2, "checks": ["reload"]}
         found = check_model(tmp_path / "plain.onnx", onnx=tmp_path / "plugin.onnx", **options)
         (result,) = found.results
         if result.runtime.package == "tensorrt-rtx":
             assert (result.verdict, result.stage) == ("error", "build"), result.message
-            assert PLUGIN in result.message
+            assert plugin.graph.node[0].op_type in result.message
             pytest.skip("TensorRT-RTX has no plugin library")
         return result
 
@@ -61,17 +64,27 @@ def checked(check_model, tmp_path):
 
 
 def test_the_plugin_agrees_with_the_model_without_it(checked):
-    result = checked()
+    result = checked(gelu(), gelu_plugin())
     assert (result.verdict, result.examples) == ("pass", 3), result.message
     assert result.checks == ("reload",)
 
 
 def test_a_wrong_attribute_fails(checked):
-    result = checked(bias=BIAS + np.float32(0.001) * (np.arange(32) == 5))
+    result = checked(gelu(), gelu_plugin(BIAS + np.float32(0.001) * (np.arange(32) == 5)))
     assert (result.verdict, result.stage) == ("mismatch", "engine"), result.message
 
 
 def test_the_plugin_does_not_pass_for_the_exact_gelu(checked):
     """The two forms are at most 0.0005 apart."""
-    result = checked("erf")
+    result = checked(gelu("erf"), gelu_plugin())
     assert (result.verdict, result.stage) == ("mismatch", "engine"), result.message
+
+
+def test_a_plugin_that_calls_cudnn_gets_its_handle(checked):
+    """With one channel in each group, a group norm is an instance norm."""
+    shape, weights = [2, 8, 6, 6], {"scale": normal(8, seed=2), "shift": normal(8, seed=3)}
+    inputs = "x scale shift"
+    plain = model([node("InstanceNormalization", inputs, "y")], {"x": shape}, "y", weights)
+    plugin = with_plugin("GroupNormalizationPlugin", inputs, shape, weights, num_groups=8, eps=1e-5)
+    result = checked(plain, plugin)
+    assert result.verdict == "pass", result.message

@@ -32,6 +32,7 @@ def build(
     entropy: bool,
     timings: str | None,
     shape_values: dict[str, list[int]] | None = None,
+    plugin_nodes: bool = False,
 ) -> Any:
     """Return the serialised engine. A network that is not ``typed`` gets its precision here."""
     kinds = trt.NetworkDefinitionCreationFlag
@@ -46,7 +47,8 @@ def build(
     config.profiling_verbosity = trt.ProfilingVerbosity.DETAILED
     (config.set_flag if tf32 else config.clear_flag)(trt.BuilderFlag.TF32)
     _apply(settings, config)
-    _leave_out_libraries(config)
+    if not plugin_nodes:  # a plugin gets a handle to cuDNN or cuBLAS only if that library is on
+        _leave_out_libraries(config)
     inputs = [network.get_input(index) for index in range(network.num_inputs)]
     outputs = [network.get_output(index) for index in range(network.num_outputs)]
     # An output is open, although no input is, if its shape depends on the data.

@@ -129,6 +129,7 @@ class TensorRT(Target):
             "plugins": list(request.builder.plugins),
             "calibration": list(request.calibration),
             "entropy": request.entropy,
+            "plugin_nodes": request.plugin_nodes,
             "shape_values": dict(request.shape_values),
             "timings": self._timings and str(self._timings),
             **build_arguments(request, typed=typed),
