@@ -230,6 +230,8 @@ def _after_edit(old: Result, new: Result) -> tuple[Kind, str]:
 
 def _after_failure(old: Result, new: Result) -> tuple[Kind, str] | None:
     if old.verdict == "known" and new.failed:
+        if same := ", ".join(name for name in old.known if name in new.suspected):
+            return "newly failing", f"looks like {same}, which the old run had too; {_cause(new)}"
         return "newly failing", f"was a known fault, now {_cause(new)}"
     if old.verdict == new.verdict == "known" and old.known == new.known:
         if old.examples and not (new.examples or new.unsteady):

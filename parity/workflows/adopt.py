@@ -10,6 +10,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from textwrap import shorten
 from typing import Any
 
 import yaml
@@ -77,7 +78,7 @@ def _as_seen(result: Result) -> Declaration | None:
     alone = [] if "message" in bound else [result.case, result.framework]
     return {
         "id": f"{package}-{version}-{result.stage}-{digest(bound, when, alone)[:6]}",
-        "reason": " ".join(result.message.split("\n")[:2])[:300],
+        "reason": shorten("; ".join(result.message.split("\n")[:2]), 300, placeholder=" ..."),
         "versions": f"{package}=={version}",
         "stage": result.stage,
         "when": when | {"cases": [], "frameworks": []},

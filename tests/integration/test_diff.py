@@ -28,6 +28,8 @@ STATES = {
     "mismatch": {"verdict": "mismatch", "stage": "engine", "failure": FAILURE},
     "rare": {"verdict": "mismatch", "failure": RARE},
     "known": {"verdict": "known", "known": ["fault"]},
+    "alike": {"verdict": "mismatch", "suspected": ["fault"]},
+    "unlike": {"verdict": "mismatch", "suspected": ["another"]},
     "spared": {"verdict": "pass", "possible": ["fault"]},
     "spared, unedited": {"verdict": "pass", "possible": ["fault"], "case_hash": "other"},
     "known again": {"verdict": "known", "known": ["fault"], "failure": FAILURE},
@@ -114,6 +116,13 @@ def test_each_transition(old, new, kind, status):
     found = parity.diff(*runs)
     assert [change.kind for change in found.changes] == ([kind] if kind else [])
     assert found.status == status
+
+
+@pytest.mark.parametrize(("new", "told"), [("alike", True), ("unlike", False)])
+def test_a_fault_that_outlives_its_declaration_fails_and_is_called_old(new, told):
+    found = parity.diff(record(result("known")), record(result(new)))
+    assert found.status == 1
+    assert ("looks like fault, which the old run had too" in terminal.diff_text(found)) == told
 
 
 def test_runs_with_nothing_in_common_are_not_called_equal():
