@@ -1,6 +1,6 @@
 """Models that TensorRT gets wrong. Each has a folder beside this file, with the name of its fault.
 
-    pip install tensorrt-rtx==1.6.1.120 cuda-bindings numpy     # or tensorrt==8.5.3.1
+    pip install tensorrt-rtx==1.6.1.120 cuda-bindings numpy     # or tensorrt==8.5.3.1, or 8.6.0
     python run.py NAME
 
 It prints what goes wrong, and exits with 1 if anything does. A folder holds model.onnx, inputs.npz

@@ -8,7 +8,7 @@
     counted too, so its mean comes out too small.
   link: https://github.com/NVIDIA/TensorRT/issues/779
   example: tensorrt-average-pool-counts-overhang
-  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6.1"]
   stage: engine
   when:
     targets: tensorrt
@@ -84,7 +84,7 @@
   reason: >-
     ReduceLogSumExp gives infinity where an exponential overflows, although the result fits.
   example: rtx-logsumexp-overflows
-  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6.1"]
   stage: engine
   when:
     targets: tensorrt
@@ -115,7 +115,7 @@
   kind: wrong
   reason: A Cast of floats to INT8 rounds to the nearest, where it should truncate.
   example: tensorrt8-int8-cast-rounds
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: engine
   when: {targets: tensorrt, node: {op: cast, has: {dtype: int8}, dtype: float32}}
   bound: {max_abs: 1}
@@ -127,7 +127,7 @@
     The sums, maxima and remainders of INT32 values beyond 2²⁴ are off, as if they were computed in
     FP32.
   example: tensorrt8-int32-loses-digits
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: engine
   when:
     targets: tensorrt
@@ -158,7 +158,7 @@
     A Selu without attributes is off by up to 4e-5 of its value, as if its constants were cut to
     1.6732 and 1.0507.
   example: rtx-selu-default-constants
-  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6.1"]
   stage: engine
   when:
     targets: tensorrt
@@ -258,7 +258,7 @@
     LpNormalization squares in FP16, so it gives zeros for values above 256.
   link: https://github.com/NVIDIA/TensorRT/issues/1954
   example: rtx-fp16-l2-norm-overflows
-  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6.1"]
   stage: engine
   when: {targets: tensorrt, precisions: fp16, values: [large, fp16_limit], node: l2_normalize}
   bound: {wrong: values}
@@ -334,7 +334,7 @@
   reason: >-
     The exporters write these norms as single ops, whose squares overflow FP16 although the result
     fits. `parity check` names the nodes to keep in FP32.
-  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6.1"]
   stage: convert
   when:
     targets: tensorrt

@@ -7,7 +7,7 @@
     A pool in ceil mode keeps a last window that starts in the padding, although opset 22 drops it.
     ONNX's test is `maxpool_2d_ceil_output_size_reduce_by_one`.
   script: tensorrt/run.py
-  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6.1"]
   stage: engine
   when: {targets: tensorrt}
   onnx: {op: [MaxPool, AveragePool], has: {ceil_mode: 1}}
@@ -20,7 +20,7 @@
     An Lp pool with an odd `p` sums the values' powers without taking their magnitudes. ONNX's test
     is `globallppool_3d`.
   script: tensorrt/run.py
-  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6.1"]
   stage: engine
   when: {targets: tensorrt}
   onnx: [GlobalLpPool, LpPool]
@@ -33,7 +33,7 @@
     An LSTM, GRU or RNN with `layout=1` takes the batch for the sequence. ONNX's test is
     `lstm_batchwise`.
   script: tensorrt/run.py
-  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6.1"]
   stage: engine
   when: {targets: tensorrt}
   onnx: {op: [LSTM, GRU, RNN], has: {layout: 1}}
@@ -45,7 +45,7 @@
   reason: >-
     SpaceToDepth ignores the mode `CRD` of opset 28. ONNX's test is `spacetodepth_crd_mode_example`.
   script: tensorrt/run.py
-  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6.1"]
   stage: engine
   when: {targets: tensorrt}
   onnx: {op: SpaceToDepth, has: {mode: CRD}}
@@ -95,7 +95,7 @@
     A Trilu without `upper` keeps the lower triangle, where the default is the upper one. ONNX's
     test is `triu`.
   script: tensorrt/run.py
-  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6.1"]
   stage: engine
   when: {targets: tensorrt}
   onnx: Trilu
@@ -107,7 +107,7 @@
   reason: >-
     MeanVarianceNormalization ignores `epsilon`. ONNX's test is `mvn_epsilon`.
   script: tensorrt/run.py
-  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6.1"]
   stage: engine
   when: {targets: tensorrt}
   onnx: MeanVarianceNormalization
@@ -157,7 +157,7 @@
     A Div of INT8 integers rounds to the nearest, where it should truncate. ONNX's test is
     `div_int8`.
   script: tensorrt/run.py
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: engine
   when: {targets: tensorrt}
   workaround: Cast the operands to int32.
@@ -169,7 +169,7 @@
     GridSample takes the modes `linear` and `cubic` of opset 20 for `nearest`. ONNX's test is
     `gridsample_bilinear`.
   script: tensorrt/run.py
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: engine
   when: {targets: tensorrt}
   onnx: GridSample
@@ -182,7 +182,7 @@
     The parser crashes on a GridSample of a volume. ONNX's test is
     `gridsample_volumetric_nearest_align_corners_0`.
   script: tensorrt/run.py
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: build
   when: {targets: tensorrt}
   onnx: GridSample
@@ -206,7 +206,7 @@
   reason: >-
     LpPool ignores the `dilations` of opset 18. ONNX's test is `lppool_2d_dilations`.
   script: tensorrt/run.py
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: engine
   when: {targets: tensorrt}
   onnx: LpPool
@@ -218,7 +218,7 @@
     NonMaxSuppression orders its rows by score, where ONNX's test has them by class. ONNX's test is
     `nonmaxsuppression_two_classes`.
   script: tensorrt/run.py
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: engine
   when: {targets: tensorrt}
   onnx: NonMaxSuppression
@@ -257,7 +257,7 @@
   reason: >-
     Resize ignores `antialias`. ONNX's test is `resize_downsample_sizes_linear_antialias`.
   script: tensorrt/run.py
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: engine
   when: {targets: tensorrt}
   onnx: {op: Resize, has: {antialias: 1}}
@@ -268,7 +268,7 @@
   reason: >-
     ScatterElements and ScatterND ignore `reduction`, and overwrite. ONNX's test is `scatternd_add`.
   script: tensorrt/run.py
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: engine
   when: {targets: tensorrt}
   onnx: [ScatterElements, ScatterND]
@@ -301,7 +301,7 @@
     A Split by `num_outputs` into uneven parts gives them the wrong sizes. ONNX's test is
     `split_1d_uneven_split_opset18`.
   script: tensorrt/run.py
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: engine
   when: {targets: tensorrt}
   workaround: State the sizes in its input `split`.

@@ -92,8 +92,8 @@
   project: TensorRT
   kind: lack
   reason: >-
-    paddle2onnx computes a TopK's k from a constant, and TensorRT 8's parser takes it only from an
-    initializer.
+    paddle2onnx computes a TopK's k from a constant, and TensorRT 8.5's parser takes it only from
+    an initializer.
   versions: tensorrt>=8.5,<8.6
   stage: build
   when: {frameworks: paddle, targets: tensorrt, node: top_k}
@@ -104,9 +104,10 @@
   project: TensorRT
   kind: wrong
   reason: >-
-    With a calibrator, a MatMul that is fused with its bias is clipped to the range that was
-    calibrated before the bias. Paddle2ONNX exports dense layers as MatMul and Add.
-  versions: tensorrt>=8.5,<8.6
+    With a calibrator, a MatMul that is fused with its bias is rounded and clipped to the range that
+    was calibrated before the bias. Paddle2ONNX exports dense layers as MatMul and Add.
+  script: tensorrt/bias.py
+  versions: tensorrt>=8.5,<8.6.1
   stage: engine
   when: {frameworks: paddle, targets: tensorrt, precisions: int8, variants: calibrator, node: dense}
   sometimes: true
@@ -157,7 +158,7 @@
     The parser takes `tf_half_pixel_for_nn` only with `round_prefer_floor`, and so refuses tf2onnx's
     export of `tf.image.resize` to the nearest neighbour.
   link: https://github.com/onnx/tensorflow-onnx/issues/2168
-  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6.1"]
   stage: build
   when:
     targets: tensorrt
@@ -182,13 +183,13 @@
   reason: >-
     A shape tensor can be padded only with zeros. mx.onnx pads one with ones, to reverse an axis or
     to transpose the operand of a `dot`.
-  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6.1"]
   stage: build
   when:
     targets: tensorrt
     frameworks: mxnet
     node: [reverse, {op: matmul, has: {transpose_a: true}}, {op: matmul, has: {transpose_b: true}}]
-  bound: {message: '_shape_8_dim'}
+  bound: {message: '_shape_8_dim|_data_8_dim\n.*isPartialWork'}
 
 - id: tensorrt-ranking-needs-two-axes
   project: TensorRT-RTX
@@ -196,7 +197,7 @@
   reason: >-
     The parser refuses Softmax, LogSoftmax, ArgMax and ArgMin on a tensor with one axis.
   example: tensorrt-ranking-needs-two-axes
-  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6"]
+  versions: ["tensorrt-rtx>=1.6,<1.7", "tensorrt>=8.5,<8.6.1"]
   stage: build
   when: {targets: tensorrt, node: {op: [softmax, log_softmax, argmax, argmin, top_k], rank: 1}}
   bound: {message: at least 2 dimensions are required}
@@ -261,7 +262,7 @@
   kind: lack
   reason: >-
     The parser refuses a Pow with a float base and an integer exponent, by which mx.onnx squares.
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: build
   when: {targets: tensorrt, frameworks: mxnet, node: square}
   bound: {message: Elementwise layer does not support the given inputs}
@@ -275,14 +276,15 @@
     mx.onnx computes the shape of some reductions' results with a ScatterND, which the parser cannot
     use for a shape.
   example: tensorrt8-mean-over-negative-axes
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: build
   when:
     targets: tensorrt
     frameworks: mxnet
     node: [reduce_max, reduce_mean, reduce_min, reduce_prod, reduce_sum]
   sometimes: true
-  bound: {message: 'symbolicExecute.*Internal Error .node_of_(max|mean|min|prod|sum)'}
+  bound:
+    message: 'symbolicExecute.*Internal Error .node_of_(max|mean|min|prod|sum)|node_of_(max|mean|min|prod|sum)\d+\n.*isPartialWork'
 
 - id: tensorrt8-missing-ops
   project: TensorRT
@@ -315,7 +317,7 @@
   project: TensorRT
   kind: fallback
   reason: With the FP16 flag, a dilated transposed convolution with a group for each channel runs in FP32.
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: engine
   when:
     targets: tensorrt
@@ -330,12 +332,24 @@
   project: TensorRT
   kind: fallback
   reason: With the FP16 flag, the builder may still run an InstanceNormalization or a Where in FP32.
-  versions: tensorrt>=8.5,<8.6
+  versions: tensorrt>=8.5,<8.6.1
   stage: engine
   when: {targets: tensorrt, precisions: fp16, node: [instance_norm, where]}
   sometimes: true
   bound: {message: (layers ran in|error matches) fp32}
   onnx: [InstanceNormalization, Where]
+  workaround: The numbers are right, so `--allow-fallback` accepts them.
+
+- id: tensorrt8-reverse-sequence-stays-fp32
+  project: TensorRT
+  kind: fallback
+  reason: With the FP16 flag, tf2onnx's export of `tf.reverse`, a ReverseSequence, may run in FP32.
+  versions: tensorrt>=8.6,<8.6.1
+  stage: engine
+  when: {frameworks: tensorflow, targets: tensorrt, precisions: fp16, node: reverse}
+  sometimes: true
+  bound: {message: (layers ran in|error matches) fp32}
+  onnx: ReverseSequence
   workaround: The numbers are right, so `--allow-fallback` accepts them.
 
 - id: rtx-ceil-mode-becomes-padding

@@ -34,7 +34,7 @@ from parity.targets.tensorrt.reuse import CALIBRATION, ENGINE, KERNELS, Reuse
 
 _MODULE = "parity.targets.tensorrt.worker"
 
-VALIDATED = {"tensorrt": ("8.5.3.",), "tensorrt-rtx": ("1.6.",)}
+VALIDATED = {"tensorrt": ("8.5.3.", "8.6.0"), "tensorrt-rtx": ("1.6.",)}
 """The releases on which the shipped suite has run engines."""
 
 
