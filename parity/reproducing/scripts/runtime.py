@@ -71,7 +71,7 @@ def runtime_script(scene: Scene) -> Script:
     arguments, main = build_arguments(request, typed=typed), [_BUILD]
     omit = [*_UNUSED, *(f"if {name}:" for name in ("dtype", "kept") if not arguments[name])]
     omit += ["if not typed:"] * typed
-    omit += ["_leave_out_libraries(", "_load_own()"] if rtx else ["if RTX:"]
+    omit += ["plugin_nodes:", "if not plugin_nodes:", "_load_own()"] if rtx else ["if RTX:"]
     parts.append(table("BUILD", arguments))
     if not building:
         parts += [f"RTX = {rtx}", *_data(scene, build)]
